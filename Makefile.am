@@ -1,0 +1,29 @@
+# One non-recursive build. Each folder's Makefrag.am adds to the variables that start here.
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib
+AM_CFLAGS = -std=c11 -Wall -Wextra
+# A multiply and an add fuse only where the source says so, and libm leaves errno alone where it can.
+LIBRARY_CFLAGS = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
+
+lib_LTLIBRARIES = libops.la
+include_HEADERS = include/ops.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = ops.pc
+
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = LICENSE bootstrap docs
+
+include lib/Makefrag.am
+include lib/cpu/Makefrag.am
+include lib/cuda/Makefrag.am
+include t/Makefrag.am
+include man/Makefrag.am
+include examples/Makefrag.am
+include bench/Makefrag.am

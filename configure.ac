@@ -1,0 +1,36 @@
+AC_PREREQ([2.69])
+AC_INIT([libops], [0.1.0])
+AC_CONFIG_SRCDIR([include/ops.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_AWK
+AC_PROG_SED
+AM_PROG_AR
+LT_INIT
+LT_LIB_M
+
+OPS_THREADS
+OPS_SIMD
+OPS_OPENBLAS
+OPS_CUDA
+OPS_DLOPEN
+
+AC_CONFIG_FILES([Makefile ops.pc])
+AC_OUTPUT
+
+cat <<END
+
+libops $PACKAGE_VERSION
+  prefix        $prefix
+  kernel sets   $ops_kernel_sets
+  OpenBLAS      $ops_openblas_summary
+  CUDA          $ops_cuda_summary
+
+END

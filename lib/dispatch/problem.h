@@ -1,0 +1,77 @@
+/* Contract: the two problems that every operator reduces to. A backend gets them validated and not empty. */
+#ifndef OPS_DISPATCH_PROBLEM_H
+#define OPS_DISPATCH_PROBLEM_H
+
+#include "dispatch/program.h"
+#include "ops.h"
+
+#include <stdbool.h>
+
+/* Axes run from the innermost out. Those past a problem's rank have size 1. */
+enum { COLUMN, ROW, FIRST_BATCH };
+
+struct operand {
+    char *data;
+    const char *name; /* as the caller knows it, for messages */
+    int32_t dtype;
+    bool constant;                /* no work in flight writes it */
+    bool packed;                  /* in the backend's own layout, with no strides; only ever a product's b */
+    int64_t stride[OPS_MAX_RANK]; /* in elements; 0 on an axis that is broadcast or of size 1 */
+};
+
+/* out = program(in[0], ..., in[count - 1]), element by element. An input shares memory with out only if it
+ * is the very same view. A map on its own has its axes merged and sorted by out's strides, all positive; if
+ * an input is contiguous along another axis than COLUMN, that axis is ROW. */
+struct map {
+    int rank; /* at least 2 */
+    int count;
+    bool wide;      /* computed in f64; only in a copy do the other types mix with f64 */
+    unsigned flags; /* OPS_FAST_MATH */
+    int64_t shape[OPS_MAX_RANK];
+    const struct program *program; /* NULL: out = in[0] */
+    struct operand out;
+    struct operand in[MAX_INPUTS];
+};
+
+/* A map over [batch..., m, n] whose x0 is alpha * (a b) + beta * in[0].
+ *
+ * in[0], the addend, is the bias (beta = 1) or out itself (gemm, gemv). When beta is 0 its data is NULL.
+ * a is m by k and b is k by n, each with strides by COLUMN, ROW and batch axis. When k is 0, which also stands
+ * for alpha = 0, their data is NULL and alpha is 1. Batch axes that share b are folded into m where strides
+ * allow, and n is 1 only if m is 1 or b is packed. */
+struct product {
+    struct map map;
+    int64_t k;
+    double alpha, beta;
+    struct operand a, b;
+};
+
+/* The same numbers as out' = b' a'. b must not be packed. */
+void opsi_product_transpose(struct product *product);
+
+static inline int64_t dtype_size(int32_t dtype)
+{
+    return dtype == OPS_F32 ? 4 : dtype == OPS_F64 ? 8 : 2;
+}
+
+/* How many matrices of ROW by COLUMN the map has. */
+static inline int64_t batch_count(const struct map *map)
+{
+    int64_t count = 1;
+    for (int axis = FIRST_BATCH; axis < map->rank; axis++)
+        count *= map->shape[axis];
+    return count;
+}
+
+/* Where an operand's part of one of those matrices starts. */
+static inline char *batch_start(const struct map *map, const struct operand *operand, int64_t batch)
+{
+    char *start = operand->data;
+    for (int axis = FIRST_BATCH; batch != 0 && start != NULL; axis++) {
+        start += batch % map->shape[axis] * operand->stride[axis] * dtype_size(operand->dtype);
+        batch /= map->shape[axis];
+    }
+    return start;
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* Shared libraries opened at run time. */
+#ifndef OPS_OS_LIBRARY_H
+#define OPS_OS_LIBRARY_H
+
+#include "ops.h"
+
+/* Fails with OPS_ERR_UNAVAILABLE and the loader's reason. A library is never closed: vendors' libraries leave
+ * threads and exit handlers behind. */
+ops_status opsi_library_open(void **library, const char *name);
+
+/* Stores the function's address in *slot, which is a function pointer of any type. */
+ops_status opsi_library_bind(void *library, const char *symbol, void *slot);
+
+#endif

@@ -1,0 +1,31 @@
+# The CPU kernel sets that this compiler can build. Each probe compiles a real intrinsic with the set's flags.
+
+# OPS_KERNEL_SET(NAME, name, CPU, FLAGS, HEADER, CODE)
+AC_DEFUN([OPS_KERNEL_SET], [
+ops_have_set=no
+AS_IF([test "$host_cpu" = $3], [
+  AC_MSG_CHECKING([whether $CC builds $2 kernels])
+  ops_saved_CFLAGS=$CFLAGS
+  CFLAGS="$CFLAGS $4"
+  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <$5>
+$6]])], [ops_have_set=yes])
+  CFLAGS=$ops_saved_CFLAGS
+  AC_MSG_RESULT([$ops_have_set])])
+AS_IF([test $ops_have_set = yes], [
+  AC_DEFINE([HAVE_$1], [1], [Define to build the $2 kernels.])
+  ops_kernel_sets="$ops_kernel_sets $2"])
+AC_SUBST([$1_CFLAGS], ["$4"])
+AM_CONDITIONAL([WITH_$1], [test $ops_have_set = yes])
+])
+
+AC_DEFUN([OPS_SIMD], [
+ops_kernel_sets=generic
+OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],
+  [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }])
+OPS_KERNEL_SET([AVX512], [avx512], [x86_64], [-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma], [immintrin.h],
+  [__m512 f(const void *p) { return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(7, p)); }])
+OPS_KERNEL_SET([AVX512_BF16], [avx512bf16], [x86_64], [$AVX512_CFLAGS -mavx512bf16], [immintrin.h],
+  [__m512 f(__m512 x) { return _mm512_dpbf16_ps(x, (__m512bh)x, (__m512bh)x); }])
+OPS_KERNEL_SET([NEON], [neon], [aarch64], [], [arm_neon.h],
+  [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])
+])
