@@ -13,7 +13,8 @@ AC_USE_SYSTEM_EXTENSIONS
 AC_PROG_AWK
 AC_PROG_SED
 AM_PROG_AR
-LT_INIT
+# Position-independent objects serve both libraries, so the kernels are compiled once.
+LT_INIT([pic-only])
 LT_LIB_M
 
 OPS_THREADS

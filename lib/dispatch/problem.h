@@ -54,6 +54,13 @@ static inline int64_t dtype_size(int32_t dtype)
     return dtype == OPS_F32 ? 4 : dtype == OPS_F64 ? 8 : 2;
 }
 
+static inline void swap_sizes(int64_t *first, int64_t *second)
+{
+    const int64_t held = *first;
+    *first = *second;
+    *second = held;
+}
+
 /* How many matrices of ROW by COLUMN the map has. */
 static inline int64_t batch_count(const struct map *map)
 {

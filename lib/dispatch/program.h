@@ -56,6 +56,8 @@ enum opcode {
     OP_FIRST_TERNARY = OP_CLAMP
 };
 
+#define OPCODE_ARITY(opcode) ((opcode) < OP_FIRST_BINARY ? 1 : (opcode) < OP_FIRST_TERNARY ? 2 : 3)
+
 enum {
     MAX_INPUTS = 8,
     MAX_PARAMETERS = 4,

@@ -6,12 +6,12 @@
 #include <stdbool.h>
 
 #if REAL_BITS == 32
-typedef float real;
 #define LIBM(name) name##f
 #else
-typedef double real;
 #define LIBM(name) name
 #endif
+
+#define SCALAR
 
 /* A vec takes + - * /, and a vbits takes the integer operators. */
 typedef real vec;
@@ -22,15 +22,14 @@ typedef uint32_t vbits;
 enum { LANES = 1, TILE_ROWS = 4, TILE_VECTORS = 4, DOT_ROWS = 2 };
 
 VECTOR_FN vec v_set(real x) { return x; }
-VECTOR_FN vec v_load(const real *from) { return *from; }
-VECTOR_FN void v_store(real *to, vec x) { *to = x; }
+VECTOR_FN vec v_load(const void *from) { return *(const real *)from; }
+VECTOR_FN void v_store(void *to, vec x) { *(real *)to = x; }
 
-/* The first count < LANES lanes. No byte beyond them is touched, and the other lanes load as 0. */
-VECTOR_FN vec v_load_part(const real *from, int count) { return count ? *from : 0; }
-VECTOR_FN void v_store_part(real *to, vec x, int count) { if (count) *to = x; }
+/* Keeps a compiler from loading x again for each of its uses. */
+VECTOR_FN vec v_in_register(vec x) { return x; }
 
 /* An aligned store that may bypass the caches, and what makes such stores visible to other threads. */
-VECTOR_FN void v_stream(real *to, vec x) { *to = x; }
+VECTOR_FN void v_stream(void *to, vec x) { v_store(to, x); }
 VECTOR_FN void v_stream_fence(void) { }
 
 /* a * b + c: v_fma always rounds once; v_multiply_add does whichever is fast. */
@@ -61,10 +60,14 @@ VECTOR_FN void v_transpose(vec x[LANES]) { (void)x; }
 VECTOR_FN vbits v_bits(vec x) { return float_bits(x); }
 VECTOR_FN vec v_from_bits(vbits x) { return float_from_bits(x); }
 
-/* LANES 16-bit values, unconverted, in the low half of each lane. */
-VECTOR_FN vbits v_load_halves(const uint16_t *from) { return *from; }
-VECTOR_FN void v_store_halves(uint16_t *to, vbits x) { *to = (uint16_t)x; }
-
-VECTOR_FN vec v_load_f16(const uint16_t *from) { return f16_to_float(*from); }
-VECTOR_FN void v_store_f16(uint16_t *to, vec x) { *to = f16_from_float(x); }
+/* LANES values in a 16-bit format. */
+typedef uint16_t vhalves;
+VECTOR_FN vhalves h_load(const void *from) { return *(const uint16_t *)from; }
+VECTOR_FN void h_store(void *to, vhalves x) { *(uint16_t *)to = x; }
+VECTOR_FN vbits h_widen(vhalves x) { return x; }
+VECTOR_FN vhalves h_narrow(vbits x) { return (uint16_t)x; }
+VECTOR_FN vec v_from_f16(vhalves x) { return f16_to_float(x); }
+VECTOR_FN vhalves v_to_f16(vec x) { return f16_from_float(x); }
 #endif
+
+#include "cpu/simd/parts.h"

@@ -1,0 +1,55 @@
+/* The CPU backend's state, and what its files offer each other. */
+#ifndef OPS_CPU_CPU_H
+#define OPS_CPU_CPU_H
+
+#include "cpu/host.h"
+#include "cpu/kernel_set.h"
+
+struct cpu {
+    struct team team;
+    struct kernel_set set;
+    struct openblas *openblas; /* NULL unless it is to be used */
+};
+
+void opsi_cpu_map(const struct cpu *cpu, const struct map *map);
+void opsi_cpu_product(const struct cpu *cpu, ops_workspace workspace, const struct product *product);
+
+static inline int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+/* To a multiple of a power of two. */
+static inline int64_t round_up(int64_t a, int64_t unit)
+{
+    return (a + unit - 1) & -unit;
+}
+
+static inline struct block block_from(const struct operand *operand, char *start)
+{
+    const int64_t size = dtype_size(operand->dtype);
+    return (struct block){start, operand->dtype, (ptrdiff_t)(operand->stride[ROW] * size),
+                          (ptrdiff_t)(operand->stride[COLUMN] * size)};
+}
+
+static inline struct block block_of(const struct map *map, const struct operand *operand, int64_t batch)
+{
+    return block_from(operand, batch_start(map, operand, batch));
+}
+
+/* Points a patch's operands at one place in one matrix of the batch. */
+static inline void aim_patch(struct patch *patch, const struct map *map, int64_t batch, int64_t row, int64_t column)
+{
+    patch->out = block_at(block_of(map, &map->out, batch), (ptrdiff_t)row, (ptrdiff_t)column);
+    for (int i = 0; i < map->count; i++) {
+        const struct block in = block_of(map, &map->in[i], batch);
+        patch->in[i] = in.data ? block_at(in, (ptrdiff_t)row, (ptrdiff_t)column) : in;
+    }
+}
+
+#endif

@@ -1,0 +1,5 @@
+#define REAL_BITS 32
+#define KERNEL_TABLE opsi_kernels_avx512_f32
+#include "cpu/simd/avx512.h"
+
+#include "cpu/kernels/table.h"

@@ -1,0 +1,5 @@
+#define REAL_BITS 32
+#define KERNEL_TABLE opsi_kernels_neon_f32
+#include "cpu/simd/neon.h"
+
+#include "cpu/kernels/table.h"

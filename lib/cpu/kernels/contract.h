@@ -1,0 +1,96 @@
+/* What a kernel set offers. Kernels know nothing of threads, allocation or errors. Pitches and steps are in
+ * bytes. A "real" is the type computed in: float or double. */
+#ifndef OPS_CPU_KERNELS_CONTRACT_H
+#define OPS_CPU_KERNELS_CONTRACT_H
+
+#include "dispatch/problem.h"
+
+enum { CACHE_LINE = 64 };
+
+/* A tile kernel sums k in runs of at most this length, each from zero. Longer runs save additions; shorter ones
+ * keep a panel of b in a closer cache. */
+enum { RUN = 256 };
+
+/* The pitch of staged rows of a, in reals. The excess over RUN spreads them over the cache's sets. */
+enum { STAGED_PITCH = RUN + 16 };
+
+/* A matrix in any type, on any strides. */
+struct block {
+    char *data;
+    int32_t dtype;
+    ptrdiff_t row_step, column_step;
+};
+
+static inline struct block block_at(struct block block, ptrdiff_t row, ptrdiff_t column)
+{
+    block.data += row * block.row_step + column * block.column_step;
+    return block;
+}
+
+/* Memory that will be needed next, in rows, for a kernel to prefetch as it computes. */
+struct ahead {
+    uintptr_t at, row_end;
+    uintptr_t row_bytes, pitch;
+    int lines; /* cache lines for each step of k */
+};
+
+/* sums (+)= a b, over one stretch of k. */
+struct tile {
+    const char *a; /* staged: rows of reals, contiguous in k */
+    const char *b;
+    ptrdiff_t a_pitch, b_pitch;
+    char *sums; /* reals, with a pitch of tile_columns */
+    int rows, columns, depth;
+    bool first; /* the sums start here */
+    struct ahead ahead;
+};
+
+/* How a kernel finds b's elements. A pair is two bf16 that are neighbours in k, in 32 bits. */
+enum format {
+    FORMAT_REAL,
+    FORMAT_F16,
+    FORMAT_BF16,
+    FORMAT_PAIRS,      /* widened, for a in reals */
+    FORMAT_BOTH_PAIRS, /* a is staged in pairs too, for a dot-product instruction */
+    FORMAT_COUNT
+};
+
+/* out = program(in...) over rows by columns. With sums, x0 is alpha * sums + beta * in[0]. */
+struct patch {
+    ptrdiff_t rows, columns;
+    const struct program *program; /* NULL: x0 */
+    const char *sums;              /* with a pitch of tile_columns */
+    double alpha, beta;
+    bool streaming; /* out is too large for the caches to be worth filling */
+    int count;
+    struct block out, in[MAX_INPUTS];
+};
+
+/* The height of the next tile. The last two share evenly: a very low one would have too few sums in flight. */
+static inline int next_height(int rows_left, int most)
+{
+    return rows_left <= most ? rows_left : rows_left < 2 * most ? (rows_left + 1) / 2 : most;
+}
+
+typedef void tile_kernel(struct tile *tile);
+
+struct kernels {
+    int real_size, lanes, tile_rows, tile_columns;
+
+    /* b is contiguous in n, and b_pitch steps through k. At most tile_rows by tile_columns; b is read in whole
+     * vectors. a_pitch is STAGED_PITCH. Advances tile->ahead. */
+    tile_kernel *tile[FORMAT_COUNT];
+
+    /* b is contiguous in k, and b_pitch steps through n. Any number of rows; at most tile_columns. */
+    tile_kernel *dot[FORMAT_COUNT];
+
+    /* Converts a block to rows of reals. Writes whole vectors, so up to lanes - 1 reals past the last row. */
+    void (*load)(char *to, ptrdiff_t pitch, const struct block *from, int rows, int columns);
+
+    /* The same from a block of bf16 to rows of pairs, half as many. An odd row is paired with zeros. */
+    void (*load_pairs)(char *to, ptrdiff_t pitch, const struct block *from, int rows, int columns);
+
+    void (*evaluate)(const struct patch *patch);
+};
+
+#endif

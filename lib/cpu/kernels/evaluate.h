@@ -1,0 +1,175 @@
+/* Runs a program over a patch, a chunk at a time. A chunk's values are flat arrays that stay in the first-level
+ * cache, so memory is crossed once, and each instruction is decoded once for hundreds of elements. */
+#include "cpu/kernels/execute.h"
+#include "cpu/kernels/load.h"
+#include "cpu/kernels/store.h"
+
+/* In vectors. Longer chunks decode less often; shorter ones keep loads and arithmetic overlapped. */
+enum { CHUNK_VECTORS = LANES == 1 ? 64 : 2048 / sizeof(vec) };
+/* Stack for a chunk's arrays. A program with more than eight of them gets shorter chunks. */
+enum { ARRAY_VECTORS = 8 * (CHUNK_VECTORS + 1) };
+
+struct chunk {
+    ptrdiff_t row, column;
+    int rows, columns;
+};
+
+/* Where a program's values are. Each input that it reads and each temporary has an array. */
+struct frame {
+    unsigned inputs;
+    int capacity; /* of an array, in reals, not counting a vector of slack */
+    real *array[FIRST_CONSTANT];
+    const real *value[FIRST_CONSTANT]; /* the array, or the caller's memory if that already is one */
+};
+
+static void lay_out(struct frame *frame, const struct patch *patch, vec *arrays)
+{
+    const struct program *const program = patch->program;
+    frame->inputs = (program ? program->inputs : 1U) | (patch->sums ? 1U : 0U);
+    const unsigned used = frame->inputs | ((1U << (program ? program->temporaries : 0)) - 1) << FIRST_TEMPORARY;
+    const int length = __builtin_popcount(used) <= 8 ? CHUNK_VECTORS : CHUNK_VECTORS / 2;
+    frame->capacity = length * LANES;
+    for (unsigned left = used; left != 0; left &= left - 1, arrays += length + 1)
+        frame->value[__builtin_ctz(left)] = frame->array[__builtin_ctz(left)] = (real *)arrays;
+}
+
+/* The chunk's part of a block, as a single row if it is one unbroken stretch of memory. */
+static inline struct block part_of(const struct block *block, struct chunk *chunk)
+{
+    if (block->row_step == block->column_step * chunk->columns) {
+        chunk->columns *= chunk->rows;
+        chunk->rows = 1;
+    }
+    return block_at(*block, chunk->row, chunk->column);
+}
+
+static inline bool has_real_rows(const struct block *block)
+{
+    return block->dtype == REAL_DTYPE && block->column_step == REAL_SIZE;
+}
+
+static inline bool is_array(const struct block *part, const struct chunk *chunk)
+{
+    return chunk->rows == 1 && has_real_rows(part);
+}
+
+static const real *fetch(const struct block *input, struct chunk chunk, real *array)
+{
+    const struct block part = part_of(input, &chunk);
+    if (is_array(&part, &chunk) && chunk.columns % LANES == 0)
+        return (const real *)part.data;
+    load((char *)array, chunk.columns * REAL_SIZE, &part, chunk.rows, chunk.columns);
+    return array;
+}
+
+/* to = alpha * sums + beta * addend, where to and the addend are rows of reals and may be the same. */
+static void scale_and_add(const struct patch *patch, const real *sums, struct block to, struct block addend,
+                          int rows, int columns)
+{
+    const vec alpha = v_set((real)patch->alpha), beta = v_set((real)patch->beta);
+    for (ptrdiff_t row = 0; row < rows; row++)
+        for (int at = 0; at < columns; at += LANES) {
+            const int count = smaller(LANES, columns - at);
+            vec x = alpha * v_load(sums + row * TILE_COLUMNS + at);
+            if (addend.data)
+                x = v_multiply_add(
+                    beta, load_as(FORMAT_REAL, addend.data + row * addend.row_step + at * REAL_SIZE, count), x);
+            store_as(FORMAT_REAL, to.data + row * to.row_step + at * REAL_SIZE, x, count);
+        }
+}
+
+static void fetch_product(const struct patch *patch, const struct chunk *chunk, real *array)
+{
+    const struct block to = {(char *)array, REAL_DTYPE, chunk->columns * REAL_SIZE, REAL_SIZE};
+    struct block addend = patch->in[0];
+    if (addend.data)
+        addend = block_at(addend, chunk->row, chunk->column);
+    if (addend.data && !has_real_rows(&addend)) {
+        load(to.data, to.row_step, &addend, chunk->rows, chunk->columns);
+        addend = to;
+    }
+    scale_and_add(patch, (const real *)patch->sums + chunk->row * TILE_COLUMNS + chunk->column, to, addend,
+                  chunk->rows, chunk->columns);
+}
+
+/* Leaves the value in `result`, or in a temporary if that is NULL; returns where it is. */
+static const real *run_program(const struct program *program, const struct frame *frame, real *result, int count)
+{
+    real *to = NULL;
+    for (int step = 0; step < program->length; step++) {
+        const struct instruction *const instruction = &program->code[step];
+        struct source source[3];
+        vec constant[3];
+        UNROLL for (int i = 0; i < 3; i++) {
+            const int slot = instruction->source[i];
+            if (slot < FIRST_CONSTANT) {
+                source[i] = (struct source){frame->value[slot], -1};
+            } else {
+                constant[i] = v_set((real)program->constant[slot - FIRST_CONSTANT]);
+                source[i] = (struct source){(const real *)&constant[i], 0};
+            }
+        }
+        to = result && step + 1 == program->length ? result : frame->array[instruction->target];
+        execute(instruction->opcode, to, source, count);
+    }
+    return to;
+}
+
+static void evaluate_chunk(const struct patch *patch, struct frame *frame, struct chunk chunk)
+{
+    if (patch->sums)
+        fetch_product(patch, &chunk, frame->array[0]);
+    for (unsigned left = frame->inputs & (patch->sums ? ~1U : ~0U); left != 0; left &= left - 1) {
+        const int input = __builtin_ctz(left);
+        frame->value[input] = fetch(&patch->in[input], chunk, frame->array[input]);
+    }
+    const struct block out = part_of(&patch->out, &chunk);
+    const int count = chunk.rows * chunk.columns;
+    const bool flat = is_array(&out, &chunk);
+    const bool direct = flat && count % LANES == 0 && !patch->streaming && patch->program;
+    const real *const value = patch->program
+                                  ? run_program(patch->program, frame, direct ? (real *)out.data : NULL, count)
+                                  : frame->value[0];
+    if (flat && patch->streaming)
+        store_streaming(out.data, value, count);
+    else if (!direct)
+        store(&out, value, chunk.rows, chunk.columns);
+}
+
+static bool has_transposed_input(const struct patch *patch)
+{
+    for (int i = 0; i < patch->count; i++) {
+        const struct block *const in = &patch->in[i];
+        if (in->row_step == dtype_size(in->dtype) && in->column_step != 0 && in->column_step != in->row_step)
+            return true;
+    }
+    return false;
+}
+
+__attribute__((noinline)) static void evaluate_in_chunks(const struct patch *patch)
+{
+    vec arrays[ARRAY_VECTORS];
+    struct frame frame;
+    lay_out(&frame, patch, arrays);
+    const int longest = patch->rows > 2 && has_transposed_input(patch) ? frame.capacity / LANES : frame.capacity;
+    const int width = patch->columns < longest ? (int)patch->columns : longest;
+    const int height = frame.capacity / width;
+    for (ptrdiff_t row = 0; row < patch->rows; row += height)
+        for (ptrdiff_t column = 0; column < patch->columns; column += width) {
+            const struct chunk chunk = {row, column, (int)(patch->rows - row < height ? patch->rows - row : height),
+                                        (int)(patch->columns - column < width ? patch->columns - column : width)};
+            evaluate_chunk(patch, &frame, chunk);
+        }
+    if (patch->streaming)
+        v_stream_fence();
+}
+
+/* The end of most products needs no arrays. */
+static void evaluate(const struct patch *patch)
+{
+    if (patch->sums && !patch->program && has_real_rows(&patch->out) &&
+        (!patch->in[0].data || has_real_rows(&patch->in[0])))
+        scale_and_add(patch, (const real *)patch->sums, patch->out, patch->in[0], (int)patch->rows, (int)patch->columns);
+    else
+        evaluate_in_chunks(patch);
+}

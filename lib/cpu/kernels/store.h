@@ -1,0 +1,56 @@
+/* From dense rows of reals to a block in any type, on any strides, with one rounding. */
+#include "cpu/kernels/formats.h"
+
+VECTOR_FN void store_rows(enum format format, struct block to, const real *from, int rows, int columns)
+{
+    for (int row = 0; row < rows; row++, to.data += to.row_step, from += columns) {
+        int at = 0;
+        for (; at + LANES <= columns; at += LANES)
+            store_as(format, to.data + at * format_size(format), v_load(from + at), LANES);
+        if (at < columns)
+            store_as(format, to.data + at * format_size(format), v_load(from + at), columns - at);
+    }
+}
+
+static void store_scattered(struct block to, const real *from, int rows, int columns)
+{
+    for (int row = 0; row < rows; row++)
+        for (int column = 0; column < columns; column++) {
+            void *const element = block_at(to, row, column).data;
+            const real x = *from++;
+            if (to.dtype == OPS_F32)
+                *(float *)element = (float)x;
+            else if (to.dtype == OPS_F64)
+                *(double *)element = x;
+            else if (to.dtype == OPS_F16)
+                *(uint16_t *)element = f16_from_float(float_towards_odd(x));
+            else
+                *(uint16_t *)element = bf16_from_float(float_towards_odd(x));
+        }
+}
+
+/* Reads whole vectors, so up to LANES - 1 reals past the last row. */
+static void store(const struct block *to, const real *from, int rows, int columns)
+{
+    const bool contiguous = to->column_step == dtype_size(to->dtype);
+    if (contiguous && to->dtype == REAL_DTYPE)
+        store_rows(FORMAT_REAL, *to, from, rows, columns);
+    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_F16)
+        store_rows(FORMAT_F16, *to, from, rows, columns);
+    else if (contiguous && REAL_BITS == 32)
+        store_rows(FORMAT_BF16, *to, from, rows, columns);
+    else
+        store_scattered(*to, from, rows, columns);
+}
+
+/* One row of reals, around the caches wherever it covers an aligned vector. */
+static void store_streaming(char *to, const real *from, int count)
+{
+    int at = smaller(count, (int)(-(uintptr_t)to % sizeof(vec) / sizeof(real)));
+    if (at > 0)
+        v_store_part(to, v_load(from), at);
+    for (; at + LANES <= count; at += LANES)
+        v_stream(to + at * REAL_SIZE, v_load(from + at));
+    if (at < count)
+        v_store_part(to + at * REAL_SIZE, v_load(from + at), count - at);
+}

@@ -1,0 +1,106 @@
+/* The outer-product kernel: each step of k broadcasts a column of a against a row of b. Every sum is one chain of
+ * multiply-adds in the order of k, whatever the tile's size. */
+#include "cpu/kernels/formats.h"
+
+/* Into the second-level cache: the first is busy with what is being multiplied. */
+VECTOR_FN void prefetch_step(struct ahead *ahead)
+{
+    for (int line = 0; line < ahead->lines; line++) {
+        __builtin_prefetch((const void *)ahead->at, 0, 2);
+        ahead->at += CACHE_LINE;
+        if (ahead->at >= ahead->row_end) {
+            ahead->row_end += ahead->pitch;
+            ahead->at = ahead->row_end - ahead->row_bytes;
+        }
+    }
+}
+
+VECTOR_FN vec accumulate(enum format format, vec a, vec b, vec sum)
+{
+#ifdef HAS_PAIRS
+    if (format == FORMAT_BOTH_PAIRS)
+        return v_dot_pairs(a, b, sum);
+#endif
+    (void)format;
+    return v_multiply_add(a, b, sum);
+}
+
+/* `second` picks the half of a pair that is widened. */
+VECTOR_FN void tile_step(enum format format, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS], const real *a,
+                         const char *b, bool second)
+{
+    vec row[TILE_VECTORS];
+    UNROLL for (int j = 0; j < vectors; j++) {
+        row[j] = load_as(format, b + j * format_size(format) * LANES, LANES);
+#ifdef HAS_PAIRS
+        if (format == FORMAT_PAIRS)
+            row[j] = v_from_bits(second ? v_bits(row[j]) & 0xFFFF0000U : v_bits(row[j]) << 16);
+#endif
+    }
+    UNROLL for (ptrdiff_t i = 0; i < rows; i++) {
+        const vec element = v_set(a[i * STAGED_PITCH + second]);
+        UNROLL for (int j = 0; j < vectors; j++)
+            sum[i][j] = accumulate(format, element, row[j], sum[i][j]);
+    }
+}
+
+VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile *tile)
+{
+    vec sum[TILE_ROWS][TILE_VECTORS];
+    UNROLL for (int i = 0; i < rows; i++)
+        UNROLL for (int j = 0; j < vectors; j++)
+            sum[i][j] = v_set(0);
+
+    struct ahead ahead = tile->ahead;
+    const ptrdiff_t b_pitch = tile->b_pitch;
+    const char *b = tile->b;
+    const real *a = (const real *)tile->a;
+    const real *const end = a + (format == FORMAT_BOTH_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
+    for (; a < end; a += format == FORMAT_PAIRS ? 2 : 1, b += b_pitch) {
+        prefetch_step(&ahead);
+        tile_step(format, rows, vectors, sum, a, b, false);
+        if (format == FORMAT_PAIRS && a + 1 < end)
+            tile_step(format, rows, vectors, sum, a, b, true);
+    }
+    tile->ahead = ahead;
+
+    real *const sums = (real *)tile->sums;
+    if (!tile->first) {
+        UNROLL for (ptrdiff_t i = 0; i < rows; i++)
+            UNROLL for (ptrdiff_t j = 0; j < vectors; j++)
+                sum[i][j] += v_load(sums + i * TILE_COLUMNS + j * LANES);
+    }
+    UNROLL for (ptrdiff_t i = 0; i < rows; i++)
+        UNROLL for (ptrdiff_t j = 0; j < vectors; j++)
+            v_store(sums + i * TILE_COLUMNS + j * LANES, sum[i][j]);
+}
+
+VECTOR_FN void tile_of_width(enum format format, int vectors, struct tile *tile)
+{
+    _Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "each height needs a case");
+    if (tile->rows == TILE_ROWS)
+        tile_body(format, TILE_ROWS, vectors, tile);
+    else if (tile->rows == 1)
+        tile_body(format, 1, vectors, tile);
+    else if (tile->rows == 2)
+        tile_body(format, 2, vectors, tile);
+    else if (TILE_ROWS == 4 || tile->rows == 3)
+        tile_body(format, 3, vectors, tile);
+    else if (tile->rows == 4)
+        tile_body(format, 4, vectors, tile);
+    else
+        tile_body(format, TILE_ROWS - 1, vectors, tile);
+}
+
+VECTOR_FN void tile_of_format(enum format format, struct tile *tile)
+{
+    _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
+    if (tile->columns > TILE_COLUMNS - LANES)
+        tile_of_width(format, TILE_VECTORS, tile);
+    else if (TILE_VECTORS == 2 || tile->columns <= LANES)
+        tile_of_width(format, 1, tile);
+    else if (tile->columns <= 2 * LANES)
+        tile_of_width(format, 2, tile);
+    else
+        tile_of_width(format, TILE_VECTORS - 1, tile);
+}

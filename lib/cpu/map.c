@@ -1,0 +1,54 @@
+/* Shares a map out among threads, as stretches of its elements. */
+#include "cpu/cpu.h"
+
+/* A thread's least share, in elements: about what waking it costs. */
+enum { LEAST_SHARE = 16384 };
+/* Shares start at multiples of this many elements, so that two threads seldom write to one cache line. */
+enum { SHARE_GRAIN = 64 };
+/* An output of this many bytes would push itself out of the last-level cache, so it is not put there. */
+enum { STREAMING_BYTES = 16 << 20 };
+
+struct job {
+    const struct map *map;
+    const struct kernels *kernels;
+    int64_t elements;
+    int shares;
+};
+
+static int64_t boundary(const struct job *job, int64_t share)
+{
+    return least(job->elements, round_up(share_start(job->elements, share, job->shares), SHARE_GRAIN));
+}
+
+/* In place, the lines are in the cache anyway. */
+static bool is_worth_streaming(const struct map *map, int64_t elements)
+{
+    for (int i = 0; i < map->count; i++)
+        if (map->in[i].data == map->out.data)
+            return false;
+    return elements * dtype_size(map->out.dtype) >= STREAMING_BYTES;
+}
+
+static void run_share(void *argument, size_t share)
+{
+    const struct job *const job = argument;
+    const struct map *const map = job->map;
+    const int64_t rows = map->shape[ROW], columns = map->shape[COLUMN], end = boundary(job, (int64_t)share + 1);
+    struct patch patch = {
+        .program = map->program, .count = map->count, .streaming = is_worth_streaming(map, job->elements)};
+    for (int64_t at = boundary(job, (int64_t)share); at < end; at += (int64_t)patch.rows * patch.columns) {
+        const int64_t line = at / columns, column = at % columns, row = line % rows;
+        patch.columns = (ptrdiff_t)least(columns - column, end - at);
+        patch.rows = patch.columns < columns ? 1 : (ptrdiff_t)least(rows - row, (end - at) / columns);
+        aim_patch(&patch, map, line / rows, row, column);
+        job->kernels->evaluate(&patch);
+    }
+}
+
+void opsi_cpu_map(const struct cpu *cpu, const struct map *map)
+{
+    const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
+    struct job job = {map, map->wide ? &cpu->set.f64 : &cpu->set.f32, elements,
+                      team_share_count(&cpu->team, (double)elements, LEAST_SHARE)};
+    team_run(&cpu->team, job.shares, run_share, &job);
+}

@@ -1,0 +1,59 @@
+/* Writes weights in the packed layout. */
+#include "cpu/packed.h"
+
+#include <string.h>
+
+/* A thread's least share, in elements. */
+enum { LEAST_SHARE = 1 << 16 };
+
+struct job {
+    struct packed_layout layout;
+    struct block from;
+    char *to;
+    int shares;
+};
+
+int64_t opsi_cpu_packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n)
+{
+    const struct cpu *const cpu = handle->state;
+    const struct packed_layout layout = packed_layout(&cpu->set, dtype, k, n);
+    return round_up(k, layout.pairs ? 2 : 1) * round_up(n, layout.kernels->lanes) * layout.element;
+}
+
+static void pack_panel(const struct job *job, int64_t depth, int64_t column)
+{
+    const struct kernels *const kernels = job->layout.kernels;
+    const struct packed_panel panel = packed_panel(&job->layout, depth, column);
+    const struct patch copy = {
+        .rows = (ptrdiff_t)least(RUN, job->layout.k - depth),
+        .columns = (ptrdiff_t)least(kernels->tile_columns, job->layout.n - column),
+        .count = 1,
+        .out = {job->to + panel.offset, job->from.dtype, panel.pitch, (ptrdiff_t)job->layout.element},
+        .in = {block_at(job->from, (ptrdiff_t)depth, (ptrdiff_t)column)},
+    };
+    if (copy.columns < kernels->tile_columns)
+        memset(copy.out.data, 0, (size_t)panel.size);
+    if (job->layout.pairs)
+        kernels->load_pairs(copy.out.data, panel.pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
+    else
+        kernels->evaluate(&copy);
+}
+
+static void pack_share(void *argument, size_t share)
+{
+    const struct job *const job = argument;
+    const int64_t width = job->layout.kernels->tile_columns, panels = divide_up(job->layout.n, width);
+    for (int64_t panel = share_start(panels, (int64_t)share, job->shares);
+         panel < share_start(panels, (int64_t)share + 1, job->shares); panel++)
+        for (int64_t depth = 0; depth < job->layout.k; depth += RUN)
+            pack_panel(job, depth, panel * width);
+}
+
+ops_status opsi_cpu_pack(const ops_context *ctx, void *packed, const struct operand *b, int64_t k, int64_t n)
+{
+    const struct cpu *const cpu = ctx->handle->state;
+    struct job job = {packed_layout(&cpu->set, b->dtype, k, n), block_from(b, b->data), packed,
+                      team_share_count(&cpu->team, (double)(k * n), LEAST_SHARE)};
+    team_run(&cpu->team, job.shares, pack_share, &job);
+    return OPS_OK;
+}

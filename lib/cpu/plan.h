@@ -1,0 +1,41 @@
+/* How a product is computed on own kernels: by which method, in which blocks, on how many threads. */
+#ifndef OPS_CPU_PLAN_H
+#define OPS_CPU_PLAN_H
+
+#include "cpu/packed.h"
+
+/* Scratch memory for a thread: what gives full speed, and what it takes from its stack when it has less. */
+enum { FULL_SCRATCH = 1 << 20, STACK_SCRATCH = 32 << 10 };
+
+/* Where the kernel finds b. */
+enum method {
+    METHOD_PACKED, /* in panels made by ops_pack */
+    METHOD_COPY,   /* in a panel copied to scratch memory, once for a whole block of rows */
+    METHOD_STREAM, /* in place, contiguous in n: a few rows of b at a time, each from end to end */
+    METHOD_DOT     /* in place, contiguous in k */
+};
+
+struct plan {
+    /* These decide the order of the arithmetic, so they depend on neither threads nor workspace. */
+    const struct kernels *kernels;
+    enum method method;
+    enum format format; /* of b where it lies; a copy is in reals, or in pairs under FORMAT_BOTH_PAIRS */
+    int depth;          /* of one stretch of k */
+
+    /* The output is cut into blocks, each computed by one thread, from start to finish. */
+    int threads;
+    int width; /* of a panel */
+    int64_t panels, row_blocks, column_blocks, blocks;
+
+    /* A thread's scratch memory holds the copied panel, then the staged rows of a, then the sums. */
+    size_t scratch; /* its size; 0 for the stack */
+    ptrdiff_t copy_size, a_pitch;
+};
+
+/* Whether out' = b' a' suits the kernels better. */
+bool opsi_plan_prefers_transpose(const struct product *product);
+
+/* `workspace` is in bytes that start on a cache line. */
+void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *product, size_t workspace);
+
+#endif

@@ -1,0 +1,11 @@
+/* The oracle's arithmetic. It is written for plainness, and shares nothing with the kernels that it judges. */
+#ifndef OPS_CPU_REFERENCE_ORACLE_H
+#define OPS_CPU_REFERENCE_ORACLE_H
+
+#include "dispatch/problem.h"
+
+double opsi_oracle_read(int32_t dtype, const void *element);
+void opsi_oracle_write(int32_t dtype, void *element, double value);
+double opsi_oracle_evaluate(const struct program *program, const double input[MAX_INPUTS]);
+
+#endif

@@ -1,0 +1,81 @@
+/* The vocabulary of generic.h in AVX2, with FMA and F16C. */
+#include "cpu/simd/storage.h"
+
+#include <immintrin.h>
+
+#if REAL_BITS == 32
+#define INTRINSIC(name) _mm256_##name##_ps
+typedef __m256 vec;
+#else
+#define INTRINSIC(name) _mm256_##name##_pd
+typedef __m256d vec;
+#endif
+typedef vec vmask;
+
+enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 2, DOT_ROWS = 3 };
+
+VECTOR_FN vec v_set(real x) { return INTRINSIC(set1)(x); }
+VECTOR_FN vec v_load(const void *from) { return INTRINSIC(loadu)(from); }
+VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(storeu)(to, x); }
+VECTOR_FN vec v_in_register(vec x) { __asm__("" : "+v"(x)); return x; }
+VECTOR_FN void v_stream(void *to, vec x) { INTRINSIC(stream)(to, x); }
+VECTOR_FN void v_stream_fence(void) { _mm_sfence(); }
+VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
+VECTOR_FN vec v_multiply_add(vec a, vec b, vec c) { return v_fma(a, b, c); }
+VECTOR_FN vec v_abs(vec x) { return INTRINSIC(andnot)(v_set((real)-0.0), x); }
+VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
+VECTOR_FN vec v_floor(vec x) { return INTRINSIC(floor)(x); }
+VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(ceil)(x); }
+VECTOR_FN vec v_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
+VECTOR_FN vec v_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
+VECTOR_FN vmask v_less(vec a, vec b) { return INTRINSIC(cmp)(a, b, _CMP_LT_OQ); }
+VECTOR_FN vmask v_equal(vec a, vec b) { return INTRINSIC(cmp)(a, b, _CMP_EQ_OQ); }
+VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(blendv)(no, yes, mask); }
+
+/* The first 128 bits of a and of b; the second. */
+VECTOR_FN vec even_quarters(vec a, vec b) { return INTRINSIC(permute2f128)(a, b, 0x20); }
+VECTOR_FN vec odd_quarters(vec a, vec b) { return INTRINSIC(permute2f128)(a, b, 0x31); }
+
+/* Within each 128 bits, the low 64 bits of a and of b; the high 64 bits. */
+VECTOR_FN vec low_halves(vec a, vec b) { return (vec)_mm256_unpacklo_pd((__m256d)a, (__m256d)b); }
+VECTOR_FN vec high_halves(vec a, vec b) { return (vec)_mm256_unpackhi_pd((__m256d)a, (__m256d)b); }
+
+#include "cpu/simd/x86_quarters.h"
+
+VECTOR_FN void v_transpose(vec x[LANES])
+{
+    transpose_within_quarters(x);
+    UNROLL for (int i = 0; i < LANES / 2; i++) {
+        const vec even = even_quarters(x[i], x[i + LANES / 2]);
+        x[i + LANES / 2] = odd_quarters(x[i], x[i + LANES / 2]);
+        x[i] = even;
+    }
+}
+
+#if REAL_BITS == 32
+VECTOR_FN void v_add_sums(real *to, const vec x[4])
+{
+    const vec halves = sum_within_quarters(x);
+    _mm_storeu_ps(to, _mm_loadu_ps(to) + (_mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1)));
+}
+
+typedef uint32_t vbits __attribute__((vector_size(32)));
+typedef __m128i vhalves;
+
+VECTOR_FN vbits v_bits(vec x) { return (vbits)x; }
+VECTOR_FN vec v_from_bits(vbits x) { return (vec)x; }
+VECTOR_FN vhalves h_load(const void *from) { return _mm_loadu_si128(from); }
+VECTOR_FN void h_store(void *to, vhalves x) { _mm_storeu_si128(to, x); }
+VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm256_cvtepu16_epi32(x); }
+VECTOR_FN vhalves h_narrow(vbits x) { return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1)); }
+VECTOR_FN vec v_from_f16(vhalves x) { return _mm256_cvtph_ps(x); }
+VECTOR_FN vhalves v_to_f16(vec x) { return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+#else
+VECTOR_FN void v_add_sums(real *to, const vec x[4])
+{
+    const vec first = sum_within_quarters(x), second = sum_within_quarters(x + 2);
+    v_store(to, v_load(to) + (even_quarters(first, second) + odd_quarters(first, second)));
+}
+#endif
+
+#include "cpu/simd/parts.h"

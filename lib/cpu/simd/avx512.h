@@ -1,0 +1,99 @@
+/* The vocabulary of generic.h in AVX-512 (F, BW, DQ and VL). */
+#include "cpu/simd/storage.h"
+
+#include <immintrin.h>
+
+#if REAL_BITS == 32
+#define INTRINSIC(name) _mm512_##name##_ps
+#define COMPARE _mm512_cmp_ps_mask
+typedef __m512 vec;
+typedef __mmask16 vmask;
+#else
+#define INTRINSIC(name) _mm512_##name##_pd
+#define COMPARE _mm512_cmp_pd_mask
+typedef __m512d vec;
+typedef __mmask8 vmask;
+#endif
+
+enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 4, DOT_ROWS = 6 };
+
+VECTOR_FN vmask first_lanes(int count) { return (vmask)((1U << count) - 1); }
+
+VECTOR_FN vec v_set(real x) { return INTRINSIC(set1)(x); }
+VECTOR_FN vec v_load(const void *from) { return INTRINSIC(loadu)(from); }
+VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(storeu)(to, x); }
+VECTOR_FN vec v_load_part(const void *from, int count) { return INTRINSIC(maskz_loadu)(first_lanes(count), from); }
+VECTOR_FN void v_store_part(void *to, vec x, int count) { INTRINSIC(mask_storeu)(to, first_lanes(count), x); }
+VECTOR_FN vec v_in_register(vec x) { __asm__("" : "+v"(x)); return x; }
+VECTOR_FN void v_stream(void *to, vec x) { INTRINSIC(stream)(to, x); }
+VECTOR_FN void v_stream_fence(void) { _mm_sfence(); }
+VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
+VECTOR_FN vec v_multiply_add(vec a, vec b, vec c) { return v_fma(a, b, c); }
+VECTOR_FN vec v_abs(vec x) { return INTRINSIC(abs)(x); }
+VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
+VECTOR_FN vec v_floor(vec x) { return INTRINSIC(floor)(x); }
+VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(ceil)(x); }
+VECTOR_FN vec v_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
+VECTOR_FN vec v_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
+VECTOR_FN vmask v_less(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
+VECTOR_FN vmask v_equal(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ); }
+VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(mask_blend)(mask, no, yes); }
+
+/* The even 128-bit quarters of a and then of b; the odd ones. */
+VECTOR_FN vec even_quarters(vec a, vec b) { return (vec)_mm512_shuffle_f32x4((__m512)a, (__m512)b, 0x88); }
+VECTOR_FN vec odd_quarters(vec a, vec b) { return (vec)_mm512_shuffle_f32x4((__m512)a, (__m512)b, 0xDD); }
+
+/* Within each quarter, the low 64 bits of a and of b; the high 64 bits. */
+VECTOR_FN vec low_halves(vec a, vec b) { return (vec)_mm512_unpacklo_pd((__m512d)a, (__m512d)b); }
+VECTOR_FN vec high_halves(vec a, vec b) { return (vec)_mm512_unpackhi_pd((__m512d)a, (__m512d)b); }
+
+/* Transposes the quarters of x[0], x[step], x[2 step] and x[3 step]. */
+VECTOR_FN void transpose_quarters(vec *x, ptrdiff_t step)
+{
+    const vec even01 = even_quarters(x[0], x[step]), even23 = even_quarters(x[2 * step], x[3 * step]);
+    const vec odd01 = odd_quarters(x[0], x[step]), odd23 = odd_quarters(x[2 * step], x[3 * step]);
+    x[0] = even_quarters(even01, even23);
+    x[step] = even_quarters(odd01, odd23);
+    x[2 * step] = odd_quarters(even01, even23);
+    x[3 * step] = odd_quarters(odd01, odd23);
+}
+
+#include "cpu/simd/x86_quarters.h"
+
+VECTOR_FN void v_transpose(vec x[LANES])
+{
+    transpose_within_quarters(x);
+    UNROLL for (int i = 0; i < LANES / 4; i++)
+        transpose_quarters(x + i, LANES / 4);
+}
+
+#if REAL_BITS == 32
+VECTOR_FN void v_add_sums(real *to, const vec x[4])
+{
+    const vec quarters = sum_within_quarters(x);
+    const __m256 halves = _mm512_castps512_ps256(quarters) + _mm512_extractf32x8_ps(quarters, 1);
+    _mm_storeu_ps(to, _mm_loadu_ps(to) + (_mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1)));
+}
+
+typedef uint32_t vbits __attribute__((vector_size(64)));
+typedef __m256i vhalves;
+
+VECTOR_FN vbits v_bits(vec x) { return (vbits)x; }
+VECTOR_FN vec v_from_bits(vbits x) { return (vec)x; }
+VECTOR_FN vhalves h_load(const void *from) { return _mm256_loadu_si256(from); }
+VECTOR_FN void h_store(void *to, vhalves x) { _mm256_storeu_si256(to, x); }
+VECTOR_FN vhalves h_load_part(const void *from, int count) { return _mm256_maskz_loadu_epi16(first_lanes(count), from); }
+VECTOR_FN void h_store_part(void *to, vhalves x, int count) { _mm256_mask_storeu_epi16(to, first_lanes(count), x); }
+VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm512_cvtepu16_epi32(x); }
+VECTOR_FN vhalves h_narrow(vbits x) { return _mm512_cvtepi32_epi16((__m512i)x); }
+VECTOR_FN vec v_from_f16(vhalves x) { return _mm512_cvtph_ps(x); }
+VECTOR_FN vhalves v_to_f16(vec x) { return _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT); }
+#else
+VECTOR_FN void v_add_sums(real *to, const vec x[4])
+{
+    const vec first = sum_within_quarters(x), second = sum_within_quarters(x + 2);
+    const vec halves = even_quarters(first, second) + odd_quarters(first, second);
+    const vec sums = even_quarters(halves, halves) + odd_quarters(halves, halves);
+    _mm256_storeu_pd(to, _mm256_loadu_pd(to) + _mm512_castpd512_pd256(sums));
+}
+#endif

@@ -1,0 +1,77 @@
+/* The vocabulary of generic.h in AArch64's Advanced SIMD. */
+#include "cpu/simd/storage.h"
+
+#include <arm_neon.h>
+
+#if REAL_BITS == 32
+#define INTRINSIC(name) name##_f32
+typedef float32x4_t vec;
+typedef uint32x4_t vmask;
+#else
+#define INTRINSIC(name) name##_f64
+typedef float64x2_t vec;
+typedef uint64x2_t vmask;
+#endif
+
+enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 4, DOT_ROWS = 6 };
+
+VECTOR_FN vec v_set(real x) { return INTRINSIC(vdupq_n)(x); }
+VECTOR_FN vec v_load(const void *from) { return INTRINSIC(vld1q)(from); }
+VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(vst1q)(to, x); }
+VECTOR_FN vec v_in_register(vec x) { return x; }
+/* Arm cores notice a stream of whole-line stores by themselves. */
+VECTOR_FN void v_stream(void *to, vec x) { v_store(to, x); }
+VECTOR_FN void v_stream_fence(void) { }
+VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(vfmaq)(c, a, b); }
+VECTOR_FN vec v_multiply_add(vec a, vec b, vec c) { return v_fma(a, b, c); }
+VECTOR_FN vec v_abs(vec x) { return INTRINSIC(vabsq)(x); }
+VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(vsqrtq)(x); }
+VECTOR_FN vec v_floor(vec x) { return INTRINSIC(vrndmq)(x); }
+VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(vrndpq)(x); }
+VECTOR_FN vmask v_less(vec a, vec b) { return INTRINSIC(vcltq)(a, b); }
+VECTOR_FN vmask v_equal(vec a, vec b) { return INTRINSIC(vceqq)(a, b); }
+VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(vbslq)(mask, yes, no); }
+/* Not fmin and fmax, which treat NaN and the sign of zero differently from the other sets. */
+VECTOR_FN vec v_min(vec a, vec b) { return v_select(v_less(a, b), a, b); }
+VECTOR_FN vec v_max(vec a, vec b) { return v_select(v_less(b, a), a, b); }
+
+/* Interleaving the two halves of the rows log2(LANES) times is a transpose. */
+VECTOR_FN void v_transpose(vec x[LANES])
+{
+    UNROLL for (int done = 1; done < LANES; done *= 2) {
+        vec zipped[LANES];
+        UNROLL for (int i = 0; i < LANES; i += 2) {
+            zipped[i] = INTRINSIC(vzip1q)(x[i / 2], x[(i + LANES) / 2]);
+            zipped[i + 1] = INTRINSIC(vzip2q)(x[i / 2], x[(i + LANES) / 2]);
+        }
+        UNROLL for (int i = 0; i < LANES; i++)
+            x[i] = zipped[i];
+    }
+}
+
+#if REAL_BITS == 32
+VECTOR_FN void v_add_sums(real *to, const vec x[4])
+{
+    v_store(to, v_load(to) + vpaddq_f32(vpaddq_f32(x[0], x[1]), vpaddq_f32(x[2], x[3])));
+}
+
+typedef uint32x4_t vbits;
+typedef uint16x4_t vhalves;
+
+VECTOR_FN vbits v_bits(vec x) { return vreinterpretq_u32_f32(x); }
+VECTOR_FN vec v_from_bits(vbits x) { return vreinterpretq_f32_u32(x); }
+VECTOR_FN vhalves h_load(const void *from) { return vld1_u16(from); }
+VECTOR_FN void h_store(void *to, vhalves x) { vst1_u16(to, x); }
+VECTOR_FN vbits h_widen(vhalves x) { return vmovl_u16(x); }
+VECTOR_FN vhalves h_narrow(vbits x) { return vmovn_u32(x); }
+VECTOR_FN vec v_from_f16(vhalves x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }
+VECTOR_FN vhalves v_to_f16(vec x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
+#else
+VECTOR_FN void v_add_sums(real *to, const vec x[4])
+{
+    v_store(to, v_load(to) + vpaddq_f64(x[0], x[1]));
+    v_store(to + 2, v_load(to + 2) + vpaddq_f64(x[2], x[3]));
+}
+#endif
+
+#include "cpu/simd/parts.h"

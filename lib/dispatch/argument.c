@@ -1,0 +1,106 @@
+/* Checks on a tensor's own fields, and on how it fits the output. */
+#include "dispatch/argument.h"
+
+#include "dispatch/report.h"
+#include "dispatch/view.h"
+
+#include <stdio.h>
+
+struct shape_text opsi_shape_text(const ops_tensor *tensor)
+{
+    struct shape_text shape = {"["};
+    size_t used = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        used += (size_t)snprintf(shape.text + used, sizeof shape.text - used, "%s%lld", axis ? ", " : "",
+                                 (long long)tensor->shape[axis]);
+    shape.text[used] = ']';
+    return shape;
+}
+
+const char *opsi_dtype_name(int32_t dtype)
+{
+    static const char names[][5] = {"f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"};
+    return names[dtype - OPS_F32];
+}
+
+static ops_status check_fields(const ops_tensor *tensor, const char *name)
+{
+    if (tensor->rank == SPOILED_RANK)
+        return opsi_refuse_spoiled(tensor, name);
+    if (tensor->rank < 0 || tensor->rank > OPS_MAX_RANK)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has rank %ld; ranks are 0 to %d", name, (long)tensor->rank,
+                         OPS_MAX_RANK);
+    if (tensor->dtype < OPS_F32 || tensor->dtype > OPS_Q4_0)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has dtype %ld, which is no ops_dtype", name, (long)tensor->dtype);
+    if (tensor->dtype > OPS_BF16)
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is %s; quantised types are not supported", name,
+                         opsi_dtype_name(tensor->dtype));
+    if (tensor->flags & ~(uint32_t)OPS_CONSTANT)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has flags %#lx; the only tensor flag is OPS_CONSTANT", name,
+                         (unsigned long)tensor->flags);
+    if (tensor->layout != 0)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has layout %#lx; only the weights of a product may be packed",
+                         name, (unsigned long)tensor->layout);
+    return OPS_OK;
+}
+
+ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    TRY(check_fields(tensor, name));
+    const uintptr_t address = (uintptr_t)tensor->data;
+    const int64_t element = dtype_size(tensor->dtype);
+    *argument = (struct argument){tensor, name, address, address};
+
+    int64_t bytes = element, below = 0, above = 0; /* the last two in elements from the first */
+    bool empty = false, overflow = false;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        const int64_t size = tensor->shape[axis];
+        if (size < 0)
+            return opsi_fail(OPS_ERR_SHAPE, "%s is %s; a size cannot be negative", name,
+                             opsi_shape_text(tensor).text);
+        int64_t reach;
+        empty |= size == 0;
+        overflow |= __builtin_mul_overflow(bytes, size, &bytes);
+        overflow |= __builtin_mul_overflow(size - 1, tensor->stride[axis], &reach);
+        overflow |= reach < 0 ? __builtin_sub_overflow(below, reach, &below)
+                              : __builtin_add_overflow(above, reach, &above);
+    }
+    if (empty)
+        return OPS_OK;
+    /* The margin lets overlap detection add two spans without overflow. */
+    const int64_t longest = PTRDIFF_MAX < INT64_MAX / 64 ? PTRDIFF_MAX : INT64_MAX / 64;
+    if (overflow || below >= longest || above >= longest || (below + above + 1) * element > longest)
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s; with its strides, its size overflows", name,
+                         opsi_shape_text(tensor).text);
+    if (!tensor->data)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s is %s but its data is NULL", name, opsi_shape_text(tensor).text);
+    if (address & (uintptr_t)(element - 1))
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s is at %p, which is not aligned for %s", name, tensor->data,
+                         opsi_dtype_name(tensor->dtype));
+    if (__builtin_sub_overflow(address, below * element, &argument->begin) ||
+        __builtin_add_overflow(address, (above + 1) * element, &argument->end))
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s; its strides reach outside the address space", name,
+                         opsi_shape_text(tensor).text);
+    return OPS_OK;
+}
+
+ops_status opsi_check_same_precision(const struct argument *first, const struct argument *second)
+{
+    if ((first->tensor->dtype == OPS_F64) == (second->tensor->dtype == OPS_F64))
+        return OPS_OK;
+    return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is %s but %s is %s; f64 mixes with no other type, so convert with "
+                     "ops_copy", first->name, opsi_dtype_name(first->tensor->dtype), second->name,
+                     opsi_dtype_name(second->tensor->dtype));
+}
+
+ops_status opsi_check_broadcast(const struct argument *argument, const struct argument *out)
+{
+    for (int axis = 0; axis < argument->tensor->rank; axis++) {
+        const int64_t size = size_from_end(argument->tensor, axis);
+        if (size != 1 && size != size_from_end(out->tensor, axis))
+            return opsi_fail(OPS_ERR_SHAPE, "%s is %s, which does not broadcast to %s, %s", argument->name,
+                             opsi_shape_text(argument->tensor).text, out->name,
+                             opsi_shape_text(out->tensor).text);
+    }
+    return OPS_OK;
+}

@@ -1,0 +1,76 @@
+/* Memory on the host and on a handle's device, and transfers between the two. */
+#include "dispatch/run.h"
+
+#include <stdlib.h>
+
+static ops_status out_of_memory(size_t size)
+{
+    return opsi_fail(OPS_ERR_MEMORY, "cannot allocate %zu bytes of host memory", size);
+}
+
+ops_status opsi_host_alloc(const struct settings *settings, void **memory, size_t size, size_t alignment)
+{
+    *memory = NULL;
+    if (size > PTRDIFF_MAX - alignment)
+        return out_of_memory(size);
+    const size_t rounded = (size + alignment - 1) & ~(alignment - 1); /* as aligned_alloc wants it */
+    *memory = settings->alloc ? settings->alloc(settings->user, rounded, alignment)
+                              : aligned_alloc(alignment, rounded);
+    return *memory ? OPS_OK : out_of_memory(size);
+}
+
+void opsi_host_free(const struct settings *settings, void *memory)
+{
+    if (!settings->release)
+        free(memory);
+    else if (memory)
+        settings->release(settings->user, memory);
+}
+
+static ops_status allocate(ops_handle *handle, void **memory, size_t size)
+{
+    TRY(require(memory, "memory"));
+    *memory = NULL;
+    TRY(require(handle, "handle"));
+    return size == 0 ? OPS_OK : handle->backend->alloc(handle, memory, size);
+}
+
+ops_status ops_alloc(ops_handle *handle, void **memory, size_t size)
+{
+    return opsi_report(__func__, allocate(handle, memory, size));
+}
+
+void ops_free(ops_handle *handle, void *memory)
+{
+    if (handle && memory)
+        handle->backend->free(handle, memory);
+}
+
+static ops_status transfer(const ops_context *ctx, void *to, const void *from, size_t size, bool upload)
+{
+    TRY(check_context(ctx));
+    if (size == 0)
+        return OPS_OK;
+    TRY(require(to, upload ? "dst" : "host"));
+    TRY(require(from, upload ? "host" : "src"));
+    const struct backend *const backend = ctx->handle->backend;
+    return (upload ? backend->upload : backend->download)(ctx, to, from, size);
+}
+
+ops_status ops_upload(const ops_context *ctx, void *dst, const void *host, size_t size)
+{
+    return opsi_report(__func__, transfer(ctx, dst, host, size, true));
+}
+
+ops_status ops_download(const ops_context *ctx, void *host, const void *src, size_t size)
+{
+    return opsi_report(__func__, transfer(ctx, host, src, size, false));
+}
+
+ops_status ops_sync(const ops_context *ctx)
+{
+    ops_status status = check_context(ctx);
+    if (status == OPS_OK && ctx->handle->backend->sync)
+        status = ctx->handle->backend->sync(ctx);
+    return opsi_report(__func__, status);
+}

@@ -1,0 +1,21 @@
+/* Whether views share memory. Where that cannot be decided cheaply, they are taken not to. */
+#ifndef OPS_DISPATCH_OVERLAP_H
+#define OPS_DISPATCH_OVERLAP_H
+
+#include "dispatch/argument.h"
+
+/* No two of the output's elements may be one. */
+ops_status opsi_check_distinct_elements(const struct argument *out);
+
+ops_status opsi_check_interleaved(const struct argument *out, const struct argument *other);
+
+/* The two may share no byte. An argument with no tensor stands for all the bytes that it spans. */
+static inline ops_status check_apart(const struct argument *out, const struct argument *other)
+{
+    return out->end <= other->begin || other->end <= out->begin ? OPS_OK : opsi_check_interleaved(out, other);
+}
+
+/* The same, but an input that broadcasts to out may also be out, element for element. */
+ops_status opsi_check_apart_or_same(const struct argument *out, const struct argument *input);
+
+#endif

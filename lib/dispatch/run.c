@@ -1,0 +1,102 @@
+/* The steps that every operator shares. */
+#include "dispatch/run.h"
+
+#include "dispatch/expr.h"
+#include "dispatch/overlap.h"
+
+#include <stdio.h>
+
+ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
+{
+    TRY(check_context(ctx));
+    if (ctx->workspace.size != 0)
+        TRY(require(ctx->workspace.data, "ctx->workspace.data"));
+    const unsigned refused = flags & ~allowed;
+    if (refused & (OPS_TRANS_A | OPS_TRANS_B))
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has OPS_TRANS_%c, which means nothing here",
+                         refused & OPS_TRANS_A ? 'A' : 'B');
+    if (refused)
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has %#x, which is no flag of this call", refused);
+    if ((flags & OPS_REPRODUCIBLE) && (flags & OPS_FAST_MATH))
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has both OPS_REPRODUCIBLE and OPS_FAST_MATH");
+    if (flags & OPS_REPRODUCIBLE)
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "OPS_REPRODUCIBLE is not supported");
+    return OPS_OK;
+}
+
+ops_status opsi_map_start(struct map *map, struct argument *out, const ops_tensor *tensor, const char *name)
+{
+    TRY(opsi_argument_check(out, tensor, name));
+    TRY(opsi_check_distinct_elements(out));
+    map->rank = tensor->rank > 2 ? tensor->rank : 2;
+    map->count = 0;
+    map->wide = tensor->dtype == OPS_F64;
+    map->flags = 0;
+    map->program = NULL;
+    for (int axis = 0; axis < OPS_MAX_RANK; axis++)
+        map->shape[axis] = size_from_end(tensor, axis);
+    set_operand(&map->out, out);
+    map->out.constant = false;
+    return OPS_OK;
+}
+
+ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input)
+{
+    TRY(opsi_check_broadcast(input, out));
+    TRY(opsi_check_apart_or_same(out, input));
+    set_operand(&map->in[map->count++], input);
+    return OPS_OK;
+}
+
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out, struct program *program,
+                                   const ops_expr *expr, const ops_tensor *inputs, int count)
+{
+    static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {
+        "inputs[0]", "inputs[1]", "inputs[2]", "inputs[3]", "inputs[4]", "inputs[5]", "inputs[6]", "inputs[7]"};
+    if (count < 0 || count > MAX_INPUTS - map->count)
+        return opsi_fail(OPS_ERR_ARGUMENT, "count is %d; valid values are 0 to %d", count,
+                         MAX_INPUTS - map->count);
+    if (count > 0)
+        TRY(require(inputs, "inputs"));
+    TRY(opsi_expr_unseal(program, expr));
+    if (program->unset)
+        return opsi_fail(OPS_ERR_ARGUMENT, "expr reads p%d, which ops_expr_set has not given a value",
+                         __builtin_ctz(program->unset));
+    for (int input = map->count + count; input < MAX_INPUTS; input++)
+        if (program->inputs >> input & 1)
+            return opsi_fail(OPS_ERR_ARGUMENT, "expr reads x%d, which is %s, but count is %d", input,
+                             names[input - map->count], count);
+    map->program = program;
+    for (int i = 0; i < count; i++) {
+        struct argument input;
+        TRY(opsi_argument_check(&input, &inputs[i], names[i]));
+        TRY(opsi_check_same_precision(out, &input));
+        TRY(opsi_map_add(map, out, &input));
+    }
+    return OPS_OK;
+}
+
+static void trace(const char *function, const ops_tensor *out, const ops_tensor *weights)
+{
+    char from[sizeof(struct shape_text) + 32] = "";
+    if (weights)
+        snprintf(from, sizeof from, " from %s%s %s", weights->layout ? "packed " : "",
+                 opsi_dtype_name(weights->dtype), opsi_shape_text(weights).text);
+    fprintf(stderr, "%s: %s %s%s on %s\n", function, opsi_dtype_name(out->dtype), opsi_shape_text(out).text,
+            from, ops_last_path());
+}
+
+ops_status opsi_finish(const ops_context *ctx, const char *function, ops_status status, const ops_tensor *out,
+                       const ops_tensor *weights)
+{
+    if (status == OPS_OK) {
+        if (ctx->handle->settings.trace)
+            trace(function, out, weights);
+        return OPS_OK;
+    }
+    opsi_set_path(NULL);
+    opsi_report(function, status);
+    if (ctx && ctx->handle && ctx->handle->settings.trace)
+        fprintf(stderr, "%s\n", ops_last_error());
+    return status;
+}

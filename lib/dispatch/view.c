@@ -1,0 +1,108 @@
+/* The helpers that make and reshape tensors. */
+#include "dispatch/view.h"
+
+#include "dispatch/problem.h"
+#include "dispatch/report.h"
+
+enum cause { BAD_RANK, NO_SHAPE, BAD_AXIS, BAD_RANGE, TOO_LARGE, PACKED, QUANTISED };
+
+static ops_tensor spoiled(enum cause cause, int64_t first, int64_t second, int64_t third)
+{
+    return (ops_tensor){.rank = SPOILED_RANK, .layout = cause, .shape = {first, second, third}};
+}
+
+ops_status opsi_refuse_spoiled(const ops_tensor *view, const char *name)
+{
+    const long long first = view->shape[0], second = view->shape[1], third = view->shape[2];
+    switch (view->layout) {
+    case BAD_RANK:
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s was made with rank %lld; ranks are 0 to %d", name, first,
+                         OPS_MAX_RANK);
+    case NO_SHAPE: return opsi_fail(OPS_ERR_ARGUMENT, "%s was made by ops_dense with a NULL shape", name);
+    case BAD_AXIS:
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s was made from axis %lld of a tensor of rank %lld", name, first,
+                         second);
+    case BAD_RANGE:
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s was sliced with start %lld and count %lld from an axis of %lld",
+                         name, first, second, third);
+    case TOO_LARGE: return opsi_fail(OPS_ERR_SHAPE, "%s was made with sizes or strides that overflow", name);
+    case QUANTISED: return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is a slice of a quantised tensor", name);
+    default: return opsi_fail(OPS_ERR_ARGUMENT, "%s is a slice or transpose of a packed tensor", name);
+    }
+}
+
+ops_tensor ops_none(void)
+{
+    return (ops_tensor){0};
+}
+
+ops_tensor ops_vector(const void *data, ops_dtype dtype, int64_t size)
+{
+    return (ops_tensor){.data = (void *)data, .dtype = dtype, .rank = 1, .shape = {size}, .stride = {1}};
+}
+
+ops_tensor ops_matrix(const void *data, ops_dtype dtype, int64_t rows, int64_t columns)
+{
+    return (ops_tensor){
+        .data = (void *)data, .dtype = dtype, .rank = 2, .shape = {rows, columns}, .stride = {columns, 1}};
+}
+
+ops_tensor ops_dense(const void *data, ops_dtype dtype, int rank, const int64_t *shape)
+{
+    if (rank < 0 || rank > OPS_MAX_RANK)
+        return spoiled(BAD_RANK, rank, 0, 0);
+    if (rank > 0 && !shape)
+        return spoiled(NO_SHAPE, 0, 0, 0);
+    ops_tensor t = {.data = (void *)data, .dtype = dtype, .rank = rank};
+    uint64_t stride = 1; /* wraps only for a shape that the operator will refuse, or an empty one */
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        t.shape[axis] = shape[axis];
+        t.stride[axis] = (int64_t)stride;
+        stride *= (uint64_t)shape[axis];
+    }
+    return t;
+}
+
+/* Makes the axis non-negative, or spoils the tensor. */
+static bool resolve_axis(ops_tensor *t, int *axis)
+{
+    if (t->rank == SPOILED_RANK)
+        return false;
+    if (t->rank < 0 || t->rank > OPS_MAX_RANK)
+        *t = spoiled(BAD_RANK, t->rank, 0, 0);
+    else if (t->layout != 0)
+        *t = spoiled(PACKED, 0, 0, 0);
+    else if (*axis < -t->rank || *axis >= t->rank)
+        *t = spoiled(BAD_AXIS, *axis, t->rank, 0);
+    else if (*axis < 0)
+        *axis += t->rank;
+    return t->rank != SPOILED_RANK;
+}
+
+ops_tensor ops_transpose(ops_tensor t, int axis0, int axis1)
+{
+    if (resolve_axis(&t, &axis0) && resolve_axis(&t, &axis1)) {
+        swap_sizes(&t.shape[axis0], &t.shape[axis1]);
+        swap_sizes(&t.stride[axis0], &t.stride[axis1]);
+    }
+    return t;
+}
+
+ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count)
+{
+    if (!resolve_axis(&t, &axis))
+        return t;
+    if (start < 0 || count < 0 || start > t.shape[axis] || count > t.shape[axis] - start)
+        return spoiled(BAD_RANGE, start, count, t.shape[axis]);
+    if (t.dtype > OPS_BF16 && t.dtype <= OPS_Q4_0)
+        return spoiled(QUANTISED, 0, 0, 0);
+    t.shape[axis] = count;
+    if (count == 0 || !t.data)
+        return t;
+    ptrdiff_t offset;
+    if (__builtin_mul_overflow(start, t.stride[axis], &offset) ||
+        __builtin_mul_overflow(offset, dtype_size(t.dtype), &offset))
+        return spoiled(TOO_LARGE, 0, 0, 0);
+    t.data = (char *)t.data + offset;
+    return t;
+}

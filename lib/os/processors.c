@@ -1,0 +1,83 @@
+/* The affinity mask and the control group's CPU quota. */
+#include "config.h"
+
+#include "os/processors.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PATH_SIZE = 1024 };
+
+/* A file that is not there reads as empty. Not stdio, which would allocate behind the caller's hooks. */
+static void read_text(char *text, size_t size, const char *folder, const char *name)
+{
+    char path[PATH_SIZE + 32];
+    snprintf(path, sizeof path, "%s%s", folder, name);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    if (file >= 0)
+        close(file);
+}
+
+/* Version 2 keeps "quota period" in one file, version 1 in two. No limit is "max" or -1. */
+static int folder_quota(const char *folder)
+{
+    char text[64], *period_text;
+    read_text(text, sizeof text, folder, "/cpu.max");
+    if (!text[0])
+        read_text(text, sizeof text, folder, "/cpu.cfs_quota_us");
+    const long long quota = strtoll(text, &period_text, 10);
+    long long period = strtoll(period_text, NULL, 10);
+    if (quota > 0 && period <= 0) {
+        read_text(text, sizeof text, folder, "/cpu.cfs_period_us");
+        period = strtoll(text, NULL, 10);
+    }
+    if (quota <= 0 || period <= 0 || quota / period >= INT_MAX)
+        return INT_MAX;
+    return quota < period ? 1 : (int)(quota / period); /* rounded down: a throttled thread stalls the rest */
+}
+
+/* The tightest quota from a group up to its hierarchy's root. */
+static int group_quota(const char *hierarchy, const char *controller, const char *group)
+{
+    char folder[PATH_SIZE];
+    snprintf(folder, sizeof folder, "%s%s%.*s", hierarchy, controller, (int)strcspn(group, "\n"), group);
+    int least = INT_MAX;
+    for (char *end = strchr(folder, '\0'); end && end >= folder + strlen(hierarchy); end = strrchr(folder, '/')) {
+        *end = '\0';
+        const int quota = folder_quota(folder);
+        least = quota < least ? quota : least;
+    }
+    return least;
+}
+
+int opsi_processor_quota(const char *membership, const char *hierarchy)
+{
+    char groups[4096];
+    read_text(groups, sizeof groups, membership, "");
+    const char *const version1 = strstr(groups, ":cpu,cpuacct:") ? strstr(groups, ":cpu,cpuacct:") : strstr(groups, ":cpu:");
+    if (version1)
+        return group_quota(hierarchy, "/cpu", strchr(version1 + 1, ':') + 1);
+    const char *const version2 = strstr(groups, "0::");
+    return group_quota(hierarchy, "", version2 ? version2 + strlen("0::") : "");
+}
+
+int opsi_processor_count(void)
+{
+    long count = 0;
+#ifdef HAVE_SCHED_GETAFFINITY
+    cpu_set_t mask;
+    if (sched_getaffinity(0, sizeof mask, &mask) == 0)
+        count = CPU_COUNT(&mask);
+#endif
+    if (count == 0)
+        count = sysconf(_SC_NPROCESSORS_ONLN);
+    const int quota = opsi_processor_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+    return count < 1 ? 1 : count < quota ? (int)count : quota;
+}
