@@ -19,7 +19,8 @@ static ops_status open_vendor(struct cpu *cpu, ops_handle *handle)
     const struct settings *const settings = &handle->settings;
     if (settings->vendor == OPS_VENDOR_ALWAYS)
         return opsi_openblas_open(cpu, handle);
-    const char *reason = settings->vendor == OPS_VENDOR_NEVER ? "it is turned off" : reason_against_openblas(cpu, settings);
+    const char *reason =
+        settings->vendor == OPS_VENDOR_NEVER ? "it is turned off" : reason_against_openblas(cpu, settings);
     if (!reason && opsi_openblas_open(cpu, handle) != OPS_OK)
         reason = ops_last_error();
     if (reason)

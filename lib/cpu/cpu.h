@@ -43,7 +43,8 @@ static inline struct block block_of(const struct map *map, const struct operand 
 }
 
 /* Points a patch's operands at one place in one matrix of the batch. */
-static inline void aim_patch(struct patch *patch, const struct map *map, int64_t batch, int64_t row, int64_t column)
+static inline void aim_patch(struct patch *patch, const struct map *map, int64_t batch, int64_t row,
+                             int64_t column)
 {
     patch->out = block_at(block_of(map, &map->out, batch), (ptrdiff_t)row, (ptrdiff_t)column);
     for (int i = 0; i < map->count; i++) {

@@ -32,7 +32,9 @@ static inline void team_run(const struct team *team, int count, pool_task *task,
 /* How many threads some work is worth, if each must have a least share. */
 static inline int team_share_count(const struct team *team, double work, double least_share)
 {
-    return work < 2 * least_share ? 1 : work < team->size * least_share ? (int)(work / least_share) : team->size;
+    return work < 2 * least_share            ? 1
+           : work < team->size * least_share ? (int)(work / least_share)
+                                             : team->size;
 }
 
 /* Where the index-th of `count` even shares of a total starts. */

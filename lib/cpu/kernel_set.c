@@ -9,7 +9,10 @@ extern const struct kernels opsi_kernels_avx512_f32, opsi_kernels_avx512_f64;
 extern const struct kernels opsi_kernels_neon_f32, opsi_kernels_neon_f64;
 void opsi_override_avx512bf16(struct kernels *kernels);
 
-#define PATHS(name) {name, "cpu/" name "/map", "cpu/" name "/tile", "cpu/" name "/dot"}
+#define PATHS(name)                                                       \
+    {                                                                     \
+        name, "cpu/" name "/map", "cpu/" name "/tile", "cpu/" name "/dot" \
+    }
 
 static const struct built {
     const struct kernels *f32, *f64;

@@ -9,7 +9,7 @@ struct kernel_set {
     enum isa isa;
     const struct paths {
         const char *name, *map, *tile, *dot;
-    } *paths;
+    } * paths;
     struct kernels f32, f64;
 };
 

@@ -33,7 +33,8 @@ static void run_share(void *argument, size_t share)
 {
     const struct job *const job = argument;
     const struct map *const map = job->map;
-    const int64_t rows = map->shape[ROW], columns = map->shape[COLUMN], end = boundary(job, (int64_t)share + 1);
+    const int64_t rows = map->shape[ROW], columns = map->shape[COLUMN],
+                  end = boundary(job, (int64_t)share + 1);
     struct patch patch = {
         .program = map->program, .count = map->count, .streaming = is_worth_streaming(map, job->elements)};
     for (int64_t at = boundary(job, (int64_t)share); at < end; at += (int64_t)patch.rows * patch.columns) {

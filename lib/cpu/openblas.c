@@ -13,10 +13,14 @@
 
 /* The CBLAS interface with 32-bit sizes. Declared here, since a system's cblas.h may be another library's. */
 enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
-typedef void sgemm_function(int, int, int, int, int, int, float, const void *, int, const void *, int, float, void *, int);
-typedef void dgemm_function(int, int, int, int, int, int, double, const void *, int, const void *, int, double, void *, int);
-typedef void sgemv_function(int, int, int, int, float, const void *, int, const void *, int, float, void *, int);
-typedef void dgemv_function(int, int, int, int, double, const void *, int, const void *, int, double, void *, int);
+typedef void sgemm_function(int, int, int, int, int, int, float, const void *, int, const void *, int, float,
+                            void *, int);
+typedef void dgemm_function(int, int, int, int, int, int, double, const void *, int, const void *, int,
+                            double, void *, int);
+typedef void sgemv_function(int, int, int, int, float, const void *, int, const void *, int, float, void *,
+                            int);
+typedef void dgemv_function(int, int, int, int, double, const void *, int, const void *, int, double, void *,
+                            int);
 typedef char *config_function(void);
 typedef int parallel_function(void);
 
@@ -40,8 +44,8 @@ parallel_function openblas_get_parallel;
 
 static ops_status find(struct openblas *blas)
 {
-    *blas = (struct openblas){cblas_sgemm, cblas_dgemm, cblas_sgemv, cblas_dgemv, openblas_get_config,
-                              openblas_get_parallel, false};
+    *blas = (struct openblas){cblas_sgemm,         cblas_dgemm,           cblas_sgemv, cblas_dgemv,
+                              openblas_get_config, openblas_get_parallel, false};
     return OPS_OK;
 }
 #elif defined(OPENBLAS_OPENED)
@@ -69,7 +73,8 @@ ops_status opsi_openblas_open(struct cpu *cpu, ops_handle *handle)
     struct openblas blas;
     TRY(find(&blas));
     if (strstr(blas.config(), "USE64BITINT"))
-        return opsi_fail(OPS_ERR_UNAVAILABLE, "this OpenBLAS takes 64-bit sizes; libops needs the usual build");
+        return opsi_fail(OPS_ERR_UNAVAILABLE,
+                         "this OpenBLAS takes 64-bit sizes; libops needs the usual build");
     blas.serial = blas.parallel() == 0;
     void *memory;
     TRY(opsi_host_alloc(&handle->settings, &memory, sizeof blas, _Alignof(struct openblas)));
@@ -86,7 +91,9 @@ struct matrix {
 static int pitch_of(int64_t lines, int64_t line_stride, int64_t length, int64_t stride)
 {
     const int64_t pitch = lines == 1 ? length : line_stride;
-    return (length == 1 || stride == 1) && pitch >= length && pitch <= INT_MAX && lines <= INT_MAX ? (int)pitch : 0;
+    return (length == 1 || stride == 1) && pitch >= length && pitch <= INT_MAX && lines <= INT_MAX
+               ? (int)pitch
+               : 0;
 }
 
 static struct matrix matrix_of(const struct operand *operand, int64_t rows, int64_t columns)
@@ -94,7 +101,8 @@ static struct matrix matrix_of(const struct operand *operand, int64_t rows, int6
     const int pitch = pitch_of(rows, operand->stride[ROW], columns, operand->stride[COLUMN]);
     if (pitch != 0)
         return (struct matrix){AS_STORED, pitch};
-    return (struct matrix){TRANSPOSED, pitch_of(columns, operand->stride[COLUMN], rows, operand->stride[ROW])};
+    return (struct matrix){TRANSPOSED,
+                           pitch_of(columns, operand->stride[COLUMN], rows, operand->stride[ROW])};
 }
 
 struct job {
@@ -117,7 +125,8 @@ static bool describe(struct job *job, const struct product *product)
     job->a = matrix_of(&product->a, map->shape[ROW], product->k);
     job->b = matrix_of(&product->b, product->k, map->shape[COLUMN]);
     job->out = matrix_of(&map->out, map->shape[ROW], map->shape[COLUMN]);
-    return job->a.pitch && job->b.pitch && job->out.pitch && (job->out.order == AS_STORED || map->shape[ROW] == 1);
+    return job->a.pitch && job->b.pitch && job->out.pitch &&
+           (job->out.order == AS_STORED || map->shape[ROW] == 1);
 }
 
 static void multiply(const struct job *job, const void *a, const void *b, void *out)
@@ -127,21 +136,22 @@ static void multiply(const struct job *job, const void *a, const void *b, void *
     const int m = (int)product->map.shape[ROW], n = (int)product->map.shape[COLUMN], k = (int)product->k;
     const double alpha = product->alpha, beta = product->beta;
     if (m > 1 && product->map.wide) {
-        blas->dgemm(ROW_MAJOR, job->a.order, job->b.order, m, n, k, alpha, a, job->a.pitch, b, job->b.pitch, beta,
-                    out, job->out.pitch);
+        blas->dgemm(ROW_MAJOR, job->a.order, job->b.order, m, n, k, alpha, a, job->a.pitch, b, job->b.pitch,
+                    beta, out, job->out.pitch);
     } else if (m > 1) {
-        blas->sgemm(ROW_MAJOR, job->a.order, job->b.order, m, n, k, (float)alpha, a, job->a.pitch, b, job->b.pitch,
-                    (float)beta, out, job->out.pitch);
+        blas->sgemm(ROW_MAJOR, job->a.order, job->b.order, m, n, k, (float)alpha, a, job->a.pitch, b,
+                    job->b.pitch, (float)beta, out, job->out.pitch);
     } else {
         const bool by_k = job->b.order == AS_STORED;
         const int order = by_k ? TRANSPOSED : AS_STORED, rows = by_k ? k : n, columns = by_k ? n : k;
         const int a_step = job->a.order == AS_STORED ? 1 : job->a.pitch;
         const int out_step = job->out.order == AS_STORED ? 1 : job->out.pitch;
         if (product->map.wide)
-            blas->dgemv(ROW_MAJOR, order, rows, columns, alpha, b, job->b.pitch, a, a_step, beta, out, out_step);
-        else
-            blas->sgemv(ROW_MAJOR, order, rows, columns, (float)alpha, b, job->b.pitch, a, a_step, (float)beta, out,
+            blas->dgemv(ROW_MAJOR, order, rows, columns, alpha, b, job->b.pitch, a, a_step, beta, out,
                         out_step);
+        else
+            blas->sgemv(ROW_MAJOR, order, rows, columns, (float)alpha, b, job->b.pitch, a, a_step,
+                        (float)beta, out, out_step);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The layout of packed weights. k is cut into runs; each run holds its panels side by side, tile_columns wide
- * but for the last, which is padded to whole vectors. A panel is row-major, in b's own type, and in pairs if that
- * is bf16 and the kernels take pairs. That is the order in which a product reads them. */
+ * but for the last, which is padded to whole vectors. A panel is row-major, in b's own type, and in pairs if
+ * that is bf16 and the kernels take pairs. That is the order in which a product reads them. */
 #ifndef OPS_CPU_PACKED_H
 #define OPS_CPU_PACKED_H
 
@@ -17,14 +17,16 @@ struct packed_panel {
     ptrdiff_t offset, pitch, size;
 };
 
-static inline struct packed_layout packed_layout(const struct kernel_set *set, int32_t dtype, int64_t k, int64_t n)
+static inline struct packed_layout packed_layout(const struct kernel_set *set, int32_t dtype, int64_t k,
+                                                 int64_t n)
 {
     const struct kernels *const kernels = dtype == OPS_F64 ? &set->f64 : &set->f32;
     return (struct packed_layout){kernels, k, n, dtype_size(dtype), dtype == OPS_BF16 && kernels->load_pairs};
 }
 
 /* The panel that starts at this depth and column. */
-static inline struct packed_panel packed_panel(const struct packed_layout *layout, int64_t depth, int64_t column)
+static inline struct packed_panel packed_panel(const struct packed_layout *layout, int64_t depth,
+                                               int64_t column)
 {
     const int64_t padded = round_up(layout->n, layout->kernels->lanes);
     const int64_t width = least(layout->kernels->tile_columns, padded - column);

@@ -2,7 +2,13 @@
 #include "cpu/plan.h"
 
 #include <stdlib.h>
-#define T(name, v) ({ static int x = -1; if (x < 0) x = getenv(#name) ? atoi(getenv(#name)) : v; x; })
+#define T(name, v)                                       \
+    ({                                                   \
+        static int x = -1;                               \
+        if (x < 0)                                       \
+            x = getenv(#name) ? atoi(getenv(#name)) : v; \
+        x;                                               \
+    })
 
 /* Up to these many rows, b is read where it lies. Above, copying a panel pays for itself. */
 #define MOST_DOT_ROWS T(DOT, 12)
@@ -53,7 +59,8 @@ static void choose_method(struct plan *plan, const struct product *product)
         plan->method = METHOD_PACKED;
         if (pairs && !both_pairs)
             plan->format = FORMAT_PAIRS;
-    } else if (b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_DOT_ROWS && product->k >= m * kernels->lanes / 2) {
+    } else if (b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_DOT_ROWS &&
+               product->k >= m * kernels->lanes / 2) {
         plan->method = METHOD_DOT;
         const int most = DOT_STAGED_BYTES / (both_pairs ? 2 : kernels->real_size);
         plan->depth = (int)(m * product->k <= most ? product->k : most / m & -CACHE_LINE);
@@ -66,7 +73,8 @@ static void choose_method(struct plan *plan, const struct product *product)
     }
 }
 
-/* Cuts further until the threads can have equal shares. Columns go first, as b is the dearer to fetch twice. */
+/* Cuts further until the threads can have equal shares. Columns go first, as b is the dearer to fetch twice.
+ */
 static void cut_for_threads(struct plan *plan, int64_t m, int64_t batches)
 {
     for (;;) {
@@ -90,13 +98,17 @@ static void choose_blocks(struct plan *plan, const struct product *product, int6
     const struct kernels *const kernels = plan->kernels;
     const int64_t m = product->map.shape[ROW], n = product->map.shape[COLUMN], size = kernels->real_size;
 
-    const bool copies = plan->method != METHOD_DOT && (plan->method != METHOD_PACKED || !kernels->tile[plan->format]);
+    const bool copies =
+        plan->method != METHOD_DOT && (plan->method != METHOD_PACKED || !kernels->tile[plan->format]);
     const int64_t copied_column = copies ? least(plan->depth, product->k) * size : 0;
-    plan->width = 2 * copied_column * kernels->tile_columns <= scratch ? kernels->tile_columns : kernels->lanes;
+    plan->width =
+        2 * copied_column * kernels->tile_columns <= scratch ? kernels->tile_columns : kernels->lanes;
     plan->copy_size = (ptrdiff_t)round_up(copied_column * plan->width, CACHE_LINE);
-    plan->a_pitch = (ptrdiff_t)(plan->method == METHOD_DOT
-                                    ? round_up(plan->depth * (plan->format == FORMAT_BOTH_PAIRS ? 2 : size), CACHE_LINE) | CACHE_LINE
-                                    : STAGED_PITCH * size);
+    plan->a_pitch =
+        (ptrdiff_t)(plan->method == METHOD_DOT
+                        ? round_up(plan->depth * (plan->format == FORMAT_BOTH_PAIRS ? 2 : size), CACHE_LINE) |
+                              CACHE_LINE
+                        : STAGED_PITCH * size);
     plan->panels = (n + plan->width - 1) >> __builtin_ctz((unsigned)plan->width);
 
     const int64_t room = scratch - plan->copy_size, sums_row = kernels->tile_columns * size;
@@ -121,10 +133,13 @@ void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *p
     plan->kernels = map->wide ? &cpu->set.f64 : &cpu->set.f32;
     choose_method(plan, product);
 
-    const double work = (double)(batches * map->shape[COLUMN]) * (double)(map->shape[ROW] + READ_COST) * (double)(product->k + 1);
+    const double work = (double)(batches * map->shape[COLUMN]) * (double)(map->shape[ROW] + READ_COST) *
+                        (double)(product->k + 1);
     plan->threads = team_share_count(&cpu->team, work, (double)LEAST_SHARE * plan->kernels->lanes);
     const size_t share = plan->threads == 1 ? workspace : workspace / (size_t)plan->threads;
-    plan->scratch = share < STACK_SCRATCH ? 0 : share < FULL_SCRATCH ? share & -(size_t)CACHE_LINE : FULL_SCRATCH;
+    plan->scratch = share < STACK_SCRATCH  ? 0
+                    : share < FULL_SCRATCH ? share & -(size_t)CACHE_LINE
+                                           : FULL_SCRATCH;
 
     choose_blocks(plan, product, plan->scratch ? (int64_t)plan->scratch : STACK_SCRATCH);
     cut_for_threads(plan, map->shape[ROW], batches);

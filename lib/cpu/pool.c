@@ -1,6 +1,6 @@
-/* A pool on POSIX threads. Each worker has a mailbox, so that an index goes to the same core, and its cache, on
- * every call. The caller takes back any task that a worker has not started; it therefore never waits for one that
- * is asleep, descheduled, or gone after a fork. */
+/* A pool on POSIX threads. Each worker has a mailbox, so that an index goes to the same core, and its cache,
+ * on every call. The caller takes back any task that a worker has not started; it therefore never waits for
+ * one that is asleep, descheduled, or gone after a fork. */
 #include "config.h"
 
 #include "cpu/pool.h"
@@ -15,7 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* How long an idle worker spins before it sleeps: long enough to bridge the gaps between a network's layers. */
+/* How long an idle worker spins before it sleeps: long enough to bridge the gaps between a network's layers.
+ */
 enum { SPIN_NANOSECONDS = 300000 };
 /* Spins between looks at the clock, or offers to yield the core. */
 enum { SPINS_PER_ROUND = 256 };

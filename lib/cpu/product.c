@@ -1,6 +1,6 @@
 /* Carries out a plan. For each block of the output and each stretch of k: stage the rows of a, then take the
- * panels of b in turn, prefetching the next while multiplying this one. After the last stretch a tile's sums get
- * their bias and expression, and are stored once. */
+ * panels of b in turn, prefetching the next while multiplying this one. After the last stretch a tile's sums
+ * get their bias and expression, and are stored once. */
 #include "cpu/plan.h"
 
 #include <stdatomic.h>
@@ -60,7 +60,8 @@ static struct block panel_at(const struct pass *pass, struct place place)
     if (job->plan.method != METHOD_PACKED)
         return block_at(pass->b, (ptrdiff_t)place.depth, (ptrdiff_t)place.column);
     const struct packed_panel panel = packed_panel(&job->layout, place.depth, place.column);
-    return (struct block){pass->b.data + panel.offset, pass->b.dtype, panel.pitch, (ptrdiff_t)job->layout.element};
+    return (struct block){pass->b.data + panel.offset, pass->b.dtype, panel.pitch,
+                          (ptrdiff_t)job->layout.element};
 }
 
 /* Points the tile at a panel, copying that first if need be, and returns the kernel for it. */
@@ -73,14 +74,16 @@ static tile_kernel *open_panel(const struct pass *pass, struct place place, stru
     tile->b_pitch = plan->method == METHOD_DOT ? panel.column_step : panel.row_step;
     if (plan->method == METHOD_DOT)
         return kernels->dot[plan->format];
-    if (plan->method == METHOD_PACKED ? kernels->tile[plan->format] != NULL
-                                      : plan->method == METHOD_STREAM && (tile->columns & (kernels->lanes - 1)) == 0)
+    if (plan->method == METHOD_PACKED
+            ? kernels->tile[plan->format] != NULL
+            : plan->method == METHOD_STREAM && (tile->columns & (kernels->lanes - 1)) == 0)
         return kernels->tile[plan->format];
 
     const bool pairs = plan->format == FORMAT_BOTH_PAIRS;
     tile->b = pass->copy;
     tile->b_pitch = (ptrdiff_t)round_up(tile->columns, kernels->lanes) * kernels->real_size;
-    (pairs ? kernels->load_pairs : kernels->load)(pass->copy, tile->b_pitch, &panel, tile->depth, tile->columns);
+    (pairs ? kernels->load_pairs : kernels->load)(pass->copy, tile->b_pitch, &panel, tile->depth,
+                                                  tile->columns);
     return kernels->tile[pairs ? FORMAT_BOTH_PAIRS : FORMAT_REAL];
 }
 
@@ -133,7 +136,9 @@ static void multiply_panel(struct pass *pass, struct place place, char *sums)
     const struct job *const job = pass->job;
     const struct plan *const plan = &job->plan;
     const struct kernels *const kernels = plan->kernels;
-    struct tile tile = {.a_pitch = plan->a_pitch, .columns = width_at(pass, place), .depth = depth_at(job, place),
+    struct tile tile = {.a_pitch = plan->a_pitch,
+                        .columns = width_at(pass, place),
+                        .depth = depth_at(job, place),
                         .first = place.depth == 0};
     const bool last = place.depth + tile.depth == job->product->k;
     tile_kernel *const kernel = open_panel(pass, place, &tile);
@@ -160,11 +165,14 @@ static void multiply_block(struct pass *pass)
     const struct plan *const plan = &job->plan;
     const struct block a = block_of(&product->map, &product->a, pass->batch);
     const ptrdiff_t sums_step =
-        product->k > plan->depth ? (ptrdiff_t)pass->rows * plan->kernels->tile_columns * plan->kernels->real_size : 0;
+        product->k > plan->depth
+            ? (ptrdiff_t)pass->rows * plan->kernels->tile_columns * plan->kernels->real_size
+            : 0;
     for (struct place place = {0, 0}; place.depth < product->k; place.depth += plan->depth) {
         stage(pass, block_at(a, (ptrdiff_t)pass->row, (ptrdiff_t)place.depth), depth_at(job, place));
         char *sums = pass->sums;
-        for (place.column = pass->first_column; place.column < pass->end_column; place.column += plan->width) {
+        for (place.column = pass->first_column; place.column < pass->end_column;
+             place.column += plan->width) {
             multiply_panel(pass, place, sums);
             sums += sums_step;
         }
@@ -176,8 +184,10 @@ static void finish_empty_block(struct pass *pass)
 {
     const struct plan *const plan = &pass->job->plan;
     struct tile tile = {.sums = pass->sums, .rows = pass->rows};
-    memset(tile.sums, 0, (size_t)pass->rows * (size_t)(plan->kernels->tile_columns * plan->kernels->real_size));
-    for (struct place place = {0, pass->first_column}; place.column < pass->end_column; place.column += plan->width) {
+    memset(tile.sums, 0,
+           (size_t)pass->rows * (size_t)(plan->kernels->tile_columns * plan->kernels->real_size));
+    for (struct place place = {0, pass->first_column}; place.column < pass->end_column;
+         place.column += plan->width) {
         tile.columns = width_at(pass, place);
         finish(pass, &tile, 0, place.column);
     }
@@ -197,8 +207,8 @@ static void enter_block(struct pass *pass, int64_t block)
     pass->row = share_start(map->shape[ROW], row_block, plan->row_blocks);
     pass->rows = (int)(share_start(map->shape[ROW], row_block + 1, plan->row_blocks) - pass->row);
     pass->first_column = share_start(plan->panels, column_block, plan->column_blocks) * plan->width;
-    pass->end_column =
-        least(map->shape[COLUMN], share_start(plan->panels, column_block + 1, plan->column_blocks) * plan->width);
+    pass->end_column = least(map->shape[COLUMN],
+                             share_start(plan->panels, column_block + 1, plan->column_blocks) * plan->width);
     pass->b = block_of(map, &pass->job->product->b, pass->batch);
     pass->sums = pass->staged + pass->rows * plan->a_pitch;
 }

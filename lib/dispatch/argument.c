@@ -31,7 +31,8 @@ static ops_status check_fields(const ops_tensor *tensor, const char *name)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has rank %ld; ranks are 0 to %d", name, (long)tensor->rank,
                          OPS_MAX_RANK);
     if (tensor->dtype < OPS_F32 || tensor->dtype > OPS_Q4_0)
-        return opsi_fail(OPS_ERR_ARGUMENT, "%s has dtype %ld, which is no ops_dtype", name, (long)tensor->dtype);
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has dtype %ld, which is no ops_dtype", name,
+                         (long)tensor->dtype);
     if (tensor->dtype > OPS_BF16)
         return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is %s; quantised types are not supported", name,
                          opsi_dtype_name(tensor->dtype));
@@ -73,7 +74,8 @@ ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tens
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s; with its strides, its size overflows", name,
                          opsi_shape_text(tensor).text);
     if (!tensor->data)
-        return opsi_fail(OPS_ERR_ARGUMENT, "%s is %s but its data is NULL", name, opsi_shape_text(tensor).text);
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s is %s but its data is NULL", name,
+                         opsi_shape_text(tensor).text);
     if (address & (uintptr_t)(element - 1))
         return opsi_fail(OPS_ERR_ARGUMENT, "%s is at %p, which is not aligned for %s", name, tensor->data,
                          opsi_dtype_name(tensor->dtype));
@@ -88,8 +90,10 @@ ops_status opsi_check_same_precision(const struct argument *first, const struct 
 {
     if ((first->tensor->dtype == OPS_F64) == (second->tensor->dtype == OPS_F64))
         return OPS_OK;
-    return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is %s but %s is %s; f64 mixes with no other type, so convert with "
-                     "ops_copy", first->name, opsi_dtype_name(first->tensor->dtype), second->name,
+    return opsi_fail(OPS_ERR_UNSUPPORTED,
+                     "%s is %s but %s is %s; f64 mixes with no other type, so convert with "
+                     "ops_copy",
+                     first->name, opsi_dtype_name(first->tensor->dtype), second->name,
                      opsi_dtype_name(second->tensor->dtype));
 }
 

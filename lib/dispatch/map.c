@@ -4,11 +4,14 @@
 
 /* The fixed formulas. x0 is a or x; x1 is b or gamma; x2 is beta. */
 enum { X0, X1, X2, T = FIRST_TEMPORARY };
-static const struct program sum = {.length = 1, .temporaries = 1, .inputs = 3, .code = {{OP_ADD, T, {X0, X1, X0}}}};
+static const struct program sum = {
+    .length = 1, .temporaries = 1, .inputs = 3, .code = {{OP_ADD, T, {X0, X1, X0}}}};
 static const struct program scale = {
     .length = 1, .temporaries = 1, .inputs = 3, .code = {{OP_MULTIPLY, T, {X0, X1, X0}}}};
-static const struct program scale_plus = {
-    .length = 2, .temporaries = 1, .inputs = 7, .code = {{OP_MULTIPLY, T, {X0, X1, X0}}, {OP_ADD, T, {T, X2, T}}}};
+static const struct program scale_plus = {.length = 2,
+                                          .temporaries = 1,
+                                          .inputs = 7,
+                                          .code = {{OP_MULTIPLY, T, {X0, X1, X0}}, {OP_ADD, T, {T, X2, T}}}};
 static const struct program minus_scale = {
     .length = 2,
     .temporaries = 1,
@@ -95,16 +98,17 @@ static ops_status add_channels(struct map *map, const struct argument *y, const 
     struct argument channels;
     TRY(opsi_argument_check(&channels, vector, name));
     if (vector->rank != 1 || (vector->shape[0] != y->tensor->shape[1] && vector->shape[0] != 1))
-        return opsi_fail(OPS_ERR_SHAPE, "%s is %s but y is %s; it must be a vector as long as y's axis 1", name,
-                         opsi_shape_text(vector).text, opsi_shape_text(y->tensor).text);
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s but y is %s; it must be a vector as long as y's axis 1",
+                         name, opsi_shape_text(vector).text, opsi_shape_text(y->tensor).text);
     ops_tensor spread = *vector;
     while (spread.rank < y->tensor->rank - 1)
         spread.shape[spread.rank++] = 1;
     return add_input(map, y, &spread, name);
 }
 
-static ops_status map_channels(const ops_context *ctx, const struct program *formula, const ops_tensor *result,
-                               const ops_tensor *x, const ops_tensor *gamma, const ops_tensor *beta)
+static ops_status map_channels(const ops_context *ctx, const struct program *formula,
+                               const ops_tensor *result, const ops_tensor *x, const ops_tensor *gamma,
+                               const ops_tensor *beta)
 {
     struct map map;
     struct argument y;

@@ -1,5 +1,5 @@
-/* Overlap as an equation in whole numbers: can the sum of step[i] * x[i], each x[i] from 0 to its limit, hit a
- * target? That is NP-hard in general, but real views have nested strides and take a few trials. */
+/* Overlap as an equation in whole numbers: can the sum of step[i] * x[i], each x[i] from 0 to its limit, hit
+ * a target? That is NP-hard in general, but real views have nested strides and take a few trials. */
 #include "dispatch/overlap.h"
 
 #include "dispatch/report.h"
@@ -87,7 +87,8 @@ static void add_bytes(struct equation *equation, const struct argument *argument
     const int64_t element = dtype_size(tensor->dtype);
     add_term(equation, 1, element - 1);
     for (int axis = 0; axis < tensor->rank; axis++)
-        add_term(equation, magnitude(stride_from_end(tensor, axis)) * element, size_from_end(tensor, axis) - 1);
+        add_term(equation, magnitude(stride_from_end(tensor, axis)) * element,
+                 size_from_end(tensor, axis) - 1);
 }
 
 /* Counting up from out's lowest byte and down from the other's highest, can the two meet? */
@@ -133,8 +134,8 @@ static bool is_nested(const ops_tensor *tensor)
     return true;
 }
 
-/* Can two indices that agree before this axis, and differ on it, name one element? Their difference is from 1 to
- * size - 1 here, and from 1 - size to size - 1 on each later axis. */
+/* Can two indices that agree before this axis, and differ on it, name one element? Their difference is from 1
+ * to size - 1 here, and from 1 - size to size - 1 on each later axis. */
 static bool collides_at(const ops_tensor *tensor, int axis)
 {
     struct equation equation = {0};

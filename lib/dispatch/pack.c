@@ -8,9 +8,11 @@
 enum { PACKED_TRANSPOSED = 1 };
 
 /* Keeps a backend's padded size, in bytes, far from overflow. */
-static const int64_t most_packed_elements = PTRDIFF_MAX / 8 < INT64_C(1) << 44 ? PTRDIFF_MAX / 8 : INT64_C(1) << 44;
+static const int64_t most_packed_elements =
+    PTRDIFF_MAX / 8 < INT64_C(1) << 44 ? PTRDIFF_MAX / 8 : INT64_C(1) << 44;
 
-static ops_status packed_bytes(const ops_handle *handle, size_t *size, const struct argument *b, bool transposed)
+static ops_status packed_bytes(const ops_handle *handle, size_t *size, const struct argument *b,
+                               bool transposed)
 {
     const ops_tensor *const tensor = b->tensor;
     if (tensor->rank != 2)
@@ -37,12 +39,15 @@ ops_status opsi_packed_check(const ops_handle *handle, struct argument *argument
     TRY(opsi_argument_check(argument, &plain, name));
     argument->tensor = tensor;
     if ((tensor->layout & ~(uint32_t)PACKED_TRANSPOSED) != handle->layout)
-        return opsi_fail(OPS_ERR_ARGUMENT, "%s has layout %#lx but this handle packs as %#lx; pack it with this "
-                         "handle", name, (unsigned long)(tensor->layout & ~(uint32_t)PACKED_TRANSPOSED),
+        return opsi_fail(OPS_ERR_ARGUMENT,
+                         "%s has layout %#lx but this handle packs as %#lx; pack it with this "
+                         "handle",
+                         name, (unsigned long)(tensor->layout & ~(uint32_t)PACKED_TRANSPOSED),
                          (unsigned long)handle->layout);
     if ((tensor->layout & PACKED_TRANSPOSED) != transposed)
-        return opsi_fail(OPS_ERR_ARGUMENT, "%s was packed %s OPS_TRANS_B, as %s, but this call reads it as %s",
-                         name, transposed ? "without" : "with", transposed ? "[K, N]" : "[N, K]",
+        return opsi_fail(OPS_ERR_ARGUMENT,
+                         "%s was packed %s OPS_TRANS_B, as %s, but this call reads it as %s", name,
+                         transposed ? "without" : "with", transposed ? "[K, N]" : "[N, K]",
                          transposed ? "[N, K]" : "[K, N]");
     if ((uintptr_t)tensor->data % PACKED_ALIGNMENT != 0 || tensor->stride[0] != 0 || tensor->stride[1] != 0)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s is packed, but its data or strides have been changed", name);
@@ -59,10 +64,11 @@ static size_t with_slack(size_t size)
 }
 
 /* A caller may pass the flags of the product that will use the weights; only OPS_TRANS_B matters. */
-static ops_status measure(const ops_handle *handle, size_t *size, struct argument *b, const ops_tensor *tensor,
-                          unsigned flags)
+static ops_status measure(const ops_handle *handle, size_t *size, struct argument *b,
+                          const ops_tensor *tensor, unsigned flags)
 {
-    const unsigned unknown = flags & ~(unsigned)(OPS_TRANS_A | OPS_TRANS_B | OPS_FAST_MATH | OPS_REPRODUCIBLE);
+    const unsigned unknown =
+        flags & ~(unsigned)(OPS_TRANS_A | OPS_TRANS_B | OPS_FAST_MATH | OPS_REPRODUCIBLE);
     if (unknown)
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has %#x, which is no flag of this call", unknown);
     if (tensor->layout != 0 && tensor->rank == 2)
@@ -109,7 +115,8 @@ static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory,
         set_operand(&source, &b);
         if (transposed)
             swap_sizes(&source.stride[ROW], &source.stride[COLUMN]);
-        TRY(ctx->handle->backend->pack(ctx, start, &source, tensor->shape[transposed], tensor->shape[!transposed]));
+        TRY(ctx->handle->backend->pack(ctx, start, &source, tensor->shape[transposed],
+                                       tensor->shape[!transposed]));
     }
     *packed = (ops_tensor){
         .data = start,

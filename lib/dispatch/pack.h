@@ -11,8 +11,9 @@ ops_status opsi_packed_check(const ops_handle *handle, struct argument *argument
 static inline ops_status check_weights(const ops_handle *handle, struct argument *argument,
                                        const ops_tensor *tensor, const char *name, bool transposed)
 {
-    return tensor->layout != 0 && tensor->rank == 2 ? opsi_packed_check(handle, argument, tensor, name, transposed)
-                                                    : opsi_argument_check(argument, tensor, name);
+    return tensor->layout != 0 && tensor->rank == 2
+               ? opsi_packed_check(handle, argument, tensor, name, transposed)
+               : opsi_argument_check(argument, tensor, name);
 }
 
 #endif

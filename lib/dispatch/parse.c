@@ -36,14 +36,43 @@ struct parser {
 };
 
 static const char function_names[][sizeof "hardsigmoid"] = {
-    [OP_ABS] = "abs", [OP_SQUARE] = "square", [OP_SQRT] = "sqrt", [OP_RSQRT] = "rsqrt", [OP_FLOOR] = "floor",
-    [OP_CEIL] = "ceil", [OP_RELU] = "relu", [OP_HARDSIGMOID] = "hardsigmoid", [OP_HARDSWISH] = "hardswish",
-    [OP_EXP] = "exp", [OP_LOG] = "log", [OP_ERF] = "erf", [OP_TANH] = "tanh", [OP_SIGMOID] = "sigmoid",
-    [OP_SILU] = "silu", [OP_GELU] = "gelu", [OP_GELU_TANH] = "gelu_tanh", [OP_SOFTPLUS] = "softplus",
-    [OP_SIN] = "sin", [OP_COS] = "cos", [OP_TAN] = "tan", [OP_ASIN] = "asin", [OP_ACOS] = "acos",
-    [OP_ATAN] = "atan", [OP_SINH] = "sinh", [OP_COSH] = "cosh", [OP_ASINH] = "asinh", [OP_ACOSH] = "acosh",
-    [OP_ATANH] = "atanh", [OP_POW] = "pow", [OP_MIN] = "min", [OP_MAX] = "max", [OP_LEAKY_RELU] = "leaky_relu",
-    [OP_ELU] = "elu", [OP_SWISH] = "swish", [OP_CLAMP] = "clamp", [OP_FMA] = "fma",
+    [OP_ABS] = "abs",
+    [OP_SQUARE] = "square",
+    [OP_SQRT] = "sqrt",
+    [OP_RSQRT] = "rsqrt",
+    [OP_FLOOR] = "floor",
+    [OP_CEIL] = "ceil",
+    [OP_RELU] = "relu",
+    [OP_HARDSIGMOID] = "hardsigmoid",
+    [OP_HARDSWISH] = "hardswish",
+    [OP_EXP] = "exp",
+    [OP_LOG] = "log",
+    [OP_ERF] = "erf",
+    [OP_TANH] = "tanh",
+    [OP_SIGMOID] = "sigmoid",
+    [OP_SILU] = "silu",
+    [OP_GELU] = "gelu",
+    [OP_GELU_TANH] = "gelu_tanh",
+    [OP_SOFTPLUS] = "softplus",
+    [OP_SIN] = "sin",
+    [OP_COS] = "cos",
+    [OP_TAN] = "tan",
+    [OP_ASIN] = "asin",
+    [OP_ACOS] = "acos",
+    [OP_ATAN] = "atan",
+    [OP_SINH] = "sinh",
+    [OP_COSH] = "cosh",
+    [OP_ASINH] = "asinh",
+    [OP_ACOSH] = "acosh",
+    [OP_ATANH] = "atanh",
+    [OP_POW] = "pow",
+    [OP_MIN] = "min",
+    [OP_MAX] = "max",
+    [OP_LEAKY_RELU] = "leaky_relu",
+    [OP_ELU] = "elu",
+    [OP_SWISH] = "swish",
+    [OP_CLAMP] = "clamp",
+    [OP_FMA] = "fma",
 };
 
 static const char digits[] = "0123456789";
@@ -80,7 +109,8 @@ static int evaluation_order(const struct parser *parser, const struct node *node
     for (int i = 0; i < arity; i++) {
         int at = i;
         for (; at > 0 && temporaries_of(parser, node->argument[order[at - 1]]) <
-                             temporaries_of(parser, node->argument[i]); at--)
+                             temporaries_of(parser, node->argument[i]);
+             at--)
             order[at] = order[at - 1];
         order[at] = i;
     }
@@ -203,8 +233,10 @@ static ops_status parse_name(struct parser *parser, uint8_t *value)
         TRY(parse_list(parser, node.argument, OPCODE_ARITY(opcode), function_names[opcode]));
         return add_node(parser, value, node);
     }
-    return refuse(parser, "unknown name '%.*s'; inputs are x0 to x7, parameters p0 to p3, and functions are in "
-                  "lower case", length < 32 ? (int)length : 32, name);
+    return refuse(parser,
+                  "unknown name '%.*s'; inputs are x0 to x7, parameters p0 to p3, and functions are in "
+                  "lower case",
+                  length < 32 ? (int)length : 32, name);
 }
 
 static ops_status parse_signed(struct parser *parser, uint8_t *value)

@@ -36,9 +36,9 @@ struct map {
 /* A map over [batch..., m, n] whose x0 is alpha * (a b) + beta * in[0].
  *
  * in[0], the addend, is the bias (beta = 1) or out itself (gemm, gemv). When beta is 0 its data is NULL.
- * a is m by k and b is k by n, each with strides by COLUMN, ROW and batch axis. When k is 0, which also stands
- * for alpha = 0, their data is NULL and alpha is 1. Batch axes that share b are folded into m where strides
- * allow, and n is 1 only if m is 1 or b is packed. */
+ * a is m by k and b is k by n, each with strides by COLUMN, ROW and batch axis. When k is 0, which also
+ * stands for alpha = 0, their data is NULL and alpha is 1. Batch axes that share b are folded into m where
+ * strides allow, and n is 1 only if m is 1 or b is packed. */
 struct product {
     struct map map;
     int64_t k;

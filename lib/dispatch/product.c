@@ -34,15 +34,16 @@ static int64_t columns_of(const struct factor *factor)
 
 static ops_status refuse_depths(const struct factor *a, const struct factor *b)
 {
-    const struct factor *const turned = columns_of(b) == columns_of(a)                        ? b
+    const struct factor *const turned = columns_of(b) == columns_of(a)                    ? b
                                         : a->tensor->rank > 1 && rows_of(a) == rows_of(b) ? a
-                                                                                              : NULL;
+                                                                                          : NULL;
     const struct shape_text a_shape = opsi_shape_text(a->tensor), b_shape = opsi_shape_text(b->tensor);
     if (!turned)
-        return opsi_fail(OPS_ERR_SHAPE, "%s is %s but %s is %s; the summed axes are %lld and %lld long", a->name,
-                         a_shape.text, b->name, b_shape.text, (long long)columns_of(a), (long long)rows_of(b));
-    return opsi_fail(OPS_ERR_SHAPE, "%s is %s but %s is %s; did you mean %s%s?", a->name, a_shape.text, b->name,
-                     b_shape.text, turned->flagged ? "to leave out " : "", turned->flag);
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s but %s is %s; the summed axes are %lld and %lld long",
+                         a->name, a_shape.text, b->name, b_shape.text, (long long)columns_of(a),
+                         (long long)rows_of(b));
+    return opsi_fail(OPS_ERR_SHAPE, "%s is %s but %s is %s; did you mean %s%s?", a->name, a_shape.text,
+                     b->name, b_shape.text, turned->flagged ? "to leave out " : "", turned->flag);
 }
 
 static ops_status check_shapes(const struct call *call)
@@ -51,7 +52,8 @@ static ops_status check_shapes(const struct call *call)
     const ops_tensor *const out = call->out.tensor;
     const bool vector = a->tensor->rank == 1;
     if (b->tensor->rank < 2)
-        return opsi_fail(OPS_ERR_SHAPE, "%s is %s; it must be a matrix", b->name, opsi_shape_text(b->tensor).text);
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s; it must be a matrix", b->name,
+                         opsi_shape_text(b->tensor).text);
     if (a->tensor->rank < (a->transposed ? 2 : 1))
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s; it must be a matrix, or a vector without %s", a->name,
                          opsi_shape_text(a->tensor).text, a->flag);
@@ -60,8 +62,8 @@ static ops_status check_shapes(const struct call *call)
     if (vector && (out->rank < 1 || out->rank == OPS_MAX_RANK || size_from_end(out, COLUMN) != columns_of(b)))
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s but the product is [%lld], with up to four batch axes",
                          call->out.name, opsi_shape_text(out).text, (long long)columns_of(b));
-    if (!vector &&
-        (out->rank < 2 || size_from_end(out, ROW) != rows_of(a) || size_from_end(out, COLUMN) != columns_of(b)))
+    if (!vector && (out->rank < 2 || size_from_end(out, ROW) != rows_of(a) ||
+                    size_from_end(out, COLUMN) != columns_of(b)))
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s but the product is [%lld, %lld]", call->out.name,
                          opsi_shape_text(out).text, (long long)rows_of(a), (long long)columns_of(b));
     return OPS_OK;
@@ -183,8 +185,8 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
     return ctx->handle->backend->product(ctx, product);
 }
 
-static ops_status linear(const ops_context *ctx, const ops_tensor *out, const ops_tensor *a, const ops_tensor *b,
-                         const ops_tensor *bias, unsigned flags)
+static ops_status linear(const ops_context *ctx, const ops_tensor *out, const ops_tensor *a,
+                         const ops_tensor *b, const ops_tensor *bias, unsigned flags)
 {
     struct call call;
     TRY(start_matrices(ctx, &call, out, "out", a, b, flags));
@@ -213,7 +215,8 @@ static ops_status linear_map(const ops_context *ctx, const ops_tensor *out, cons
 ops_status ops_linear_map(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
                           const ops_expr *expr, const ops_tensor *inputs, int count, unsigned flags)
 {
-    return opsi_finish(ctx, __func__, linear_map(ctx, &out, &a, &b, &bias, expr, inputs, count, flags), &out, &b);
+    return opsi_finish(ctx, __func__, linear_map(ctx, &out, &a, &b, &bias, expr, inputs, count, flags), &out,
+                       &b);
 }
 
 static ops_status gemm(const ops_context *ctx, const ops_tensor *c, double alpha, const ops_tensor *a,
@@ -225,8 +228,8 @@ static ops_status gemm(const ops_context *ctx, const ops_tensor *c, double alpha
     return run_product(ctx, &call);
 }
 
-ops_status ops_gemm(const ops_context *ctx, ops_tensor c, double alpha, ops_tensor a, ops_tensor b, double beta,
-                    unsigned flags)
+ops_status ops_gemm(const ops_context *ctx, ops_tensor c, double alpha, ops_tensor a, ops_tensor b,
+                    double beta, unsigned flags)
 {
     return opsi_finish(ctx, __func__, gemm(ctx, &c, alpha, &a, &b, beta, flags), &c, &b);
 }
@@ -257,8 +260,8 @@ static ops_status gemv(const ops_context *ctx, const ops_tensor *y, double alpha
     return run_product(ctx, &call);
 }
 
-ops_status ops_gemv(const ops_context *ctx, ops_tensor y, double alpha, ops_tensor a, ops_tensor x, double beta,
-                    unsigned flags)
+ops_status ops_gemv(const ops_context *ctx, ops_tensor y, double alpha, ops_tensor a, ops_tensor x,
+                    double beta, unsigned flags)
 {
     return opsi_finish(ctx, __func__, gemv(ctx, &y, alpha, &a, &x, beta, flags), &y, &a);
 }

@@ -51,8 +51,9 @@ ops_status opsi_map_add(struct map *map, const struct argument *out, const struc
 ops_status opsi_map_add_expression(struct map *map, const struct argument *out, struct program *program,
                                    const ops_expr *expr, const ops_tensor *inputs, int count)
 {
-    static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {
-        "inputs[0]", "inputs[1]", "inputs[2]", "inputs[3]", "inputs[4]", "inputs[5]", "inputs[6]", "inputs[7]"};
+    static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {"inputs[0]", "inputs[1]", "inputs[2]",
+                                                               "inputs[3]", "inputs[4]", "inputs[5]",
+                                                               "inputs[6]", "inputs[7]"};
     if (count < 0 || count > MAX_INPUTS - map->count)
         return opsi_fail(OPS_ERR_ARGUMENT, "count is %d; valid values are 0 to %d", count,
                          MAX_INPUTS - map->count);

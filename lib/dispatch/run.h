@@ -25,7 +25,8 @@ ops_status opsi_map_start(struct map *map, struct argument *out, const ops_tenso
 /* Checks one more input of a map, and adds it. */
 ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input);
 
-/* Adds the caller's inputs after those that the map has, and the expression, which it unseals into *program. */
+/* Adds the caller's inputs after those that the map has, and the expression, which it unseals into *program.
+ */
 ops_status opsi_map_add_expression(struct map *map, const struct argument *out, struct program *program,
                                    const ops_expr *expr, const ops_tensor *inputs, int count);
 

@@ -92,7 +92,8 @@ static ops_status read_device(struct settings *settings)
     if (settings->device != OPS_DEVICE_AUTO || whole.length == 0)
         return OPS_OK;
     const char *const colon = memchr(whole.start, ':', whole.length);
-    const struct text name = {whole.origin, whole.start, colon ? (size_t)(colon - whole.start) : whole.length};
+    const struct text name = {whole.origin, whole.start,
+                              colon ? (size_t)(colon - whole.start) : whole.length};
     const int device = place_in(devices, name);
     const int index = colon ? number_in(colon + 1, whole.start + whole.length, INT16_MAX) : 0;
     if (device < 0 || index < 0 || (colon && device != OPS_DEVICE_CUDA))
@@ -129,7 +130,8 @@ static ops_status check_config(const ops_config *config)
         return opsi_fail(OPS_ERR_ARGUMENT, "config.alloc and config.release must be set together");
     for (int i = 0; i < (int)(sizeof config->reserved / sizeof config->reserved[0]); i++)
         if (config->reserved[i] != 0)
-            return opsi_fail(OPS_ERR_ARGUMENT, "config.reserved[%d] is not 0; start from ops_config c = {0}", i);
+            return opsi_fail(OPS_ERR_ARGUMENT, "config.reserved[%d] is not 0; start from ops_config c = {0}",
+                             i);
     return OPS_OK;
 }
 

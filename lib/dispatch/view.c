@@ -23,8 +23,9 @@ ops_status opsi_refuse_spoiled(const ops_tensor *view, const char *name)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s was made from axis %lld of a tensor of rank %lld", name, first,
                          second);
     case BAD_RANGE:
-        return opsi_fail(OPS_ERR_ARGUMENT, "%s was sliced with start %lld and count %lld from an axis of %lld",
-                         name, first, second, third);
+        return opsi_fail(OPS_ERR_ARGUMENT,
+                         "%s was sliced with start %lld and count %lld from an axis of %lld", name, first,
+                         second, third);
     case TOO_LARGE: return opsi_fail(OPS_ERR_SHAPE, "%s was made with sizes or strides that overflow", name);
     case QUANTISED: return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is a slice of a quantised tensor", name);
     default: return opsi_fail(OPS_ERR_ARGUMENT, "%s is a slice or transpose of a packed tensor", name);

@@ -1,5 +1,6 @@
-/* The f32 functions that networks use, on the CPU and the GPU. They are built from IEEE basic operations alone,
- * so every instruction set gets the same bits. The includer defines the vocabulary, as for piecewise.h.
+/* The f32 functions that networks use, on the CPU and the GPU. They are built from IEEE basic operations
+ * alone, so every instruction set gets the same bits. The includer defines the vocabulary, as for
+ * piecewise.h.
  *
  * Each polynomial is a minimax fit on the range that its comment gives, highest power first. */
 #ifndef OPS_MATH_F32_H
@@ -108,8 +109,9 @@ VECTOR_FN vec math_log(vec x)
 VECTOR_FN vec normal_tails(vec z)
 {
     /* log(erfc(z / sqrt(2))) / z for z up to 6, weighted towards small z */
-    const float fit[] = {-2.18749037e-08F, 6.34941273e-07F, -7.92333412e-06F, 5.42229682e-05F, -0.000195792425F,
-                         -5.69123301e-07F, 0.00482103182F,  -0.0363563485F,   -0.318304688F,   -0.797885001F};
+    const float fit[] = {-2.18749037e-08F, 6.34941273e-07F,  -7.92333412e-06F, 5.42229682e-05F,
+                         -0.000195792425F, -5.69123301e-07F, 0.00482103182F,   -0.0363563485F,
+                         -0.318304688F,    -0.797885001F};
     const vec fitted = v_min(v_set(6), z);
     return v_select(v_less(v_set(6), z), v_set(0), exp_normal(POLYNOMIAL(fitted, fit) * fitted));
 }

@@ -26,7 +26,8 @@ VECTOR_FN vec math_relu(vec x)
     return v_max(v_set(0), x);
 }
 
-/* x * gate, except that a closed gate also stops an infinite x: that is the limit of every gated activation. */
+/* x * gate, except that a closed gate also stops an infinite x: that is the limit of every gated activation.
+ */
 VECTOR_FN vec math_gated(vec x, vec gate)
 {
     return v_select(v_equal(gate, v_set(0)), gate, x * gate);

@@ -49,7 +49,8 @@ static int group_quota(const char *hierarchy, const char *controller, const char
     char folder[PATH_SIZE];
     snprintf(folder, sizeof folder, "%s%s%.*s", hierarchy, controller, (int)strcspn(group, "\n"), group);
     int least = INT_MAX;
-    for (char *end = strchr(folder, '\0'); end && end >= folder + strlen(hierarchy); end = strrchr(folder, '/')) {
+    for (char *end = strchr(folder, '\0'); end && end >= folder + strlen(hierarchy);
+         end = strrchr(folder, '/')) {
         *end = '\0';
         const int quota = folder_quota(folder);
         least = quota < least ? quota : least;
@@ -61,7 +62,8 @@ int opsi_processor_quota(const char *membership, const char *hierarchy)
 {
     char groups[4096];
     read_text(groups, sizeof groups, membership, "");
-    const char *const version1 = strstr(groups, ":cpu,cpuacct:") ? strstr(groups, ":cpu,cpuacct:") : strstr(groups, ":cpu:");
+    const char *const version1 =
+        strstr(groups, ":cpu,cpuacct:") ? strstr(groups, ":cpu,cpuacct:") : strstr(groups, ":cpu:");
     if (version1)
         return group_quota(hierarchy, "/cpu", strchr(version1 + 1, ':') + 1);
     const char *const version2 = strstr(groups, "0::");

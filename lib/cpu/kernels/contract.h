@@ -7,8 +7,8 @@
 
 enum { CACHE_LINE = 64 };
 
-/* A tile kernel sums k in runs of at most this length, each from zero. Longer runs save additions; shorter ones
- * keep a panel of b in a closer cache. */
+/* A tile kernel sums k in runs of at most this length, each from zero. Longer runs save additions; shorter
+ * ones keep a panel of b in a closer cache. */
 enum { RUN = 256 };
 
 /* The pitch of staged rows of a, in reals. The excess over RUN spreads them over the cache's sets. */
@@ -66,7 +66,8 @@ struct patch {
     struct block out, in[MAX_INPUTS];
 };
 
-/* The height of the next tile. The last two share evenly: a very low one would have too few sums in flight. */
+/* The height of the next tile. The last two share evenly: a very low one would have too few sums in flight.
+ */
 static inline int next_height(int rows_left, int most)
 {
     return rows_left <= most ? rows_left : rows_left < 2 * most ? (rows_left + 1) / 2 : most;
@@ -77,8 +78,8 @@ typedef void tile_kernel(struct tile *tile);
 struct kernels {
     int real_size, lanes, tile_rows, tile_columns;
 
-    /* b is contiguous in n, and b_pitch steps through k. At most tile_rows by tile_columns; b is read in whole
-     * vectors. a_pitch is STAGED_PITCH. Advances tile->ahead. */
+    /* b is contiguous in n, and b_pitch steps through k. At most tile_rows by tile_columns; b is read in
+     * whole vectors. a_pitch is STAGED_PITCH. Advances tile->ahead. */
     tile_kernel *tile[FORMAT_COUNT];
 
     /* b is contiguous in k, and b_pitch steps through n. Any number of rows; at most tile_columns. */

@@ -1,5 +1,6 @@
-/* Runs a program over a patch, a chunk at a time. A chunk's values are flat arrays that stay in the first-level
- * cache, so memory is crossed once, and each instruction is decoded once for hundreds of elements. */
+/* Runs a program over a patch, a chunk at a time. A chunk's values are flat arrays that stay in the
+ * first-level cache, so memory is crossed once, and each instruction is decoded once for hundreds of
+ * elements. */
 #include "cpu/kernels/execute.h"
 #include "cpu/kernels/load.h"
 #include "cpu/kernels/store.h"
@@ -26,7 +27,8 @@ static void lay_out(struct frame *frame, const struct patch *patch, vec *arrays)
 {
     const struct program *const program = patch->program;
     frame->inputs = (program ? program->inputs : 1U) | (patch->sums ? 1U : 0U);
-    const unsigned used = frame->inputs | ((1U << (program ? program->temporaries : 0)) - 1) << FIRST_TEMPORARY;
+    const unsigned used = frame->inputs | ((1U << (program ? program->temporaries : 0)) - 1)
+                                              << FIRST_TEMPORARY;
     const int length = __builtin_popcount(used) <= 8 ? CHUNK_VECTORS : CHUNK_VECTORS / 2;
     frame->capacity = length * LANES;
     for (unsigned left = used; left != 0; left &= left - 1, arrays += length + 1)
@@ -73,7 +75,8 @@ static void scale_and_add(const struct patch *patch, const real *sums, struct bl
             vec x = alpha * v_load(sums + row * TILE_COLUMNS + at);
             if (addend.data)
                 x = v_multiply_add(
-                    beta, load_as(FORMAT_REAL, addend.data + row * addend.row_step + at * REAL_SIZE, count), x);
+                    beta, load_as(FORMAT_REAL, addend.data + row * addend.row_step + at * REAL_SIZE, count),
+                    x);
             store_as(FORMAT_REAL, to.data + row * to.row_step + at * REAL_SIZE, x, count);
         }
 }
@@ -93,14 +96,16 @@ static void fetch_product(const struct patch *patch, const struct chunk *chunk, 
 }
 
 /* Leaves the value in `result`, or in a temporary if that is NULL; returns where it is. */
-static const real *run_program(const struct program *program, const struct frame *frame, real *result, int count)
+static const real *run_program(const struct program *program, const struct frame *frame, real *result,
+                               int count)
 {
     real *to = NULL;
     for (int step = 0; step < program->length; step++) {
         const struct instruction *const instruction = &program->code[step];
         struct source source[3];
         vec constant[3];
-        UNROLL for (int i = 0; i < 3; i++) {
+        UNROLL
+        for (int i = 0; i < 3; i++) {
             const int slot = instruction->source[i];
             if (slot < FIRST_CONSTANT) {
                 source[i] = (struct source){frame->value[slot], -1};
@@ -127,9 +132,9 @@ static void evaluate_chunk(const struct patch *patch, struct frame *frame, struc
     const int count = chunk.rows * chunk.columns;
     const bool flat = is_array(&out, &chunk);
     const bool direct = flat && count % LANES == 0 && !patch->streaming && patch->program;
-    const real *const value = patch->program
-                                  ? run_program(patch->program, frame, direct ? (real *)out.data : NULL, count)
-                                  : frame->value[0];
+    const real *const value =
+        patch->program ? run_program(patch->program, frame, direct ? (real *)out.data : NULL, count)
+                       : frame->value[0];
     if (flat && patch->streaming)
         store_streaming(out.data, value, count);
     else if (!direct)
@@ -151,13 +156,15 @@ __attribute__((noinline)) static void evaluate_in_chunks(const struct patch *pat
     vec arrays[ARRAY_VECTORS];
     struct frame frame;
     lay_out(&frame, patch, arrays);
-    const int longest = patch->rows > 2 && has_transposed_input(patch) ? frame.capacity / LANES : frame.capacity;
+    const int longest =
+        patch->rows > 2 && has_transposed_input(patch) ? frame.capacity / LANES : frame.capacity;
     const int width = patch->columns < longest ? (int)patch->columns : longest;
     const int height = frame.capacity / width;
     for (ptrdiff_t row = 0; row < patch->rows; row += height)
         for (ptrdiff_t column = 0; column < patch->columns; column += width) {
-            const struct chunk chunk = {row, column, (int)(patch->rows - row < height ? patch->rows - row : height),
-                                        (int)(patch->columns - column < width ? patch->columns - column : width)};
+            const struct chunk chunk = {
+                row, column, (int)(patch->rows - row < height ? patch->rows - row : height),
+                (int)(patch->columns - column < width ? patch->columns - column : width)};
             evaluate_chunk(patch, &frame, chunk);
         }
     if (patch->streaming)
@@ -169,7 +176,8 @@ static void evaluate(const struct patch *patch)
 {
     if (patch->sums && !patch->program && has_real_rows(&patch->out) &&
         (!patch->in[0].data || has_real_rows(&patch->in[0])))
-        scale_and_add(patch, (const real *)patch->sums, patch->out, patch->in[0], (int)patch->rows, (int)patch->columns);
+        scale_and_add(patch, (const real *)patch->sums, patch->out, patch->in[0], (int)patch->rows,
+                      (int)patch->columns);
     else
         evaluate_in_chunks(patch);
 }

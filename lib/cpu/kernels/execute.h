@@ -14,7 +14,9 @@ struct source {
 #define A v_load(a.data + (i & a.mask))
 #define B v_load(b.data + (i & b.mask))
 #define C v_load(c.data + (i & c.mask))
-#define EACH(value) for (ptrdiff_t i = 0; i < count; i += LANES) v_store(to + i, value)
+#define EACH(value)                              \
+    for (ptrdiff_t i = 0; i < count; i += LANES) \
+    v_store(to + i, value)
 
 /* Works in whole vectors. `to` may be one of the sources. */
 static void execute(int opcode, real *to, const struct source source[3], ptrdiff_t count)

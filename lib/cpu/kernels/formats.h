@@ -1,4 +1,5 @@
-/* Vectors of reals to and from memory in any storage format. The format is a constant wherever these are used. */
+/* Vectors of reals to and from memory in any storage format. The format is a constant wherever these are
+ * used. */
 #ifndef OPS_CPU_KERNELS_FORMATS_H
 #define OPS_CPU_KERNELS_FORMATS_H
 

@@ -1,7 +1,9 @@
-/* From a block in any type, on any strides, to rows of reals. This stages a, packs b and feeds expressions. */
+/* From a block in any type, on any strides, to rows of reals. This stages a, packs b and feeds expressions.
+ */
 #include "cpu/kernels/formats.h"
 
-VECTOR_FN void load_rows(enum format format, char *to, ptrdiff_t pitch, struct block from, int rows, int columns)
+VECTOR_FN void load_rows(enum format format, char *to, ptrdiff_t pitch, struct block from, int rows,
+                         int columns)
 {
     for (int row = 0; row < rows; row++, to += pitch, from.data += from.row_step) {
         int at = 0;
@@ -12,13 +14,16 @@ VECTOR_FN void load_rows(enum format format, char *to, ptrdiff_t pitch, struct b
     }
 }
 
-VECTOR_FN void load_square(enum format format, char *to, ptrdiff_t pitch, struct block from, int rows, int columns)
+VECTOR_FN void load_square(enum format format, char *to, ptrdiff_t pitch, struct block from, int rows,
+                           int columns)
 {
     vec square[LANES];
-    UNROLL for (int i = 0; i < LANES; i++)
+    UNROLL
+    for (int i = 0; i < LANES; i++)
         square[i] = i < columns ? load_as(format, from.data + i * from.column_step, rows) : v_set(0);
     v_transpose(square);
-    UNROLL for (int i = 0; i < LANES; i++)
+    UNROLL
+    for (int i = 0; i < LANES; i++)
         if (i < rows)
             v_store(to + i * pitch, square[i]);
 }
@@ -74,8 +79,8 @@ static void load_repeating(char *to, ptrdiff_t pitch, struct block from, int row
     }
 }
 
-VECTOR_FN void load_contiguous(enum format format, char *to, ptrdiff_t pitch, const struct block *from, int rows,
-                               int columns)
+VECTOR_FN void load_contiguous(enum format format, char *to, ptrdiff_t pitch, const struct block *from,
+                               int rows, int columns)
 {
     if (from->column_step == format_size(format))
         load_rows(format, to, pitch, *from, rows, columns);

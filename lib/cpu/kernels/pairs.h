@@ -1,12 +1,21 @@
-/* The kernels for bf16 in pairs. OVERRIDE_KERNELS adds them to a table. The includer defines HAS_PAIRS, v_dot_pairs
- * and v_load_part_pairs. */
+/* The kernels for bf16 in pairs. OVERRIDE_KERNELS adds them to a table. The includer defines HAS_PAIRS,
+ * v_dot_pairs and v_load_part_pairs. */
 #include "cpu/kernels/dot.h"
 
 extern const struct kernels BASE_TABLE;
 
-static void tile_pairs(struct tile *tile) { tile_of_format(FORMAT_PAIRS, tile); }
-static void tile_both_pairs(struct tile *tile) { tile_of_format(FORMAT_BOTH_PAIRS, tile); }
-static void dot_both_pairs(struct tile *tile) { dot_of_format(FORMAT_BOTH_PAIRS, tile); }
+static void tile_pairs(struct tile *tile)
+{
+    tile_of_format(FORMAT_PAIRS, tile);
+}
+static void tile_both_pairs(struct tile *tile)
+{
+    tile_of_format(FORMAT_BOTH_PAIRS, tile);
+}
+static void dot_both_pairs(struct tile *tile)
+{
+    dot_of_format(FORMAT_BOTH_PAIRS, tile);
+}
 
 VECTOR_FN vbits gather_halves(struct block from, int count)
 {

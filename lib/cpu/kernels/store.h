@@ -8,7 +8,8 @@ VECTOR_FN void store_rows(enum format format, struct block to, const real *from,
         for (; at + LANES <= columns; at += LANES)
             store_as(format, to.data + at * format_size(format), v_load(from + at), LANES);
         if (at < columns)
-            store_as(format, to.data + at * format_size(format), v_load(from + at), columns - at);
+            store_as(format, to.data + at * format_size(format), v_load_part(from + at, columns - at),
+                     columns - at);
     }
 }
 
@@ -29,7 +30,6 @@ static void store_scattered(struct block to, const real *from, int rows, int col
         }
 }
 
-/* Reads whole vectors, so up to LANES - 1 reals past the last row. */
 static void store(const struct block *to, const real *from, int rows, int columns)
 {
     const bool contiguous = to->column_step == dtype_size(to->dtype);
@@ -48,9 +48,9 @@ static void store_streaming(char *to, const real *from, int count)
 {
     int at = smaller(count, (int)(-(uintptr_t)to % sizeof(vec) / sizeof(real)));
     if (at > 0)
-        v_store_part(to, v_load(from), at);
+        v_store_part(to, v_load_part(from, at), at);
     for (; at + LANES <= count; at += LANES)
         v_stream(to + at * REAL_SIZE, v_load(from + at));
     if (at < count)
-        v_store_part(to + at * REAL_SIZE, v_load(from + at), count - at);
+        v_store_part(to + at * REAL_SIZE, v_load_part(from + at, count - at), count - at);
 }

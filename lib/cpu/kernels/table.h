@@ -2,16 +2,35 @@
 #include "cpu/kernels/dot.h"
 #include "cpu/kernels/evaluate.h"
 
-static void tile_real(struct tile *tile) { tile_of_format(FORMAT_REAL, tile); }
-static void dot_real(struct tile *tile) { dot_of_format(FORMAT_REAL, tile); }
+static void tile_real(struct tile *tile)
+{
+    tile_of_format(FORMAT_REAL, tile);
+}
+static void dot_real(struct tile *tile)
+{
+    dot_of_format(FORMAT_REAL, tile);
+}
 
-/* Without vectors, widening is too dear to repeat for each tile: such weights are converted as they are packed. */
+/* Without vectors, widening is too dear to repeat for each tile: such weights are converted as they are
+ * packed. */
 #if REAL_BITS == 32 && !defined(SCALAR)
 #define WIDENS
-static void tile_f16(struct tile *tile) { tile_of_format(FORMAT_F16, tile); }
-static void tile_bf16(struct tile *tile) { tile_of_format(FORMAT_BF16, tile); }
-static void dot_f16(struct tile *tile) { dot_of_format(FORMAT_F16, tile); }
-static void dot_bf16(struct tile *tile) { dot_of_format(FORMAT_BF16, tile); }
+static void tile_f16(struct tile *tile)
+{
+    tile_of_format(FORMAT_F16, tile);
+}
+static void tile_bf16(struct tile *tile)
+{
+    tile_of_format(FORMAT_BF16, tile);
+}
+static void dot_f16(struct tile *tile)
+{
+    dot_of_format(FORMAT_F16, tile);
+}
+static void dot_bf16(struct tile *tile)
+{
+    dot_of_format(FORMAT_BF16, tile);
+}
 #endif
 
 const struct kernels KERNEL_TABLE = {

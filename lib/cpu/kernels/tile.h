@@ -1,5 +1,5 @@
-/* The outer-product kernel: each step of k broadcasts a column of a against a row of b. Every sum is one chain of
- * multiply-adds in the order of k, whatever the tile's size. */
+/* The outer-product kernel: each step of k broadcasts a column of a against a row of b. Every sum is one
+ * chain of multiply-adds in the order of k, whatever the tile's size. */
 #include "cpu/kernels/formats.h"
 
 /* Into the second-level cache: the first is busy with what is being multiplied. */
@@ -26,20 +26,23 @@ VECTOR_FN vec accumulate(enum format format, vec a, vec b, vec sum)
 }
 
 /* `second` picks the half of a pair that is widened. */
-VECTOR_FN void tile_step(enum format format, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS], const real *a,
-                         const char *b, bool second)
+VECTOR_FN void tile_step(enum format format, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS],
+                         const real *a, const char *b, bool second)
 {
     vec row[TILE_VECTORS];
-    UNROLL for (int j = 0; j < vectors; j++) {
+    UNROLL
+    for (int j = 0; j < vectors; j++) {
         row[j] = load_as(format, b + j * format_size(format) * LANES, LANES);
 #ifdef HAS_PAIRS
         if (format == FORMAT_PAIRS)
             row[j] = v_from_bits(second ? v_bits(row[j]) & 0xFFFF0000U : v_bits(row[j]) << 16);
 #endif
     }
-    UNROLL for (ptrdiff_t i = 0; i < rows; i++) {
+    UNROLL
+    for (ptrdiff_t i = 0; i < rows; i++) {
         const vec element = v_set(a[i * STAGED_PITCH + second]);
-        UNROLL for (int j = 0; j < vectors; j++)
+        UNROLL
+        for (int j = 0; j < vectors; j++)
             sum[i][j] = accumulate(format, element, row[j], sum[i][j]);
     }
 }
@@ -47,9 +50,11 @@ VECTOR_FN void tile_step(enum format format, int rows, int vectors, vec sum[TILE
 VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile *tile)
 {
     vec sum[TILE_ROWS][TILE_VECTORS];
-    UNROLL for (int i = 0; i < rows; i++)
-        UNROLL for (int j = 0; j < vectors; j++)
-            sum[i][j] = v_set(0);
+    UNROLL
+    for (int i = 0; i < rows; i++)
+        UNROLL
+    for (int j = 0; j < vectors; j++)
+        sum[i][j] = v_set(0);
 
     struct ahead ahead = tile->ahead;
     const ptrdiff_t b_pitch = tile->b_pitch;
@@ -66,13 +71,17 @@ VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile 
 
     real *const sums = (real *)tile->sums;
     if (!tile->first) {
-        UNROLL for (ptrdiff_t i = 0; i < rows; i++)
-            UNROLL for (ptrdiff_t j = 0; j < vectors; j++)
-                sum[i][j] += v_load(sums + i * TILE_COLUMNS + j * LANES);
+        UNROLL
+        for (ptrdiff_t i = 0; i < rows; i++)
+            UNROLL
+        for (ptrdiff_t j = 0; j < vectors; j++)
+            sum[i][j] += v_load(sums + i * TILE_COLUMNS + j * LANES);
     }
-    UNROLL for (ptrdiff_t i = 0; i < rows; i++)
-        UNROLL for (ptrdiff_t j = 0; j < vectors; j++)
-            v_store(sums + i * TILE_COLUMNS + j * LANES, sum[i][j]);
+    UNROLL
+    for (ptrdiff_t i = 0; i < rows; i++)
+        UNROLL
+    for (ptrdiff_t j = 0; j < vectors; j++)
+        v_store(sums + i * TILE_COLUMNS + j * LANES, sum[i][j]);
 }
 
 VECTOR_FN void tile_of_width(enum format format, int vectors, struct tile *tile)

@@ -22,15 +22,18 @@ static char *element_at(const struct operand *operand, const int64_t index[OPS_M
     return operand->data + offset * dtype_size(operand->dtype);
 }
 
-/* Products of the narrower types are exact in double. For f64, what each step rounds away is summed beside. */
+/* Products of the narrower types are exact in double. For f64, what each step rounds away is summed beside.
+ */
 static double sum_of_products(const struct product *product, const int64_t index[OPS_MAX_RANK])
 {
     if (product->k == 0)
         return 0;
     const struct operand *const a = &product->a, *const b = &product->b;
     const int64_t a_size = dtype_size(a->dtype), b_size = dtype_size(b->dtype);
-    const char *const row = element_at(a, (const int64_t[]){0, index[ROW], index[2], index[3], index[4], index[5]});
-    const char *const column = element_at(b, (const int64_t[]){index[COLUMN], 0, index[2], index[3], index[4], index[5]});
+    const char *const row =
+        element_at(a, (const int64_t[]){0, index[ROW], index[2], index[3], index[4], index[5]});
+    const char *const column =
+        element_at(b, (const int64_t[]){index[COLUMN], 0, index[2], index[3], index[4], index[5]});
     double sum = 0, lost = 0;
     for (int64_t p = 0; p < product->k; p++) {
         const double x = opsi_oracle_read(a->dtype, row + p * a->stride[COLUMN] * a_size);
@@ -48,7 +51,8 @@ static void compute_share(void *argument, size_t share)
     const struct job *const job = argument;
     const struct map *const map = job->map;
     const int64_t end = share_start(job->elements, (int64_t)share + 1, job->shares);
-    for (int64_t element = share_start(job->elements, (int64_t)share, job->shares); element < end; element++) {
+    for (int64_t element = share_start(job->elements, (int64_t)share, job->shares); element < end;
+         element++) {
         int64_t index[OPS_MAX_RANK] = {0};
         for (int64_t axis = 0, rest = element; axis < map->rank; rest /= map->shape[axis++])
             index[axis] = rest % map->shape[axis];
@@ -57,8 +61,10 @@ static void compute_share(void *argument, size_t share)
             if (map->in[i].data)
                 input[i] = opsi_oracle_read(map->in[i].dtype, element_at(&map->in[i], index));
         if (job->product)
-            input[0] = job->product->alpha * sum_of_products(job->product, index) + job->product->beta * input[0];
-        opsi_oracle_write(map->out.dtype, element_at(&map->out, index), opsi_oracle_evaluate(map->program, input));
+            input[0] =
+                job->product->alpha * sum_of_products(job->product, index) + job->product->beta * input[0];
+        opsi_oracle_write(map->out.dtype, element_at(&map->out, index),
+                          opsi_oracle_evaluate(map->program, input));
     }
 }
 

@@ -22,10 +22,10 @@ double opsi_oracle_read(int32_t dtype, const void *element)
         return *(const float *)element;
     const int code = *(const uint16_t *)element, bits = fraction_bits(dtype), bias = exponent_bias(dtype);
     const int fraction = code & ((1 << bits) - 1), exponent = (code & 0x7FFF) >> bits;
-    const double size = exponent == 0             ? ldexp(fraction, 1 - bias - bits)
+    const double size = exponent == 0          ? ldexp(fraction, 1 - bias - bits)
                         : exponent <= 2 * bias ? ldexp(fraction + (1 << bits), exponent - bias - bits)
-                        : fraction == 0           ? INFINITY
-                                                  : NAN;
+                        : fraction == 0        ? INFINITY
+                                               : NAN;
     return code & 0x8000 ? -size : size;
 }
 
@@ -48,6 +48,6 @@ void opsi_oracle_write(int32_t dtype, void *element, double value)
     else if (dtype == OPS_F32)
         *(float *)element = (float)value;
     else
-        *(uint16_t *)element =
-            (uint16_t)((signbit(value) ? 0x8000 : 0) | code_of(fabs(value), fraction_bits(dtype), exponent_bias(dtype)));
+        *(uint16_t *)element = (uint16_t)((signbit(value) ? 0x8000 : 0) |
+                                          code_of(fabs(value), fraction_bits(dtype), exponent_bias(dtype)));
 }

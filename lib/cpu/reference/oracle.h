@@ -1,4 +1,5 @@
-/* The oracle's arithmetic. It is written for plainness, and shares nothing with the kernels that it judges. */
+/* The oracle's arithmetic. It is written for plainness, and shares nothing with the kernels that it judges.
+ */
 #ifndef OPS_CPU_REFERENCE_ORACLE_H
 #define OPS_CPU_REFERENCE_ORACLE_H
 

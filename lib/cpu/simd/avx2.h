@@ -17,7 +17,11 @@ enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 2, DOT_
 VECTOR_FN vec v_set(real x) { return INTRINSIC(set1)(x); }
 VECTOR_FN vec v_load(const void *from) { return INTRINSIC(loadu)(from); }
 VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(storeu)(to, x); }
-VECTOR_FN vec v_in_register(vec x) { __asm__("" : "+v"(x)); return x; }
+VECTOR_FN vec v_in_register(vec x)
+{
+    __asm__("" : "+v"(x));
+    return x;
+}
 VECTOR_FN void v_stream(void *to, vec x) { INTRINSIC(stream)(to, x); }
 VECTOR_FN void v_stream_fence(void) { _mm_sfence(); }
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
@@ -45,7 +49,8 @@ VECTOR_FN vec high_halves(vec a, vec b) { return (vec)_mm256_unpackhi_pd((__m256
 VECTOR_FN void v_transpose(vec x[LANES])
 {
     transpose_within_quarters(x);
-    UNROLL for (int i = 0; i < LANES / 2; i++) {
+    UNROLL
+    for (int i = 0; i < LANES / 2; i++) {
         const vec even = even_quarters(x[i], x[i + LANES / 2]);
         x[i + LANES / 2] = odd_quarters(x[i], x[i + LANES / 2]);
         x[i] = even;
@@ -67,7 +72,10 @@ VECTOR_FN vec v_from_bits(vbits x) { return (vec)x; }
 VECTOR_FN vhalves h_load(const void *from) { return _mm_loadu_si128(from); }
 VECTOR_FN void h_store(void *to, vhalves x) { _mm_storeu_si128(to, x); }
 VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm256_cvtepu16_epi32(x); }
-VECTOR_FN vhalves h_narrow(vbits x) { return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1)); }
+VECTOR_FN vhalves h_narrow(vbits x)
+{
+    return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+}
 VECTOR_FN vec v_from_f16(vhalves x) { return _mm256_cvtph_ps(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 #else

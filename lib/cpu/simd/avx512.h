@@ -22,9 +22,16 @@ VECTOR_FN vmask first_lanes(int count) { return (vmask)((1U << count) - 1); }
 VECTOR_FN vec v_set(real x) { return INTRINSIC(set1)(x); }
 VECTOR_FN vec v_load(const void *from) { return INTRINSIC(loadu)(from); }
 VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(storeu)(to, x); }
-VECTOR_FN vec v_load_part(const void *from, int count) { return INTRINSIC(maskz_loadu)(first_lanes(count), from); }
+VECTOR_FN vec v_load_part(const void *from, int count)
+{
+    return INTRINSIC(maskz_loadu)(first_lanes(count), from);
+}
 VECTOR_FN void v_store_part(void *to, vec x, int count) { INTRINSIC(mask_storeu)(to, first_lanes(count), x); }
-VECTOR_FN vec v_in_register(vec x) { __asm__("" : "+v"(x)); return x; }
+VECTOR_FN vec v_in_register(vec x)
+{
+    __asm__("" : "+v"(x));
+    return x;
+}
 VECTOR_FN void v_stream(void *to, vec x) { INTRINSIC(stream)(to, x); }
 VECTOR_FN void v_stream_fence(void) { _mm_sfence(); }
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }
@@ -63,7 +70,8 @@ VECTOR_FN void transpose_quarters(vec *x, ptrdiff_t step)
 VECTOR_FN void v_transpose(vec x[LANES])
 {
     transpose_within_quarters(x);
-    UNROLL for (int i = 0; i < LANES / 4; i++)
+    UNROLL
+    for (int i = 0; i < LANES / 4; i++)
         transpose_quarters(x + i, LANES / 4);
 }
 
@@ -82,8 +90,14 @@ VECTOR_FN vbits v_bits(vec x) { return (vbits)x; }
 VECTOR_FN vec v_from_bits(vbits x) { return (vec)x; }
 VECTOR_FN vhalves h_load(const void *from) { return _mm256_loadu_si256(from); }
 VECTOR_FN void h_store(void *to, vhalves x) { _mm256_storeu_si256(to, x); }
-VECTOR_FN vhalves h_load_part(const void *from, int count) { return _mm256_maskz_loadu_epi16(first_lanes(count), from); }
-VECTOR_FN void h_store_part(void *to, vhalves x, int count) { _mm256_mask_storeu_epi16(to, first_lanes(count), x); }
+VECTOR_FN vhalves h_load_part(const void *from, int count)
+{
+    return _mm256_maskz_loadu_epi16(first_lanes(count), from);
+}
+VECTOR_FN void h_store_part(void *to, vhalves x, int count)
+{
+    _mm256_mask_storeu_epi16(to, first_lanes(count), x);
+}
 VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm512_cvtepu16_epi32(x); }
 VECTOR_FN vhalves h_narrow(vbits x) { return _mm512_cvtepi32_epi16((__m512i)x); }
 VECTOR_FN vec v_from_f16(vhalves x) { return _mm512_cvtph_ps(x); }

@@ -7,4 +7,7 @@
 VECTOR_FN vec v_dot_pairs(vec a, vec b, vec sum) { return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b); }
 
 /* The first count < 2 LANES values of bf16. */
-VECTOR_FN vec v_load_part_pairs(const void *from, int count) { return (vec)_mm512_maskz_loadu_epi16((1U << count) - 1, from); }
+VECTOR_FN vec v_load_part_pairs(const void *from, int count)
+{
+    return (vec)_mm512_maskz_loadu_epi16((1U << count) - 1, from);
+}

@@ -30,7 +30,7 @@ VECTOR_FN vec v_in_register(vec x) { return x; }
 
 /* An aligned store that may bypass the caches, and what makes such stores visible to other threads. */
 VECTOR_FN void v_stream(void *to, vec x) { v_store(to, x); }
-VECTOR_FN void v_stream_fence(void) { }
+VECTOR_FN void v_stream_fence(void) {}
 
 /* a * b + c: v_fma always rounds once; v_multiply_add does whichever is fast. */
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return LIBM(fma)(a, b, c); }

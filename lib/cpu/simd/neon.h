@@ -21,7 +21,7 @@ VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(vst1q)(to, x); }
 VECTOR_FN vec v_in_register(vec x) { return x; }
 /* Arm cores notice a stream of whole-line stores by themselves. */
 VECTOR_FN void v_stream(void *to, vec x) { v_store(to, x); }
-VECTOR_FN void v_stream_fence(void) { }
+VECTOR_FN void v_stream_fence(void) {}
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(vfmaq)(c, a, b); }
 VECTOR_FN vec v_multiply_add(vec a, vec b, vec c) { return v_fma(a, b, c); }
 VECTOR_FN vec v_abs(vec x) { return INTRINSIC(vabsq)(x); }
@@ -38,13 +38,16 @@ VECTOR_FN vec v_max(vec a, vec b) { return v_select(v_less(b, a), a, b); }
 /* Interleaving the two halves of the rows log2(LANES) times is a transpose. */
 VECTOR_FN void v_transpose(vec x[LANES])
 {
-    UNROLL for (int done = 1; done < LANES; done *= 2) {
+    UNROLL
+    for (int done = 1; done < LANES; done *= 2) {
         vec zipped[LANES];
-        UNROLL for (int i = 0; i < LANES; i += 2) {
+        UNROLL
+        for (int i = 0; i < LANES; i += 2) {
             zipped[i] = INTRINSIC(vzip1q)(x[i / 2], x[(i + LANES) / 2]);
             zipped[i + 1] = INTRINSIC(vzip2q)(x[i / 2], x[(i + LANES) / 2]);
         }
-        UNROLL for (int i = 0; i < LANES; i++)
+        UNROLL
+        for (int i = 0; i < LANES; i++)
             x[i] = zipped[i];
     }
 }

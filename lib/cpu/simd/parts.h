@@ -1,5 +1,5 @@
-/* Loads and stores of the first count <= LANES lanes, for instruction sets with no masks that are safe and quick.
- * No byte beyond those lanes is touched, and the other lanes load as 0. */
+/* Loads and stores of the first count <= LANES lanes, for instruction sets with no masks that are safe and
+ * quick. No byte beyond those lanes is touched, and the other lanes load as 0. */
 
 VECTOR_FN vec v_load_part(const void *from, int count)
 {
@@ -8,10 +8,7 @@ VECTOR_FN vec v_load_part(const void *from, int count)
     return v_load(lanes);
 }
 
-VECTOR_FN void v_store_part(void *to, vec x, int count)
-{
-    memcpy(to, &x, (size_t)count * sizeof(real));
-}
+VECTOR_FN void v_store_part(void *to, vec x, int count) { memcpy(to, &x, (size_t)count * sizeof(real)); }
 
 #if REAL_BITS == 32
 VECTOR_FN vhalves h_load_part(const void *from, int count)

@@ -1,5 +1,5 @@
-/* x86 shuffles are cheap inside each 128 bits of a vector, here called a quarter. These are the steps of sums and
- * transposes that stay inside them, for AVX2 and AVX-512 alike. */
+/* x86 shuffles are cheap inside each 128 bits of a vector, here called a quarter. These are the steps of sums
+ * and transposes that stay inside them, for AVX2 and AVX-512 alike. */
 
 #if REAL_BITS == 32
 /* Lane i of each quarter is the sum of that quarter of x[i]. */
@@ -12,9 +12,12 @@ VECTOR_FN vec sum_within_quarters(const vec x[4])
 
 VECTOR_FN void transpose_within_quarters(vec x[LANES])
 {
-    UNROLL for (int i = 0; i < LANES; i += 4) {
-        const vec low01 = INTRINSIC(unpacklo)(x[i], x[i + 1]), low23 = INTRINSIC(unpacklo)(x[i + 2], x[i + 3]);
-        const vec high01 = INTRINSIC(unpackhi)(x[i], x[i + 1]), high23 = INTRINSIC(unpackhi)(x[i + 2], x[i + 3]);
+    UNROLL
+    for (int i = 0; i < LANES; i += 4) {
+        const vec low01 = INTRINSIC(unpacklo)(x[i], x[i + 1]),
+                  low23 = INTRINSIC(unpacklo)(x[i + 2], x[i + 3]);
+        const vec high01 = INTRINSIC(unpackhi)(x[i], x[i + 1]),
+                  high23 = INTRINSIC(unpackhi)(x[i + 2], x[i + 3]);
         x[i] = low_halves(low01, low23);
         x[i + 1] = high_halves(low01, low23);
         x[i + 2] = low_halves(high01, high23);
@@ -22,14 +25,12 @@ VECTOR_FN void transpose_within_quarters(vec x[LANES])
     }
 }
 #else
-VECTOR_FN vec sum_within_quarters(const vec x[2])
-{
-    return low_halves(x[0], x[1]) + high_halves(x[0], x[1]);
-}
+VECTOR_FN vec sum_within_quarters(const vec x[2]) { return low_halves(x[0], x[1]) + high_halves(x[0], x[1]); }
 
 VECTOR_FN void transpose_within_quarters(vec x[LANES])
 {
-    UNROLL for (int i = 0; i < LANES; i += 2) {
+    UNROLL
+    for (int i = 0; i < LANES; i += 2) {
         const vec low = low_halves(x[i], x[i + 1]);
         x[i + 1] = high_halves(x[i], x[i + 1]);
         x[i] = low;
