@@ -1,0 +1,67 @@
+/* TAP output, seeded random numbers, and the targets that tests run on.
+ *
+ * OPS_TEST_SEED=N         other random cases
+ * OPS_TEST_TARGET=TEXT    only the targets whose names contain this
+ * OPS_TEST_REQUIRE_CUDA=1 a missing GPU is a failure, not a skip
+ */
+#ifndef OPS_TEST_HARNESS_H
+#define OPS_TEST_HARNESS_H
+
+#include <ops.h>
+
+#include <stdbool.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
+
+/* A backend with one kernel set, vendor setting and workspace. */
+struct target {
+    const char *name;
+    ops_config config;
+    int64_t workspace; /* bytes, at an odd address; 0 for none; -1 for what ops_open gives */
+    ops_context ctx;
+};
+
+/* The reference backend, which every program has. */
+extern ops_context oracle;
+
+/* Runs a test and prints one line. */
+#define RUN(test) run_test(#test, test, false)
+/* Runs a test that loops with FOR_EACH_TARGET, and prints a line for each target. */
+#define RUN_ON_TARGETS(test) run_test(#test, test, true)
+void run_test(const char *name, void (*test)(void), bool on_targets);
+
+/* Prints the plan; returns main's status. */
+int finish_tests(void);
+
+/* Failures inside the loop count against that target alone. */
+#define FOR_EACH_TARGET(t) for (const struct target *t = next_target(NULL); (t); (t) = next_target(t))
+const struct target *next_target(const struct target *previous);
+
+/* Names the case that is running, for a failure to print. */
+void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void skip_test(const char *reason);
+bool fail_at(const char *file, int line, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+#define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
+#define CHECK(condition) passed((condition) || FAIL("%s", #condition))
+#define CHECK_OK(call) passed((call) == OPS_OK || FAIL("%s", ops_last_error()))
+/* The call must fail with this status, and its message must contain the text. */
+#define CHECK_ERROR(call, status, text) check_error(__FILE__, __LINE__, call, status, text)
+bool check_error(const char *file, int line, ops_status got, ops_status wanted, const char *text);
+
+static inline bool passed(bool result)
+{
+    return result;
+}
+
+/* Ends the program if a step that no test can do without fails. */
+void must(ops_status status);
+
+/* The sequence starts again for each test. Ranges include both ends. */
+uint64_t random_bits(void);
+int64_t random_in(int64_t low, int64_t high);
+#define RANDOM_OF(array) ((array)[random_in(0, COUNT(array) - 1)])
+
+ops_expr expression(const char *text);
+
+#endif

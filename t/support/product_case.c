@@ -1,0 +1,165 @@
+/* Builds a case's operands, asks the oracle once, and holds every target to the bound in ops(7). */
+#include "support/product_case.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The expression has a slope of at most 1.13 in x0. */
+static const char epilogue[] = "gelu(x0) + x1";
+
+struct operands {
+    ops_tensor out, a, b, bias, residual;
+};
+
+struct product_case plain_case(ops_dtype dtype, int64_t m, int64_t n, int64_t k)
+{
+    const struct form form = {dtype, DENSE};
+    return (struct product_case){.m = m,
+                                 .n = n,
+                                 .k = k,
+                                 .flags = OPS_TRANS_B,
+                                 .a = form,
+                                 .b = form,
+                                 .out = form,
+                                 .fill = REALS,
+                                 .bias = BIAS_BY_COLUMN,
+                                 .alpha = 1};
+}
+
+static struct shape with_axis(struct shape shape, int64_t size)
+{
+    shape.size[shape.rank++] = size;
+    return shape;
+}
+
+static struct shape factor_shape(struct shape batch, unsigned shared, int64_t rows, int64_t columns,
+                                 bool transposed)
+{
+    struct shape shape = {0};
+    for (int axis = 0; axis < batch.rank; axis++)
+        if (shape.rank > 0 || !(shared >> axis & 1)) /* leading axes of size 1 are left out */
+            shape = with_axis(shape, shared >> axis & 1 ? 1 : batch.size[axis]);
+    return with_axis(with_axis(shape, transposed ? columns : rows), transposed ? rows : columns);
+}
+
+static struct shape bias_shape(const struct product_case *c, struct shape out)
+{
+    switch (c->bias) {
+    case BIAS_BY_COLUMN: return SHAPE(c->n);
+    case BIAS_BY_ROW: return c->vector ? SHAPE(1) : SHAPE(c->m, 1);
+    case BIAS_SCALAR: return (struct shape){0};
+    default: return out;
+    }
+}
+
+static ops_status call(const ops_context *ctx, const struct product_case *c, struct operands o)
+{
+    const ops_expr expr = expression(epilogue);
+    const unsigned gemv_flags = c->flags & OPS_TRANS_B ? c->flags ^ OPS_TRANS_B : c->flags | OPS_TRANS_A;
+    switch (c->call) {
+    case LINEAR: return ops_linear(ctx, o.out, o.a, o.b, o.bias, c->flags);
+    case LINEAR_MAP: return ops_linear_map(ctx, o.out, o.a, o.b, o.bias, &expr, &o.residual, 1, c->flags);
+    case GEMM: return ops_gemm(ctx, o.out, c->alpha, o.a, o.b, c->beta, c->flags);
+    default: return ops_gemv(ctx, o.out, c->alpha, o.b, o.a, c->beta, gemv_flags);
+    }
+}
+
+static void describe(const struct product_case *c, const char *path)
+{
+    describe_case(
+        "call %d, m %lld n %lld k %lld, %d batch axes (shared %#x %#x), vector %d, flags %u, a %s/%d b %s/%d "
+        "out %s/%d, fill %d, bias %d, alpha %g beta %g, in place %d, packed %d, on %s",
+        c->call, (long long)c->m, (long long)c->n, (long long)c->k, c->batch.rank, c->a_shared, c->b_shared,
+        c->vector, c->flags, dtype_name(c->a.dtype), c->a.arrangement, dtype_name(c->b.dtype),
+        c->b.arrangement, dtype_name(c->out.dtype), c->out.arrangement, c->fill, c->bias, c->alpha, c->beta,
+        c->in_place, c->packed, path);
+}
+
+static void check_path(const struct product_case *c, const struct target *target)
+{
+    const ops_config *const config = &target->config;
+    const char *const path = ops_last_path();
+    const bool cuda = config->device == OPS_DEVICE_CUDA, half = dtype_bytes(c->b.dtype) == 2;
+    char own[32];
+    snprintf(own, sizeof own, "%s/%s", cuda ? "cuda" : "cpu", config->isa ? config->isa : "");
+    if (config->device == OPS_DEVICE_REFERENCE)
+        CHECK(strcmp(path, "reference") == 0);
+    else if (config->vendor == OPS_VENDOR_NEVER)
+        CHECK(strncmp(path, own, strlen(own)) == 0);
+    else if (config->vendor == OPS_VENDOR_ALWAYS && c->vendor_takes && (cuda || !half))
+        CHECK(strcmp(path, cuda ? "cublas" : "openblas") == 0);
+}
+
+/* (k + 4) u (|alpha| |a| |b| + |beta| |addend|), and what the epilogue adds to that. */
+static const double *slack_of(const struct product_case *c, struct operands magnitudes,
+                              const struct array *out)
+{
+    if (c->fill == INTEGERS && c->call != LINEAR_MAP)
+        return NULL;
+    struct product_case sizes = *c;
+    sizes.call = c->call == LINEAR_MAP ? LINEAR : c->call;
+    sizes.alpha = fabs(c->alpha);
+    sizes.beta = fabs(c->beta);
+    must(call(&oracle, &sizes, magnitudes));
+    double *const slack = magnitudes.out.data;
+    const double u = unit_roundoff(c->out.dtype == OPS_F64 ? OPS_F64 : OPS_F32);
+    const double narrowing = c->flags & OPS_FAST_MATH && c->out.dtype != OPS_F64 ? 0x1p-7 : 0;
+    for (int64_t i = 0; i < out->count; i++) {
+        const double sum = (((double)c->k + 4) * u + narrowing) * slack[i];
+        slack[i] = c->call != LINEAR_MAP
+                       ? sum
+                       : 1.13 * sum + u * (9 * slack[i] + ((double *)magnitudes.residual.data)[i]);
+    }
+    return slack;
+}
+
+void check_product(const struct product_case *c)
+{
+    describe(c, "the oracle");
+    const bool vector = c->vector || c->call == GEMV, scales = c->call == GEMM || c->call == GEMV;
+    const struct shape shape = with_axis(vector ? c->batch : with_axis(c->batch, c->m), c->n);
+    const bool reads_out = scales ? c->beta != 0 : c->in_place;
+    struct array *const a = array_new(
+        c->a.dtype,
+        vector ? SHAPE(c->k) : factor_shape(c->batch, c->a_shared, c->m, c->k, c->flags & OPS_TRANS_A),
+        c->a.arrangement, c->fill);
+    struct array *const b =
+        array_new(c->b.dtype, factor_shape(c->batch, c->b_shared, c->k, c->n, c->flags & OPS_TRANS_B),
+                  c->b.arrangement, c->fill);
+    struct array *const out = array_new(c->out.dtype, shape, c->out.arrangement, reads_out ? c->fill : NANS);
+    struct array *const bias = scales || c->bias == NO_BIAS
+                                   ? NULL
+                                   : array_new(c->a.dtype, bias_shape(c, shape), c->a.arrangement, c->fill);
+    struct array *const residual = c->call != LINEAR_MAP ? NULL
+                                   : c->in_place         ? out
+                                                 : array_new(c->b.dtype, shape, c->b.arrangement, c->fill);
+
+    double *const wanted = memcpy(filled(out->count, 0), out->values, (size_t)out->count * sizeof(double));
+    must(call(&oracle, c,
+              (struct operands){ops_dense(wanted, OPS_F64, shape.rank, shape.size), array_exact(a),
+                                array_exact(b), array_exact(bias), array_exact(residual)}));
+    const double *const slack =
+        slack_of(c,
+                 (struct operands){array_magnitudes(out), array_magnitudes(a), array_magnitudes(b),
+                                   array_magnitudes(bias), array_magnitudes(residual)},
+                 out);
+
+    FOR_EACH_TARGET(t) {
+        struct operands placed = {array_on(out, t), array_on(a, t), array_on(b, t),
+                                  bias ? array_on(bias, t) : ops_none(), ops_none()};
+        if (residual)
+            placed.residual = residual == out ? placed.out : array_on(residual, t);
+        if (c->constant)
+            placed.b.flags |= OPS_CONSTANT;
+        if (c->packed)
+            placed.b = pack_on(placed.b, c->flags, t);
+        if (!CHECK_OK(call(&t->ctx, c, placed)))
+            continue;
+        describe(c, ops_last_path());
+        if (out->count > 0)
+            check_path(c, t);
+        CHECK_RESULT(out, t, wanted, slack);
+    }
+    arrays_release();
+}
