@@ -45,10 +45,11 @@ typedef enum ops_device {
     OPS_DEVICE_REFERENCE = 3 /* the pthreads oracle */
 } ops_device;
 
-typedef enum ops_vendor {                       /* cuBLAS on the GPU, OpenBLAS on the CPU */
-                          OPS_VENDOR_AUTO = 0,  /* where it is present and the faster */
-                          OPS_VENDOR_NEVER = 1, /* not even loaded */
-                          OPS_VENDOR_ALWAYS = 2 /* for every product it can take; an error if it is missing */
+/* cuBLAS on the GPU, OpenBLAS on the CPU */
+typedef enum ops_vendor {
+    OPS_VENDOR_AUTO = 0,  /* where it is present and the faster */
+    OPS_VENDOR_NEVER = 1, /* not even loaded */
+    OPS_VENDOR_ALWAYS = 2 /* for every product it can take; an error if it is missing */
 } ops_vendor;
 
 typedef struct ops_config { /* zero is the default for every field */
@@ -66,8 +67,8 @@ typedef struct ops_config { /* zero is the default for every field */
 
 typedef struct ops_handle ops_handle;
 typedef struct ops_stream {
-    void *native;
-} ops_stream; /* a cudaStream_t; unused on the CPU */
+    void *native; /* a cudaStream_t; unused on the CPU */
+} ops_stream;
 typedef struct ops_workspace {
     void *data;
     size_t size;
@@ -94,10 +95,9 @@ void ops_close(ops_context *ctx);
 
 ops_status ops_alloc(ops_handle *handle, void **memory, size_t size);
 void ops_free(ops_handle *handle, void *memory);
-ops_status ops_upload(const ops_context *ctx, void *dst, const void *host,
-                      size_t size); /* host is free on return */
-ops_status ops_download(const ops_context *ctx, void *host, const void *src,
-                        size_t size); /* host is full on return */
+/* Both are done with the host memory when they return. */
+ops_status ops_upload(const ops_context *ctx, void *dst, const void *host, size_t size);
+ops_status ops_download(const ops_context *ctx, void *host, const void *src, size_t size);
 ops_status ops_sync(const ops_context *ctx);
 
 /* ---- Tensors: views that own nothing, passed by value ---- */
@@ -134,9 +134,10 @@ ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count);
 
 /* ---- Element-wise expressions, such as "relu(p0 * x0 + x1)" ---- */
 
+/* Plain data: copy it, share it, use it on any handle. It is not a file format. */
 typedef struct ops_expr {
     uint64_t opaque[128];
-} ops_expr; /* plain data: copy it, share it, use it on any handle */
+} ops_expr;
 
 ops_status ops_expr_parse(ops_expr *expr, const char *text);
 ops_status ops_expr_set(ops_expr *expr, int parameter, double value);

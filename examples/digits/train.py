@@ -33,12 +33,13 @@ class Hidden:
         z = x @ self.weight.T
         self.x, self.mean, self.deviation = x, z.mean(0), np.sqrt(z.var(0) + EPSILON)
         self.normal = (z - self.mean) / self.deviation
-        self.y: Array = np.maximum(self.gamma * self.normal + self.beta, 0)
-        return self.y
+        y: Array = np.maximum(self.gamma * self.normal + self.beta, 0)
+        self.active = y > 0
+        return y
 
     def learn(self, gradient: Array, rate: float) -> Array:
         """Takes one step of gradient descent and returns the gradient at the input."""
-        gradient = gradient * (self.y > 0)
+        gradient = gradient * self.active
         along = (gradient * self.normal).mean(0)
         at_z = self.gamma / self.deviation * (gradient - gradient.mean(0) - self.normal * along)
         at_x: Array = at_z @ self.weight
@@ -90,7 +91,7 @@ def predict(net: dict[str, Array], images: Array) -> NDArray[np.intp]:
 
 
 def print_array(c_type: str, name: str, values: Array) -> None:
-    numbers = ", ".join(f"{value:.7g}" for value in values.flat)
+    numbers = ", ".join(f"{value:.0f}" if value == round(value) else f"{value:#.7g}F" for value in values.flat)
     print(f"\nstatic const {c_type} {name}[] = {{")
     print(textwrap.fill(numbers, 110, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False))
     print("};")
