@@ -1,0 +1,97 @@
+/* Recognises (x0 - shift) * scale + offset, or a part of it, with terms that vary along one axis. */
+#include "cuda/encode.h"
+#include "cuda/map.h"
+
+/* Fills in the operand of each term that the program has. */
+static bool match_program(const struct map *map, const struct operand *term[CHANNEL_TERMS])
+{
+    static const uint8_t opcodes[CHANNEL_TERMS] = {OP_SUBTRACT, OP_MULTIPLY, OP_ADD};
+    const struct instruction *next = map->program->code;
+    const struct instruction *const end = next + map->program->length;
+    uint8_t value = 0;
+    for (int i = 0; i < CHANNEL_TERMS && next < end; i++) {
+        if (next->opcode != opcodes[i])
+            continue;
+        const bool swapped = i != SHIFT && next->source[1] == value;
+        const uint8_t other = next->source[!swapped];
+        if (next->source[swapped] != value || other == 0 || other >= MAX_INPUTS)
+            return false;
+        term[i] = &map->in[other];
+        value = next++->target;
+    }
+    return next == end;
+}
+
+static bool varies_only_along(const struct map *map, const struct operand *operand, int channel_axis)
+{
+    for (int axis = 0; operand && axis < map->rank; axis++) {
+        if (axis != channel_axis && operand->stride[axis] != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Up to the channel axis the elements are dense, and each such row starts on a chunk. */
+static bool in_aligned_rows(const struct map *map, const struct view *view, int channel_axis)
+{
+    int64_t bytes = dtype_size(view->dtype);
+    for (int axis = 0; axis <= channel_axis; bytes *= map->shape[axis++]) {
+        if (map->shape[axis] > 1 && view->stride[axis] != bytes)
+            return false;
+    }
+    return bytes % CHUNK == 0 && view->stride[channel_axis + 1] % CHUNK == 0 &&
+           (uintptr_t)view->data % CHUNK == 0;
+}
+
+static bool match_layout(struct channel_arguments *arguments, const struct map *map,
+                         const struct operand *term[CHANNEL_TERMS], int channel_axis)
+{
+    const struct view out = view_of(&map->out, map->rank);
+    const struct view in = view_of(&map->in[0], map->rank);
+    if (map->rank > channel_axis + 2 || !in_aligned_rows(map, &out, channel_axis) ||
+        !in_aligned_rows(map, &in, channel_axis))
+        return false;
+
+    const int64_t span = channel_axis == COLUMN ? 1 : map->shape[COLUMN];
+    const int64_t row_length = span * map->shape[channel_axis];
+    const int64_t rows = map->rank > channel_axis + 1 ? map->shape[channel_axis + 1] : 1;
+    const int64_t chunks = row_length * dtype_size(out.dtype) / CHUNK;
+    if (row_length > INDEX_LIMIT || chunks * divide_up(rows, CHANNEL_ROWS) > INDEX_LIMIT)
+        return false;
+
+    *arguments = (struct channel_arguments){.out = out.data,
+                                            .in = in.data,
+                                            .out_pitch = out.stride[channel_axis + 1],
+                                            .in_pitch = in.stride[channel_axis + 1],
+                                            .rows = rows,
+                                            .chunks = divisor_of(chunks),
+                                            .span = divisor_of(span)};
+    for (int i = 0; i < CHANNEL_TERMS; i++) {
+        if (!varies_only_along(map, term[i], channel_axis))
+            return false;
+        if (term[i]) {
+            arguments->term[i] = view_of(term[i], map->rank);
+            arguments->term[i].stride[0] = arguments->term[i].stride[channel_axis];
+        }
+    }
+    return true;
+}
+
+ops_status opsi_cuda_try_channels(const struct call *call, const struct map *map, bool *done)
+{
+    const struct operand *term[CHANNEL_TERMS] = {NULL};
+    struct channel_arguments arguments;
+    *done = map->program && match_program(map, term) && map->in[0].dtype == map->out.dtype;
+    /* A term with a value for every element, as in a plain sum of two tensors, is better streamed. */
+    *done = *done && ((map->shape[ROW] > 1 && match_layout(&arguments, map, term, COLUMN)) ||
+                      match_layout(&arguments, map, term, ROW));
+    if (!*done)
+        return OPS_OK;
+
+    const int64_t threads = arguments.chunks.value * divide_up(arguments.rows, CHANNEL_ROWS);
+    const struct launch launch = {.kernel = (enum kernel)(KERNEL_channels_f32 + map->out.dtype - OPS_F32),
+                                  .blocks = divide_up(threads, BLOCK_THREADS),
+                                  .block_rows = 1,
+                                  .threads = BLOCK_THREADS};
+    return opsi_cuda_launch(call, &launch, &arguments);
+}

@@ -1,0 +1,362 @@
+/* Puts a product to cuBLASLt, and remembers which algorithm it chose.
+ *
+ * Its matrices are column-major and its epilogues need a column-major result, so it computes out' = b' a'. */
+#include "cuda/cublas.h"
+
+#include "cuda/product.h"
+#include "dispatch/backend.h"
+
+#include <cublasLt.h>
+#include <stdatomic.h>
+#include <string.h>
+
+/* The _internal functions are what the header's inline ones call: they fill a descriptor without allocating.
+ */
+#define CUBLAS_FUNCTIONS(X)                                   \
+    X(create, cublasLtCreate)                                 \
+    X(destroy, cublasLtDestroy)                               \
+    X(version, cublasLtGetVersion)                            \
+    X(status_string, cublasLtGetStatusString)                 \
+    X(operation_init, cublasLtMatmulDescInit_internal)        \
+    X(operation_set, cublasLtMatmulDescSetAttribute)          \
+    X(layout_init, cublasLtMatrixLayoutInit_internal)         \
+    X(layout_set, cublasLtMatrixLayoutSetAttribute)           \
+    X(preference_init, cublasLtMatmulPreferenceInit_internal) \
+    X(preference_set, cublasLtMatmulPreferenceSetAttribute)   \
+    X(heuristic, cublasLtMatmulAlgoGetHeuristic)              \
+    X(matmul, cublasLtMatmul)
+
+#define QUOTED(text) #text
+#define LIBRARY_NAME(major) "libcublasLt.so." QUOTED(major)
+
+enum { FIRST, SECOND, ADDEND, RESULT, MATRICES };
+enum { CACHE_SETS = 64, CACHE_WAYS = 4, MAX_BATCH = 65535 };
+
+struct matrix {
+    int64_t rows, columns, pitch, batch_stride; /* as stored */
+    int32_t type;
+    int16_t transposed, alignment;
+};
+
+/* All that the choice of algorithm depends on. It has no padding, and is compared as bytes. */
+struct question {
+    struct matrix matrix[MATRICES];
+    int32_t batch, compute;
+    int32_t bias_alignment; /* 0 without a bias */
+    int32_t adds;           /* beta is not 0 */
+    uint64_t workspace_size;
+};
+
+struct answer {
+    bool possible;
+    cublasLtMatmulAlgo_t algorithm;
+};
+
+struct cublas {
+    CUBLAS_FUNCTIONS(FUNCTION_POINTER)
+    cublasLtHandle_t handle;
+    atomic_flag busy; /* guards the cache, for the length of a copy */
+    struct cache_set {
+        struct question question[CACHE_WAYS];
+        struct answer answer[CACHE_WAYS];
+        unsigned oldest;
+    } cache[CACHE_SETS];
+};
+
+struct descriptors {
+    cublasLtMatmulDescOpaque_t operation;
+    cublasLtMatrixLayoutOpaque_t layout[MATRICES];
+};
+
+/* ---- Opening ---- */
+
+static ops_status load(struct cublas *cublas)
+{
+#define ENTRY(member, symbol) {#symbol, offsetof(struct cublas, member)},
+    static const struct symbol symbols[] = {CUBLAS_FUNCTIONS(ENTRY){NULL, 0}};
+    TRY(opsi_cuda_bind(cublas, LIBRARY_NAME(CUBLAS_VER_MAJOR), symbols));
+    const cublasStatus_t status = cublas->create(&cublas->handle);
+    if (status != CUBLAS_STATUS_SUCCESS)
+        return opsi_fail(OPS_ERR_UNAVAILABLE, "cuBLAS did not start: %s", cublas->status_string(status));
+    return OPS_OK;
+}
+
+ops_status opsi_cublas_open(struct gpu *gpu, const struct settings *settings)
+{
+    void *memory = NULL;
+    TRY(opsi_host_alloc(settings, &memory, sizeof(struct cublas), _Alignof(struct cublas)));
+    struct cublas *cublas = memset(memory, 0, sizeof *cublas);
+    atomic_flag_clear(&cublas->busy);
+    const ops_status status = load(cublas);
+    if (status == OPS_OK)
+        gpu->cublas = cublas;
+    else
+        opsi_host_free(settings, cublas);
+    return status;
+}
+
+void opsi_cublas_close(struct gpu *gpu, const struct settings *settings)
+{
+    (void)gpu->cublas->destroy(gpu->cublas->handle);
+    opsi_host_free(settings, gpu->cublas);
+}
+
+size_t opsi_cublas_version(const struct gpu *gpu)
+{
+    return gpu->cublas->version();
+}
+
+/* ---- Putting the question ---- */
+
+static int16_t alignment_of(uint64_t offsets)
+{
+    return (int16_t)(1 << __builtin_ctzll(offsets | CUBLAS_ALIGNMENT));
+}
+
+static cudaDataType_t type_of(int32_t dtype)
+{
+    switch (dtype) {
+    case OPS_F32: return CUDA_R_32F;
+    case OPS_F64: return CUDA_R_64F;
+    case OPS_F16: return CUDA_R_16F;
+    default: return CUDA_R_16BF;
+    }
+}
+
+/* Reads the operand as runs that are contiguous along the given axis. */
+static bool lay_out_along(struct matrix *matrix, const struct operand *operand, const int64_t shape[2],
+                          int axis)
+{
+    const int64_t size = dtype_size(operand->dtype);
+    const int64_t length = shape[axis];
+    const int64_t runs = shape[!axis];
+    const int64_t pitch = runs > 1 ? operand->stride[!axis] : round_up(length, CHUNK);
+    const int64_t batch_stride = operand->stride[FIRST_BATCH];
+    *matrix = (struct matrix){.rows = length,
+                              .columns = runs,
+                              .pitch = pitch,
+                              .batch_stride = batch_stride,
+                              .type = (int32_t)type_of(operand->dtype),
+                              .transposed = axis == ROW,
+                              .alignment = alignment_of((uintptr_t)operand->data | (uint64_t)(pitch * size) |
+                                                        (uint64_t)(batch_stride * size))};
+    /* Some of its kernels hold a pitch in bytes in 32 bits. */
+    return (length == 1 || operand->stride[axis] == 1) && pitch >= length && pitch <= INT32_MAX / size &&
+           runs <= INT32_MAX && batch_stride >= 0;
+}
+
+static bool lay_out(struct matrix *matrix, const struct operand *operand, int64_t rows, int64_t columns)
+{
+    const int64_t shape[2] = {[COLUMN] = columns, [ROW] = rows};
+    const int first = columns == 1 ? ROW : COLUMN;
+    return lay_out_along(matrix, operand, shape, first) || lay_out_along(matrix, operand, shape, !first);
+}
+
+bool opsi_cublas_addresses(const struct operand *operand, int64_t rows, int64_t columns)
+{
+    struct matrix unused;
+    return lay_out(&unused, operand, rows, columns);
+}
+
+/* Otherwise it may add a bias to a sum that it has already rounded to 16 bits. */
+static bool in_whole_chunks(const struct product *product)
+{
+    const struct map *map = &product->map;
+    const struct operand *const operands[] = {&product->a, &product->b, &map->out};
+    for (int i = 0; i < 3; i++) {
+        if (!opsi_cuda_in_chunks(operands[i], map->rank, COLUMN) &&
+            !opsi_cuda_in_chunks(operands[i], map->rank, ROW))
+            return false;
+    }
+    return (map->shape[COLUMN] | product->k) % (CHUNK / 2) == 0;
+}
+
+/* The addend goes in as the bias epilogue if it is a row, or else as the matrix C. */
+static bool ask_for_output(struct question *question, const struct product *product, int32_t dtype)
+{
+    const struct map *map = &product->map;
+    const struct operand *addend = &map->in[0];
+    if (map->program || (map->out.dtype != dtype && map->out.dtype != OPS_F32) ||
+        !lay_out_along(&question->matrix[RESULT], &map->out, map->shape, COLUMN))
+        return false;
+    question->matrix[ADDEND] = question->matrix[RESULT];
+    if (!addend->data)
+        return true;
+    if (addend->dtype != map->out.dtype)
+        return false;
+    if (product->beta == 1 && addend->data != map->out.data && addend->stride[COLUMN] == 1 &&
+        addend->stride[ROW] == 0 && addend->stride[FIRST_BATCH] == 0 &&
+        (uintptr_t)addend->data % CHUNK == 0) {
+        question->bias_alignment = alignment_of((uintptr_t)addend->data);
+        return dtype_size(addend->dtype) > 2 || in_whole_chunks(product);
+    }
+    question->adds = true;
+    return lay_out_along(&question->matrix[ADDEND], addend, map->shape, COLUMN);
+}
+
+bool opsi_cublas_finishes(const struct product *product, int32_t dtype)
+{
+    struct question unused;
+    return ask_for_output(&unused, product, dtype);
+}
+
+static cublasComputeType_t compute_type(const struct product *product)
+{
+    if (product->map.wide)
+        return CUBLAS_COMPUTE_64F;
+    const bool may_round = product->a.dtype == OPS_F32 && (product->map.flags & OPS_FAST_MATH);
+    return may_round ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+static bool ask(struct question *question, const struct call *call, const struct product *product)
+{
+    const struct map *map = &product->map;
+    const int64_t batch = batch_count(map);
+    if (map->rank > FIRST_BATCH + 1 || batch > MAX_BATCH || product->a.dtype != product->b.dtype)
+        return false;
+
+    *question = (struct question){
+        .batch = (int32_t)batch,
+        .compute = (int32_t)compute_type(product),
+        .workspace_size = (uint64_t)smaller((int64_t)call->workspace.size, cublas_workspace_size(call->gpu))};
+    if (!lay_out(&question->matrix[FIRST], &product->b, product->k, map->shape[COLUMN]) ||
+        !lay_out(&question->matrix[SECOND], &product->a, map->shape[ROW], product->k) ||
+        !ask_for_output(question, product, product->a.dtype))
+        return false;
+
+    /* On sm_12x it is known to mishandle a matrix that the batches share. */
+    for (int i = 0; i < MATRICES && batch > 1 && call->gpu->architecture / 10 == 12; i++) {
+        if (question->matrix[i].batch_stride == 0)
+            return false;
+    }
+    return true;
+}
+
+/* ---- Descriptors ---- */
+
+#define SET(function, descriptor, attribute, value) \
+    (cublas->function(descriptor, attribute, &(value), sizeof(value)) == CUBLAS_STATUS_SUCCESS)
+
+static bool describe_matrix(const struct cublas *cublas, cublasLtMatrixLayout_t layout,
+                            const struct matrix *matrix, int32_t batch)
+{
+    if (cublas->layout_init(layout, sizeof *layout, (cudaDataType_t)matrix->type, (uint64_t)matrix->rows,
+                            (uint64_t)matrix->columns, matrix->pitch) != CUBLAS_STATUS_SUCCESS)
+        return false;
+    return batch == 1 ||
+           (SET(layout_set, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch) &&
+            SET(layout_set, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix->batch_stride));
+}
+
+static bool describe(const struct cublas *cublas, struct descriptors *descriptors,
+                     const struct question *question, const void *bias)
+{
+    for (int i = 0; i < MATRICES; i++) {
+        if (!describe_matrix(cublas, &descriptors->layout[i], &question->matrix[i], question->batch))
+            return false;
+    }
+    cublasLtMatmulDesc_t operation = &descriptors->operation;
+    const int32_t first = question->matrix[FIRST].transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const int32_t second = question->matrix[SECOND].transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
+    const cudaDataType_t scale_type = question->compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F;
+    return cublas->operation_init(operation, sizeof *operation, (cublasComputeType_t)question->compute,
+                                  scale_type) == CUBLAS_STATUS_SUCCESS &&
+           SET(operation_set, operation, CUBLASLT_MATMUL_DESC_TRANSA, first) &&
+           SET(operation_set, operation, CUBLASLT_MATMUL_DESC_TRANSB, second) &&
+           (question->bias_alignment == 0 ||
+            (SET(operation_set, operation, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
+             SET(operation_set, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias)));
+}
+
+static struct answer consult(const struct cublas *cublas, const struct question *question,
+                             struct descriptors *d)
+{
+    static const cublasLtMatmulPreferenceAttributes_t alignments[MATRICES] = {
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
+    /* The other ways to split k hold partial sums in the output's type. */
+    const uint32_t reduction = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    cublasLtMatmulPreferenceOpaque_t preference;
+    bool ready =
+        cublas->preference_init(&preference, sizeof preference) == CUBLAS_STATUS_SUCCESS &&
+        SET(preference_set, &preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reduction) &&
+        SET(preference_set, &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, question->workspace_size);
+    for (int i = 0; i < MATRICES; i++) {
+        const uint32_t alignment = (uint32_t)question->matrix[i].alignment;
+        ready = ready && SET(preference_set, &preference, alignments[i], alignment);
+    }
+
+    cublasLtMatmulHeuristicResult_t best = {0};
+    int count = 0;
+    ready = ready && cublas->heuristic(cublas->handle, &d->operation, &d->layout[FIRST], &d->layout[SECOND],
+                                       &d->layout[ADDEND], &d->layout[RESULT], &preference, 1, &best,
+                                       &count) == CUBLAS_STATUS_SUCCESS;
+    return (struct answer){ready && count > 0, best.algo};
+}
+
+/* ---- The cache ---- */
+
+static struct cache_set *lock_set(struct cublas *cublas, const struct question *question)
+{
+    uint64_t words[sizeof *question / sizeof(uint64_t)];
+    uint64_t hash = 0;
+    memcpy(words, question, sizeof words);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        hash = (hash ^ hash >> 32 ^ words[i]) * UINT64_C(0x9E3779B97F4A7C15);
+    while (atomic_flag_test_and_set_explicit(&cublas->busy, memory_order_acquire)) {
+    }
+    return &cublas->cache[(hash >> 32) % CACHE_SETS];
+}
+
+static struct answer answer_to(struct cublas *cublas, const struct question *question,
+                               struct descriptors *descriptors)
+{
+    struct cache_set *set = lock_set(cublas, question);
+    unsigned way = 0;
+    while (way < CACHE_WAYS && memcmp(&set->question[way], question, sizeof *question) != 0)
+        way++;
+    struct answer answer = set->answer[way % CACHE_WAYS];
+    atomic_flag_clear_explicit(&cublas->busy, memory_order_release);
+    if (way < CACHE_WAYS)
+        return answer;
+
+    answer = consult(cublas, question, descriptors);
+    set = lock_set(cublas, question);
+    way = set->oldest++ % CACHE_WAYS;
+    set->question[way] = *question;
+    set->answer[way] = answer;
+    atomic_flag_clear_explicit(&cublas->busy, memory_order_release);
+    return answer;
+}
+
+/* ---- Running ---- */
+
+ops_status opsi_cublas_try(const struct call *call, const struct product *product, bool *done)
+{
+    struct cublas *cublas = call->gpu->cublas;
+    const struct map *map = &product->map;
+    struct question question;
+    struct descriptors d;
+    *done = false;
+    if (!ask(&question, call, product) || !describe(cublas, &d, &question, map->in[0].data))
+        return OPS_OK;
+    const struct answer answer = answer_to(cublas, &question, &d);
+    if (!answer.possible)
+        return OPS_OK;
+
+    const double wide[2] = {product->alpha, question.adds ? product->beta : 0};
+    const float narrow[2] = {(float)wide[0], (float)wide[1]};
+    const cublasStatus_t status = cublas->matmul(
+        cublas->handle, &d.operation, map->wide ? (const void *)&wide[0] : &narrow[0], product->b.data,
+        &d.layout[FIRST], product->a.data, &d.layout[SECOND], map->wide ? (const void *)&wide[1] : &narrow[1],
+        question.adds ? map->in[0].data : map->out.data, &d.layout[ADDEND], map->out.data, &d.layout[RESULT],
+        &answer.algorithm, call->workspace.data, question.workspace_size, call->stream);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED)
+        return OPS_OK;
+    if (status != CUBLAS_STATUS_SUCCESS)
+        return opsi_fail(OPS_ERR_DEVICE, "cuBLAS failed: %s", cublas->status_string(status));
+    *done = true;
+    opsi_set_path("cublas");
+    return OPS_OK;
+}

@@ -1,0 +1,138 @@
+/* Rewrites a program as a script: a result that the next step reads stays in the accumulator. */
+#include "cuda/encode.h"
+
+struct encoder {
+    struct script *script;
+    bool wide;
+    unsigned x0;   /* the script's slot for it */
+    int in_hand;   /* the program's slot whose value is in the accumulator, or NOTHING */
+    int constants; /* in the script so far */
+};
+
+enum { NOTHING = -1 };
+
+bool opsi_cuda_needs_libm(const struct program *program)
+{
+    for (int i = 0; program && i < program->length; i++) {
+        if (program->code[i].opcode >= OP_SIN && program->code[i].opcode <= OP_POW)
+            return true;
+    }
+    return false;
+}
+
+static void add_constant(struct encoder *encoder, double value)
+{
+    if (encoder->wide)
+        encoder->script->constant.f64[encoder->constants++] = value;
+    else
+        encoder->script->constant.f32[encoder->constants++] = (float)value;
+}
+
+static unsigned script_slot(const struct encoder *encoder, int slot)
+{
+    if (slot >= FIRST_CONSTANT)
+        return (unsigned)(CONSTANT_SLOT + slot - FIRST_CONSTANT);
+    if (slot >= FIRST_TEMPORARY)
+        return (unsigned)(encoder->script->inputs + slot - FIRST_TEMPORARY);
+    return slot == 0 ? encoder->x0 : (unsigned)slot;
+}
+
+static void add_step(struct script *script, unsigned opcode, const unsigned source[3], unsigned target)
+{
+    /* Having the accumulator first saves moving it. */
+    const bool swap =
+        (opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_FMA) && source[1] == ACCUMULATOR;
+    script->step[script->length++] = (struct step){.opcode = opcode & 63U,
+                                                   .first = source[swap] & 127U,
+                                                   .second = source[!swap] & 127U,
+                                                   .third = source[2] & 127U,
+                                                   .target = target & 31U};
+}
+
+static bool reads(const struct instruction *instruction, int slot)
+{
+    return instruction->source[0] == slot || instruction->source[1] == slot || instruction->source[2] == slot;
+}
+
+static void add_program(struct encoder *encoder, const struct program *program)
+{
+    for (int i = 0; i < program->length; i++) {
+        const struct instruction *now = &program->code[i];
+        const bool read_next = i + 1 == program->length || reads(now + 1, now->target);
+        unsigned source[3];
+        for (int j = 0; j < 3; j++)
+            source[j] =
+                now->source[j] == encoder->in_hand ? ACCUMULATOR : script_slot(encoder, now->source[j]);
+        add_step(encoder->script, now->opcode, source, read_next ? 0 : script_slot(encoder, now->target));
+        encoder->in_hand = now->target;
+    }
+    for (int i = 0; i < program->constant_count; i++)
+        add_constant(encoder, program->constant[i]);
+}
+
+/* There is always a slot 0, so that a target of 0 can mean none. */
+static struct encoder begin(struct script *script, const struct map *map, int in_hand)
+{
+    script->length = 0;
+    script->inputs = map->count > 0 ? map->count : 1;
+    return (struct encoder){.script = script, .wide = map->wide, .in_hand = in_hand};
+}
+
+void opsi_cuda_encode_map(struct script *script, const struct map *map)
+{
+    struct encoder encoder = begin(script, map, NOTHING);
+    if (map->program)
+        add_program(&encoder, map->program);
+    else
+        add_step(script, OP_COPY, (const unsigned[3]){0}, 0);
+}
+
+static bool match_shortcut(struct finish *finish, const struct program *program)
+{
+    const struct instruction *next = program->code;
+    const struct instruction *const end = next + program->length;
+    uint8_t value = 0;
+    if ((next->opcode == OP_RELU || next->opcode == OP_GELU || next->opcode == OP_SILU) &&
+        reads(next, value)) {
+        finish->activation = next->opcode & 63U;
+        value = next++->target;
+    }
+    if (next < end && (next->opcode == OP_ADD || next->opcode == OP_MULTIPLY) && reads(next, value) &&
+        reads(next, 1))
+        finish->merge = next++->opcode & 63U;
+    return next == end;
+}
+
+void opsi_cuda_encode_epilogue(struct product_arguments *arguments, const struct map *map)
+{
+    struct encoder encoder = begin(&arguments->script, map, 0);
+    struct finish *finish = &arguments->finish;
+    *finish = (struct finish){.out_type = (unsigned)arguments->out.dtype & 15U,
+                              .addend_type = (unsigned)arguments->in[0].dtype & 15U,
+                              .extra_type = (unsigned)arguments->in[1].dtype & 15U,
+                              .activation = OP_COPY,
+                              .merge = OP_COPY};
+    if (map->program && (map->wide || !match_shortcut(finish, map->program))) {
+        finish->scripted = true;
+        add_program(&encoder, map->program);
+    }
+}
+
+void opsi_cuda_encode_second_pass(struct script *script, const struct map *map, double beta)
+{
+    const struct program *program = map->program;
+    struct encoder encoder = begin(script, map, 0);
+    const unsigned sums = (unsigned)script->inputs++;
+    const unsigned beta_slot = CONSTANT_SLOT + (program ? program->constant_count : 0U);
+
+    /* x0 needs a temporary of its own only if a step after the first reads it. */
+    for (int i = 1; program && i < program->length; i++) {
+        if (reads(&program->code[i], 0))
+            encoder.x0 = script_slot(&encoder, FIRST_TEMPORARY) + program->temporaries;
+    }
+    add_step(script, beta == 1 ? OP_ADD : OP_FMA, (const unsigned[3]){0, beta == 1 ? sums : beta_slot, sums},
+             encoder.x0);
+    if (program)
+        add_program(&encoder, program);
+    add_constant(&encoder, beta);
+}

@@ -1,0 +1,57 @@
+/* Turns the parts of a problem into the parts of a kernel's arguments. */
+#ifndef OPS_CUDA_ENCODE_H
+#define OPS_CUDA_ENCODE_H
+
+#include "cuda/gpu.h"
+
+/* Kernels count elements and blocks in 31 bits; the host cuts up what has more. */
+#define INDEX_LIMIT INT64_C(0x7FFF0000)
+
+static inline struct divisor divisor_of(int64_t value)
+{
+    const uint64_t by = (uint64_t)value;
+    if (by == 1)
+        return (struct divisor){1, 0, 0};
+    const int shift = 64 - __builtin_clzll(by - 1);
+    const uint64_t excess = (UINT64_C(1) << shift) - by;
+    return (struct divisor){(uint32_t)by, (uint32_t)((excess << 32) / by + 1), (uint32_t)shift};
+}
+
+static inline struct axes axes_of(const int64_t *shape, int first, int rank)
+{
+    struct axes axes = {.rank = rank};
+    for (int axis = first; axis < rank; axis++)
+        axes.size[axis] = divisor_of(shape[axis]);
+    return axes;
+}
+
+/* An absent operand has type 0. */
+static inline struct view view_of(const struct operand *operand, int rank)
+{
+    struct view view = {.data = operand->data, .dtype = operand->data ? operand->dtype : 0};
+    for (int axis = 0; axis < rank && operand->data; axis++)
+        view.stride[axis] = operand->stride[axis] * dtype_size(operand->dtype);
+    return view;
+}
+
+static inline int longest_axis(const int64_t *shape, int rank)
+{
+    int longest = 0;
+    for (int axis = 1; axis < rank; axis++)
+        longest = shape[axis] >= shape[longest] ? axis : longest;
+    return longest;
+}
+
+/* Whether the program calls a function that only the kernels with libm have in f32. */
+bool opsi_cuda_needs_libm(const struct program *program);
+
+/* Slot i is in[i]. */
+void opsi_cuda_encode_map(struct script *script, const struct map *map);
+
+/* After the views are set. A script finds x0 in the accumulator at its start, and in slot 0 throughout. */
+void opsi_cuda_encode_epilogue(struct product_arguments *arguments, const struct map *map);
+
+/* x0 is beta * in[0] + in[map->count]. */
+void opsi_cuda_encode_second_pass(struct script *script, const struct map *map, double beta);
+
+#endif

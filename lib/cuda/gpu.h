@@ -1,0 +1,106 @@
+/* What a handle knows about its GPU, and how to launch a kernel on it. All of it is constant once it is open.
+ */
+#ifndef OPS_CUDA_GPU_H
+#define OPS_CUDA_GPU_H
+
+#include "cuda/driver.h"
+#include "cuda/kernels/arguments.h"
+#include "cuda/kernels/catalog.h"
+
+#include <stdlib.h>
+
+enum module {
+    MODULE_STRIDED,
+    MODULE_STREAM,
+    MODULE_CHANNELS,
+    MODULE_RESIDENT,
+    MODULE_NARROW,
+    MODULE_WIDE,
+    MODULE_COUNT
+};
+
+#define KERNEL_ID(name, ...) KERNEL_##name,
+
+enum kernel {
+    KERNEL_strided_f32,
+    KERNEL_strided_f64,
+    KERNEL_stream,
+    KERNEL_channels_f32, /* these four are in the order of ops_dtype */
+    KERNEL_channels_f64,
+    KERNEL_channels_f16,
+    KERNEL_channels_bf16,
+    RESIDENT_KERNELS(KERNEL_ID) NARROW_KERNELS(KERNEL_ID) WIDE_KERNELS(KERNEL_ID) KERNEL_COUNT
+};
+
+struct kernel_info {
+    const char *name, *path;
+    enum module module;
+    int32_t a_type, b_type; /* this and the rest are a product kernel's line in the catalog */
+    int rows, columns, depth;
+};
+
+extern const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT];
+
+/* Architectures, as ten times the compute capability. */
+enum { AMPERE = 80, HOPPER = 90 };
+
+struct gpu {
+    struct driver driver;
+    CUdevice device;
+    CUcontext context;
+    int index;
+    int architecture;
+    int code_architecture; /* what the loaded kernels were compiled for, which may be older */
+    int multiprocessors;
+    int shared_per_multiprocessor, shared_per_block, shared_reserved; /* bytes; the last is taken per block */
+    int reaches_host;                                                 /* it can use any host memory */
+    CUmodule modules[MODULE_COUNT];
+    CUfunction kernels[KERNEL_COUNT];
+    struct cublas *cublas; /* NULL if absent or not wanted */
+    bool cublas_always;
+};
+
+/* One operator call, with the GPU's context current. */
+struct call {
+    const struct gpu *gpu;
+    CUstream stream;
+    ops_workspace workspace;
+};
+
+struct launch {
+    enum kernel kernel;
+    int64_t blocks, block_rows; /* the grid's x and y */
+    int64_t threads, shared_bytes;
+};
+
+ops_status opsi_cuda_load_kernels(struct gpu *gpu);
+void opsi_cuda_unload_kernels(struct gpu *gpu);
+ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch, void *arguments);
+
+/* Fails, naming the memory, unless the GPU can reach both ends of it. */
+ops_status opsi_cuda_check_range(const struct call *call, const char *name, const char *first,
+                                 const char *last);
+ops_status opsi_cuda_check_operand(const struct call *call, const struct operand *operand, int rank,
+                                   const int64_t *shape);
+
+static inline int64_t divide_up(int64_t count, int64_t step)
+{
+    return (count + step - 1) / step;
+}
+
+static inline int64_t round_up(int64_t count, int64_t step)
+{
+    return divide_up(count, step) * step;
+}
+
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* Every product kernel and its shape. Device code makes the kernels from these lists, and the host its table.
+ *
+ * X(name, engine, a's type, b's type, rows, columns, depth): a block computes rows by columns of the output.
+ * depth is how much of k a warp takes at a time. */
+#ifndef OPS_CUDA_KERNELS_CATALOG_H
+#define OPS_CUDA_KERNELS_CATALOG_H
+
+/* clang-format off */
+#define RESIDENT_KERNELS(X)                                      \
+    X(resident_f16_1x8,       Scalar, F16,  F16,    1,   8, 256) \
+    X(resident_f16_8x16,      Tensor, F16,  F16,    8,  16, 256) \
+    X(resident_f16_16x16,     Tensor, F16,  F16,   16,  16, 128) \
+    X(resident_bf16_1x8,      Scalar, BF16, BF16,   1,   8, 256) \
+    X(resident_bf16_8x16,     Tensor, BF16, BF16,   8,  16, 256) \
+    X(resident_bf16_16x16,    Tensor, BF16, BF16,  16,  16, 128) \
+    X(resident_f32_1x4,       Scalar, F32,  F32,    1,   4, 256) \
+    X(resident_f32_4x8,       Scalar, F32,  F32,    4,   8, 128) \
+    X(resident_f32_f16_1x8,   Scalar, F32,  F16,    1,   8, 256) \
+    X(resident_f32_f16_4x8,   Scalar, F32,  F16,    4,   8, 256) \
+    X(resident_f32_bf16_1x8,  Scalar, F32,  BF16,   1,   8, 256) \
+    X(resident_f32_bf16_4x8,  Scalar, F32,  BF16,   4,   8, 256)
+
+#define NARROW_KERNELS(X)                                        \
+    X(narrow_f16_16x32,       Tensor, F16,  F16,   16,  32,  64) \
+    X(narrow_bf16_16x32,      Tensor, BF16, BF16,  16,  32,  64) \
+    X(narrow_f32_4x32,        Scalar, F32,  F32,    4,  32,  32) \
+    X(narrow_f32_16x32,       Scalar, F32,  F32,   16,  32,  32) \
+    X(narrow_f32_f16_4x32,    Scalar, F32,  F16,    4,  32,  64) \
+    X(narrow_f32_f16_16x32,   Scalar, F32,  F16,   16,  32,  32) \
+    X(narrow_f32_bf16_4x32,   Scalar, F32,  BF16,   4,  32,  64) \
+    X(narrow_f32_bf16_16x32,  Scalar, F32,  BF16,  16,  32,  32) \
+    X(narrow_f64_4x32,        Scalar, F64,  F64,    4,  32,  16)
+
+#define WIDE_KERNELS(X)                                            \
+    X(wide_f16,               Tensor, F16,  F16,  128, 128,  64) \
+    X(wide_bf16,              Tensor, BF16, BF16, 128, 128,  64) \
+    X(wide_f32,               Scalar, F32,  F32,  128, 128,  32) \
+    X(wide_f64,               Scalar, F64,  F64,   64,  64,  16)
+/* clang-format on */
+
+#endif

@@ -1,0 +1,74 @@
+/* Shift, scale and offset per channel: batch_k_* and batch normalisation. A thread owns the same chunk of
+ * several rows, so it finds its channels once, however they fall within the chunk. */
+#include "cuda/kernels/storage.cuh"
+
+template <class real, int N>
+DEVICE_FN void fetch_term(const view &term, const uint32_t (&channel)[N], real absent, real (&to)[N])
+{
+    Raw<real> raw[N];
+    UNROLL
+    for (int i = 0; i < N; i++)
+        to[i] = absent;
+    if (term.data == nullptr)
+        return;
+    UNROLL
+    for (int i = 0; i < N; i++)
+        raw[i] = load_raw<real>(term.data + channel[i] * term.stride[0], term.dtype);
+    UNROLL
+    for (int i = 0; i < N; i++)
+        to[i] = widen(raw[i], term.dtype);
+}
+
+template <int DTYPE> DEVICE_FN void channels(const channel_arguments &p)
+{
+    using real = Real<DTYPE>;
+    constexpr int N = CHUNK / SIZE<DTYPE>;
+    uint32_t band = blockIdx.x * BLOCK_THREADS + threadIdx.x;
+    const int64_t chunk = take_remainder(band, p.chunks), first_row = (int64_t)band * CHANNEL_ROWS;
+    const int rows = within(first_row, p.rows, CHANNEL_ROWS);
+    uint32_t channel[N];
+    UNROLL
+    for (int i = 0; i < N; i++) {
+        channel[i] = (uint32_t)chunk * N + i;
+        take_remainder(channel[i], p.span);
+    }
+
+    release_next_kernel();
+    await_earlier_kernels();
+    uint4 held[CHANNEL_ROWS];
+    const char *from = p.in + first_row * p.in_pitch + chunk * CHUNK;
+    UNROLL
+    for (int row = 0; row < CHANNEL_ROWS; row++, from += p.in_pitch) {
+        if (row < rows)
+            held[row] = stream_chunk(from);
+    }
+
+    /* The stand-ins for absent terms change no value, nor the sign of a zero. */
+    real shift[N], scale[N], offset[N];
+    fetch_term(p.term[SHIFT], channel, (real)0.0, shift);
+    fetch_term(p.term[SCALE], channel, (real)1.0, scale);
+    fetch_term(p.term[OFFSET], channel, (real)-0.0, offset);
+
+    char *to = p.out + first_row * p.out_pitch + chunk * CHUNK;
+    UNROLL
+    for (int row = 0; row < CHANNEL_ROWS; row++, to += p.out_pitch) {
+        if (row >= rows)
+            return;
+        real y[N];
+        UNROLL
+        for (int i = 0; i < N; i++)
+            y[i] = (Chunk<DTYPE>::of(held[row])[i] - shift[i]) * scale[i] + offset[i];
+        *(Chunk<DTYPE> *)to = Chunk<DTYPE>::of(y);
+    }
+}
+
+#define DEFINE(name, dtype)                                                 \
+    KERNEL(BLOCK_THREADS) name(const __grid_constant__ channel_arguments p) \
+    {                                                                       \
+        channels<dtype>(p);                                                 \
+    }
+
+DEFINE(channels_f32, OPS_F32)
+DEFINE(channels_f64, OPS_F64)
+DEFINE(channels_f16, OPS_F16)
+DEFINE(channels_bf16, OPS_BF16)

@@ -1,0 +1,159 @@
+/* Brings LINES lines of a factor to shared memory, DEPTH of k at a time, with a team of THREADS.
+ *
+ * A panel is a stack of contiguous runs, in the orientation that the factor came in. Each run is padded by a
+ * chunk, so that neighbouring runs start in different banks. */
+#pragma once
+
+#include "cuda/kernels/storage.cuh"
+
+template <int DTYPE, int LINES, int DEPTH, bool IS_ACROSS> struct PanelLayout {
+    static constexpr bool ACROSS = IS_ACROSS;
+    static constexpr int RUN = ACROSS ? LINES : DEPTH, PITCH = RUN * SIZE<DTYPE> + CHUNK;
+
+    DEVICE_FN static int offset(int line, int k)
+    {
+        return ACROSS ? k * PITCH + line * SIZE<DTYPE> : line * PITCH + k * SIZE<DTYPE>;
+    }
+};
+
+template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
+{
+    static constexpr int BYTES = SIZE<DTYPE>;
+    static constexpr int COPIES = (LINES * DEPTH * BYTES / CHUNK + THREADS - 1) / THREADS; /* per thread */
+    const factor &source;
+    const int lines;
+    const bool across;
+
+    /* This thread's first chunk of the first panel, and the steps to its others and to later panels. */
+    const char *from;
+    int64_t from_step, k_step;
+    uint32_t to, to_step;
+    int copies; /* negative if the factor does not come in whole chunks */
+
+    DEVICE_FN int run_length() const
+    {
+        return across ? LINES : DEPTH;
+    }
+
+    DEVICE_FN int pitch() const
+    {
+        return run_length() * BYTES + CHUNK;
+    }
+
+    DEVICE_FN int64_t run_stride() const
+    {
+        return source.view.stride[across ? ALONG_K : NEXT_LINE];
+    }
+
+    /* Where this thread starts when the team takes pieces of the given size in turn. */
+    DEVICE_FN int first_run(int bytes) const
+    {
+        return threadIdx.x % THREADS * bytes / (unsigned)(run_length() * BYTES);
+    }
+
+    DEVICE_FN int first_byte(int bytes) const
+    {
+        return threadIdx.x % THREADS * bytes % (unsigned)(run_length() * BYTES);
+    }
+
+    /* The last panel, or every one whose lines end inside a chunk. */
+    DEVICE_FN void copy_ragged(uint32_t stage, const char *chunk, int depth) const
+    {
+        const int bytes = max(0, min((across ? lines : depth) * BYTES - first_byte(CHUNK), CHUNK));
+#pragma unroll 1
+        for (int run = first_run(CHUNK); run < (across ? DEPTH : lines);
+             run += THREADS * CHUNK / BYTES / run_length()) {
+            copy_chunk(shared_pointer(stage + to), chunk, across && run >= depth ? 0 : bytes);
+            stage += to_step;
+            chunk += from_step;
+        }
+    }
+
+    /* For any strides and alignment. Only an f32 panel can have a source of another type. */
+    DEVICE_FN void copy_elements(uint32_t stage, const char *chunk, int depth) const
+    {
+        constexpr int IN_FLIGHT = 8;
+        const int dtype = DTYPE == OPS_F32 ? source.view.dtype : DTYPE;
+        const char *corner = chunk - first_run(CHUNK) * run_stride() - first_byte(CHUNK);
+        char *const panel = shared_pointer(stage + to - first_run(CHUNK) * pitch() - first_byte(CHUNK));
+        const int64_t element_stride = source.view.stride[across ? NEXT_LINE : ALONG_K];
+        const int shift = __ffs(run_length()) - 1, end = (across ? DEPTH : lines) << shift;
+#pragma unroll 1
+        for (int first = threadIdx.x % THREADS; first < end; first += IN_FLIGHT * THREADS) {
+            Raw<Real<DTYPE>> raw[IN_FLIGHT];
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++) {
+                const int run = (first + i * THREADS) >> shift,
+                          at = (first + i * THREADS) & (run_length() - 1);
+                const bool present = (across ? at : run) < lines && (across ? run : at) < depth;
+                raw[i] = present
+                             ? load_raw<Real<DTYPE>>(corner + run * run_stride() + at * element_stride, dtype)
+                             : 0;
+            }
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++) {
+                const int index = first + i * THREADS;
+                char *place = panel + index * BYTES + (index >> shift) * CHUNK;
+                if (index < end && BYTES == 2)
+                    *(uint16_t *)place = (uint16_t)raw[i];
+                else if (index < end)
+                    *(Real<DTYPE> *)place = widen(raw[i], dtype);
+            }
+        }
+    }
+
+  public:
+    template <bool ACROSS> using Layout = PanelLayout<DTYPE, LINES, DEPTH, ACROSS>;
+
+    /* corner is the first line's first element, and place is where the panel lies in the first stage. */
+    DEVICE_FN Panel(const factor &source, bool across, const char *corner, int lines, uint32_t place)
+        : source(source), lines(lines), across(across)
+    {
+        const int run = first_run(CHUNK), at = first_byte(CHUNK),
+                  at_once = THREADS * CHUNK / BYTES / run_length();
+        const bool whole = source.chunked && (!across || lines * BYTES % CHUNK == 0);
+        const int mine = across ? (at < lines * BYTES ? COPIES : 0) : (lines - run + at_once - 1) / at_once;
+        from = corner + run * run_stride() + at;
+        settle(from);
+        from_step = pinned(at_once * run_stride());
+        k_step = pinned(source.view.stride[ALONG_K]);
+        to = pinned(place + run * pitch() + at);
+        to_step = pinned(at_once * pitch());
+        copies = pinned(whole ? mine : -1);
+    }
+
+    DEVICE_FN bool is_quick(int64_t k_left) const
+    {
+        return copies >= 0 && k_left >= DEPTH;
+    }
+
+    /* stage is in bytes from the first. Lines that the factor lacks hold anything: their sums are dropped. */
+    DEVICE_FN void load_quickly(uint32_t stage, int64_t k) const
+    {
+        const char *chunk = from + k * k_step;
+        UNROLL
+        for (int i = 0; i < COPIES; i++, chunk += from_step) {
+            if (i < copies)
+                copy_chunk(shared_pointer(stage + to + i * to_step), chunk, CHUNK);
+        }
+    }
+
+    /* Past the end of k there are zeros. */
+    DEVICE_FN void load(uint32_t stage, int64_t k, int64_t k_left) const
+    {
+        if (is_quick(k_left))
+            load_quickly(stage, k);
+        else if (source.chunked)
+            copy_ragged(stage, from + k * k_step, within(0, k_left, DEPTH));
+        else
+            copy_elements(stage, from + k * k_step, within(0, k_left, DEPTH));
+    }
+
+    DEVICE_FN void warm(int64_t k) const
+    {
+        const char *chunk = from + k * k_step;
+#pragma unroll 1
+        for (int i = 0; i < copies; i++, chunk += from_step)
+            prefetch(chunk);
+    }
+};

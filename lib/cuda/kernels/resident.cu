@@ -1,0 +1,218 @@
+/* Products of few rows that take their weights straight to registers.
+ *
+ * A block takes a few columns, its warps side by side along k, and loads their weights while earlier kernels
+ * still run. For most layers, what is left after the wait has no loop: one round of loads from a, the
+ * arithmetic, one barrier, the store. Both factors are contiguous along k, in whole, aligned chunks. */
+#include "cuda/kernels/catalog.h"
+#include "cuda/kernels/epilogue.cuh"
+
+/* A lane's share of a factor: COUNT chunks, STEP bytes apart, from each of LINES lines. What is absent is
+ * zero. */
+template <int DTYPE, int LINES, int LINE_STEP, int COUNT, int STEP> struct Share {
+    static constexpr int CHUNKS = LINES * COUNT;
+    const char *start;
+    int64_t pitch;
+    int lines_left, bytes_left;
+    uint4 chunk[LINES][COUNT] = {};
+
+    DEVICE_FN Share(const view &v, int line, int lines, int first_k, int k)
+        : start(v.data + line * v.stride[NEXT_LINE] + first_k * SIZE<DTYPE>),
+          pitch(LINE_STEP * v.stride[NEXT_LINE]), lines_left(lines - line),
+          bytes_left((k - first_k) * SIZE<DTYPE>)
+    {
+        settle(start);
+    }
+
+    template <class Visit> DEVICE_FN void each(Visit visit)
+    {
+        const char *line = start;
+        UNROLL
+        for (int i = 0; i < LINES; i++, line += pitch) {
+            UNROLL
+            for (int j = 0; j < COUNT; j++) {
+                if (i * LINE_STEP < lines_left && j * STEP < bytes_left)
+                    visit(chunk[i][j], line + j * STEP);
+            }
+        }
+    }
+
+    /* Activations go through L1, where the multiprocessor's other blocks find them. */
+    DEVICE_FN void load()
+    {
+        each([](uint4 &to, const char *from) { to = *(const uint4 *)from; });
+    }
+
+    DEVICE_FN void stream()
+    {
+        each([](uint4 &to, const char *from) { to = stream_chunk(from); });
+    }
+
+    DEVICE_FN void advance(int k)
+    {
+        start += k * SIZE<DTYPE>;
+        bytes_left -= k * SIZE<DTYPE>;
+        UNROLL
+        for (int i = 0; i < CHUNKS; i++)
+            chunk[i / COUNT][i % COUNT] = uint4{};
+    }
+};
+
+/* The order of k within a sum is free, so chunks serve as the tensor cores' fragments just as they were
+ * loaded. The weights take the instruction's 16-row side. */
+template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct TensorWarp {
+    static_assert(COLUMNS == 16, "one instruction's worth");
+    static constexpr int COUNT = DEPTH / 32, GROUPS = ROWS / 8;
+    static constexpr int CHAINS = 2 / GROUPS; /* two sums in all, so that neither waits on itself */
+    Share<A, GROUPS, 8, COUNT, 4 * CHUNK> a;
+    Share<B, 2, 8, COUNT, 4 * CHUNK> b;
+    float sum[GROUPS][CHAINS][4] = {};
+
+    DEVICE_FN TensorWarp(const product_arguments &p, int row, int column, int k)
+        : a(p.a.view, row + lane_index() / 4, p.m, k + lane_index() % 4 * 8, p.k),
+          b(p.b.view, column + lane_index() / 4, p.n, k + lane_index() % 4 * 8, p.k)
+    {
+    }
+
+    DEVICE_FN void accumulate()
+    {
+        UNROLL
+        for (int k = 0; k < COUNT; k++) {
+            const uint4 top = b.chunk[0][k], bottom = b.chunk[1][k];
+            UNROLL
+            for (int i = 0; i < GROUPS; i++) {
+                const uint4 x = a.chunk[i][k];
+                multiply_matrices<B>(sum[i][0], {top.x, bottom.x, top.y, bottom.y}, x.x, x.y);
+                multiply_matrices<B>(sum[i][CHAINS - 1], {top.z, bottom.z, top.w, bottom.w}, x.z, x.w);
+            }
+        }
+    }
+
+    template <class Put> DEVICE_FN void hand_over(Put put) const
+    {
+        UNROLL
+        for (int i = 0; i < GROUPS; i++) {
+            UNROLL
+            for (int e = 0; e < 4; e++) {
+                const int row = i * 8 + lane_index() % 4 * 2 + e % 2, column = lane_index() / 4 + e / 2 * 8;
+                put(row * COLUMNS + column,
+                    CHAINS == 1 ? sum[i][0][e] : sum[i][0][e] + sum[i][CHAINS - 1][e]);
+            }
+        }
+    }
+};
+
+/* Sums each of N values over the warp, halving their number at each exchange. Lane i gets sum i N / 32. */
+template <int N, int DISTANCE = WARP / 2> DEVICE_FN float sum_over_warp(const float (&value)[N])
+{
+    if constexpr (DISTANCE == 0) {
+        return value[0];
+    } else {
+        constexpr int HALF = N / 2;
+        const bool upper = lane_index() & DISTANCE;
+        float kept[N - HALF];
+        UNROLL
+        for (int i = 0; i < N - HALF; i++) {
+            const float mine = upper ? value[i + HALF] : value[i],
+                        theirs = upper ? value[i] : value[i + HALF];
+            kept[i] = mine + __shfl_xor_sync(~0U, theirs, DISTANCE);
+        }
+        return sum_over_warp<N - HALF, DISTANCE / 2>(kept);
+    }
+}
+
+/* For one row, and for f32. Each lane has the same run of k from every row and column. */
+template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
+    static constexpr int RUN = DEPTH / WARP, PER_A = CHUNK / SIZE<A>, PER_B = CHUNK / SIZE<B>;
+    /* In one type the run's chunks can be a warp apart, so that each load is dense. */
+    static constexpr int STEP = A == B ? WARP * CHUNK : CHUNK;
+    static_assert(A == B || RUN == PER_B, "a lane's chunks of a must match its one chunk of b");
+    Share<A, ROWS, 1, RUN / PER_A, STEP> a;
+    Share<B, COLUMNS, 1, RUN / PER_B, STEP> b;
+    float sum[ROWS * COLUMNS] = {};
+
+    DEVICE_FN ScalarWarp(const product_arguments &p, int row, int column, int k)
+        : a(p.a.view, row, p.m, k + lane_index() * PER_B, p.k),
+          b(p.b.view, column, p.n, k + lane_index() * PER_B, p.k)
+    {
+    }
+
+    DEVICE_FN void accumulate()
+    {
+        UNROLL
+        for (int k = 0; k < RUN; k++) {
+            UNROLL
+            for (int i = 0; i < ROWS * COLUMNS; i++)
+                sum[i] = fmaf(Chunk<A>::of(a.chunk[i / COLUMNS][k / PER_A])[k % PER_A],
+                              Chunk<B>::of(b.chunk[i % COLUMNS][k / PER_B])[k % PER_B], sum[i]);
+        }
+    }
+
+    template <class Put> DEVICE_FN void hand_over(Put put) const
+    {
+        constexpr int COPIES = WARP / (ROWS * COLUMNS);
+        const float total = sum_over_warp(sum);
+        if (lane_index() % COPIES == 0)
+            put(lane_index() / COPIES, total);
+    }
+};
+
+template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(const product_arguments &p)
+{
+    /* Each output's partial sums, one from each warp; the padding spreads the outputs over the banks. */
+    __shared__ float4 partial[ROWS * COLUMNS][MAX_RESIDENT_WARPS / 4 + 1];
+    const int first_row = blockIdx.y * ROWS, first_column = blockIdx.x * COLUMNS;
+    const int round = blockDim.x / WARP * DEPTH;
+
+    release_next_kernel();
+    Warp warp(p, first_row, first_column, warp_index() * DEPTH);
+    if (p.early)
+        warp.b.stream();
+    else if (blockIdx.x < p.warm)
+        warp.b.each([](uint4 &, const char *from) { prefetch(from); });
+
+    const int row = threadIdx.x / COLUMNS, column = first_column + threadIdx.x % COLUMNS;
+    Outputs<float, 1, 1> output(p, 0, first_row + row, column,
+                                column < p.n ? within(first_row, p.m, ROWS) - row : 0);
+    output.prepare();
+    if (output.any()) {
+        UNROLL
+        for (int i = 0; i < MAX_RESIDENT_WARPS / 4; i++)
+            partial[threadIdx.x][i] = float4{};
+    }
+    __syncthreads();
+
+    await_earlier_kernels();
+    warp.a.load();
+    if (!p.early)
+        warp.b.stream();
+    output.load_inputs();
+    warp.accumulate();
+#pragma unroll 1
+    for (int k = round; k < (int)p.k; k += round) {
+        warp.b.advance(round);
+        warp.b.stream();
+        warp.a.advance(round);
+        warp.a.load();
+        warp.accumulate();
+    }
+    warp.hand_over([&](int at, float sum) { ((float *)partial[at])[warp_index()] = sum; });
+    __syncthreads();
+    if (!output.any())
+        return;
+    float sum[1] = {};
+    UNROLL
+    for (int i = 0; i < MAX_RESIDENT_WARPS / 4; i++) {
+        const float4 four = partial[threadIdx.x][i];
+        sum[0] += (four.x + four.y) + (four.z + four.w);
+    }
+    output.complete<false>(sum);
+}
+
+/* The kernels for one row are held to 64 registers, so that two full blocks share a multiprocessor. */
+#define DEFINE(name, engine, a, b, rows, columns, depth)                                                  \
+    KERNEL(MAX_RESIDENT_WARPS *WARP, rows == 1 ? 2 : 1) name(const __grid_constant__ product_arguments p) \
+    {                                                                                                     \
+        resident<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, rows, columns, depth>(p);          \
+    }
+
+RESIDENT_KERNELS(DEFINE)

@@ -1,0 +1,194 @@
+/* The product that takes anything. A block makes one tile, from panels of a and b that pass through a ring of
+ * stages in shared memory.
+ *
+ * A team of DOWN by ALONG warps covers the tile. A wide tile is one team. In a narrow one each warp is a team
+ * with a ring of its own, and the teams take turns along k without waiting for each other. */
+#pragma once
+
+#include "cuda/kernels/engines.cuh"
+#include "cuda/kernels/epilogue.cuh"
+#include "cuda/kernels/panel.cuh"
+
+template <template <int, int, int, int> class EngineOf, int A, int B, int ROWS, int COLUMNS, int DEPTH,
+          int DOWN, int ALONG, bool LIBM>
+class Tile
+{
+    static constexpr int TEAM = DOWN * ALONG * WARP, TEAMS = BLOCK_THREADS / TEAM, TURN = TEAMS * DEPTH;
+    static constexpr bool NARROW = TEAMS > 1;
+    static constexpr int ROW_STEP = BLOCK_THREADS / COLUMNS;
+    static constexpr int N = NARROW ? (ROWS + ROW_STEP - 1) / ROW_STEP : 4;
+    using real = Real<A>;
+    using Engine = EngineOf<A, B, ROWS / DOWN, COLUMNS / ALONG>;
+    using PanelA = Panel<A, ROWS, DEPTH, TEAM>;
+    using PanelB = Panel<B, COLUMNS, DEPTH, TEAM>;
+    using Results = Outputs<real, N, ROW_STEP>;
+
+    const product_arguments &p;
+    char *const shared;
+
+    /* The tile */
+    uint32_t batch = blockIdx.x;
+    const int64_t first_row = (int64_t)take_remainder(batch, p.row_tiles) * ROWS;
+    const uint32_t column_tile = take_remainder(batch, p.column_tiles);
+    const int64_t first_column =
+        (int64_t)column_tile * p.columns + (int64_t)min(column_tile, p.wider_tiles) * p.widening;
+    const int rows = within(first_row, p.m, ROWS);
+    const int columns = within(first_column, p.n, p.columns + (column_tile < p.wider_tiles ? p.widening : 0));
+
+    /* The warp's part in it. The rows of a narrow tile are too few to fill a chunk, so there a lies along k.
+     */
+    const int team = threadIdx.x % BLOCK_THREADS / TEAM;
+    const int warp_row = warp_index() % DOWN * (ROWS / DOWN);
+    const int warp_column = warp_index() / DOWN % ALONG * (COLUMNS / ALONG);
+    const bool a_across = !NARROW && p.a.across, b_across = p.b.across;
+    Engine engine;
+
+    /* The ring. a comes first, with room only for the rows that exist: reads of the others run on into b. */
+    const int stages = pinned(p.stages);
+    const uint32_t stage_bytes = pinned(p.a.bytes + p.b.bytes);
+    const uint32_t a_place = shared_address(shared) + team * stages * stage_bytes,
+                   b_place = a_place + p.a.bytes;
+    const int64_t k_end = pinned(p.k - team * DEPTH); /* k counts from the team's first */
+    const PanelA a{p.a, a_across, corner(p.a.view, first_row), rows, a_place};
+    const PanelB b{p.b, b_across, corner(p.b.view, first_column), columns, b_place};
+    const uint32_t a_read = pinned(a_place + offset<PanelA>(a_across, Engine::a_start(a_across), warp_row));
+    const uint32_t b_read =
+        pinned(b_place + offset<PanelB>(b_across, Engine::b_start(b_across), warp_column));
+
+    DEVICE_FN const char *corner(const view &v, int64_t line) const
+    {
+        return locate<FIRST_BATCH>(v, p.axes, batch) + line * v.stride[NEXT_LINE] +
+               team * DEPTH * v.stride[ALONG_K];
+    }
+
+    template <class Of> DEVICE_FN static int offset(bool across, Position at, int line)
+    {
+        return across ? Of::template Layout<true>::offset(line + at.line, at.k)
+                      : Of::template Layout<false>::offset(line + at.line, at.k);
+    }
+
+    DEVICE_FN static void meet_team()
+    {
+        NARROW ? __syncwarp() : __syncthreads();
+    }
+
+    template <bool A_ACROSS, bool B_ACROSS> DEVICE_FN void accumulate(uint32_t stage)
+    {
+        engine.template accumulate<DEPTH, typename PanelA::template Layout<A_ACROSS>,
+                                   typename PanelB::template Layout<B_ACROSS>>(
+            shared_pointer(a_read + stage), shared_pointer(b_read + stage));
+    }
+
+    template <bool A_ACROSS> DEVICE_FN void accumulate(uint32_t stage)
+    {
+        b_across ? accumulate<A_ACROSS, true>(stage) : accumulate<A_ACROSS, false>(stage);
+    }
+
+    /* Starts on b while earlier kernels run. Returns the k from which it has still to be loaded. */
+    DEVICE_FN int start_early() const
+    {
+        int k = 0;
+#pragma unroll 1
+        for (int stage = 0; stage < stages && b.is_quick(k_end - k); stage++, k += TURN) {
+            if (p.early)
+                b.load_quickly(stage * stage_bytes, k);
+            else if (blockIdx.x < p.warm)
+                b.warm(k);
+        }
+        return p.early ? k : 0;
+    }
+
+    /* The first lap only fills the ring. After it, each stage is multiplied and at once filled again. */
+    DEVICE_FN void run_ring(int b_loaded)
+    {
+        const int lap = stages * TURN;
+        uint32_t stage = 0;
+#pragma unroll 1
+        for (int64_t k = 0; k - lap < k_end; k += TURN) {
+            if (k >= lap) {
+                await_copies(stages - 1);
+                meet_team();
+                a_across ? accumulate<!NARROW>(stage) : accumulate<false>(stage);
+                meet_team();
+            }
+            if (k < k_end) {
+                if (k >= b_loaded)
+                    b.load(stage, k, k_end - k);
+                a.load(stage, k, k_end - k);
+            }
+            close_copy_group();
+            stage = stage + stage_bytes == stages * stage_bytes ? 0 : stage + stage_bytes;
+        }
+    }
+
+    /* The sums take the ring's place. Padding would not fit Turing's 64 KiB, so rows are skewed instead. */
+    DEVICE_FN real &sum_at(int of_team, int row, int column) const
+    {
+        return ((real *)shared)[(of_team * ROWS + row) * COLUMNS + (column ^ (row & 3) * 8)];
+    }
+
+    DEVICE_FN Results first_results() const
+    {
+        const int row = threadIdx.x / COLUMNS, column = threadIdx.x % COLUMNS;
+        return Results(p, batch, first_row + row, first_column + column, column < columns ? rows - row : 0);
+    }
+
+    DEVICE_FN void complete(const Results &results, int row) const
+    {
+        real x[N];
+        UNROLL
+        for (int i = 0; i < N; i++) {
+            x[i] = sum_at(0, row + i * ROW_STEP, threadIdx.x % COLUMNS);
+            UNROLL
+            for (int other = 1; other < TEAMS; other++)
+                x[i] += sum_at(other, row + i * ROW_STEP, threadIdx.x % COLUMNS);
+        }
+        results.template complete<LIBM>(x);
+    }
+
+    DEVICE_FN void pool_sums() const
+    {
+        __syncthreads();
+        engine.hand_over(a_across, b_across,
+                         [&](int i, int j, real sum) { sum_at(team, warp_row + i, warp_column + j) = sum; });
+        __syncthreads();
+    }
+
+  public:
+    DEVICE_FN Tile(const product_arguments &p, char *shared) : p(p), shared(shared)
+    {
+    }
+
+    DEVICE_FN void compute()
+    {
+        if constexpr (NARROW) {
+            const int b_loaded = start_early();
+            Results results = first_results();
+            results.prepare();
+            await_earlier_kernels();
+            results.load_inputs();
+            run_ring(b_loaded);
+            pool_sums();
+            if (results.any())
+                complete(results, threadIdx.x / COLUMNS);
+        } else {
+            await_earlier_kernels();
+            run_ring(0);
+            pool_sums();
+            Results results = first_results();
+#pragma unroll 1
+            for (int row = threadIdx.x / COLUMNS; results.any(); row += N * ROW_STEP, results.advance()) {
+                results.load_inputs();
+                complete(results, row);
+            }
+        }
+    }
+};
+
+#define DEFINE_TILED(name, blocks, ...)                                             \
+    KERNEL(BLOCK_THREADS, blocks) name(const __grid_constant__ product_arguments p) \
+    {                                                                               \
+        extern __shared__ __align__(CHUNK) char shared[];                           \
+        release_next_kernel();                                                      \
+        Tile<__VA_ARGS__>(p, shared).compute();                                     \
+    }

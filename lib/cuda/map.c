@@ -1,0 +1,188 @@
+/* Picks a map's kernel and launches it. */
+#include "cuda/map.h"
+
+#include "cuda/encode.h"
+
+enum {
+    STREAM_WARPS = 4,              /* per block, so that a multiprocessor fills up in small steps */
+    PLAIN_SHARED_BYTES = 48 << 10, /* what a block gets without asking */
+    STRIP = 16 /* columns of a transpose done together: more makes longer writes, fewer longer reads */
+};
+
+/* A map in the kernels' terms, or a piece of one. */
+struct sweep {
+    int rank;
+    int64_t shape[OPS_MAX_RANK];
+    bool wide, needs_libm;
+    struct map_arguments arguments;
+};
+
+static int view_count(const struct sweep *sweep)
+{
+    return sweep->arguments.script.inputs + 1;
+}
+
+static struct view *view_at(struct sweep *sweep, int index)
+{
+    return index == 0 ? &sweep->arguments.out : &sweep->arguments.in[index - 1];
+}
+
+static int64_t element_count(const struct sweep *sweep)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < sweep->rank; axis++)
+        count *= sweep->shape[axis];
+    return count;
+}
+
+static void drop_first(struct sweep *sweep, int axis, int64_t count)
+{
+    sweep->shape[axis] -= count;
+    for (int i = 0; i < view_count(sweep); i++) {
+        struct view *view = view_at(sweep, i);
+        if (view->data)
+            view->data += count * view->stride[axis];
+    }
+}
+
+static bool transposes(struct sweep *sweep)
+{
+    for (int i = 1; i < view_count(sweep) && sweep->shape[ROW] >= STRIP; i++) {
+        const struct view *view = view_at(sweep, i);
+        if (llabs(view->stride[ROW]) == dtype_size(view->dtype) && llabs(view->stride[COLUMN]) > CHUNK)
+            return true;
+    }
+    return false;
+}
+
+/* Makes the columns an outer axis of strips, so that a block's elements form a patch and not a line. */
+static void cut_into_strips(struct sweep *sweep)
+{
+    sweep->shape[sweep->rank] = sweep->shape[COLUMN] / STRIP;
+    sweep->shape[COLUMN] = STRIP;
+    for (int i = 0; i < view_count(sweep); i++)
+        view_at(sweep, i)->stride[sweep->rank] = view_at(sweep, i)->stride[COLUMN] * STRIP;
+    sweep->rank++;
+}
+
+static ops_status launch_strided(const struct call *call, struct sweep *sweep)
+{
+    const int64_t count = element_count(sweep);
+    const struct launch launch = {.kernel = sweep->wide ? KERNEL_strided_f64 : KERNEL_strided_f32,
+                                  .blocks = divide_up(count, (int64_t)STRIDED_ELEMENTS * BLOCK_THREADS),
+                                  .block_rows = 1,
+                                  .threads = BLOCK_THREADS};
+    sweep->arguments.axes = axes_of(sweep->shape, COLUMN, sweep->rank);
+    sweep->arguments.count = (uint32_t)count;
+    return opsi_cuda_launch(call, &launch, &sweep->arguments);
+}
+
+static ops_status launch_transpose(const struct call *call, struct sweep *sweep)
+{
+    const int64_t in_strips = sweep->shape[COLUMN] / STRIP * STRIP;
+    if (in_strips < sweep->shape[COLUMN]) {
+        struct sweep rest = *sweep;
+        drop_first(&rest, COLUMN, in_strips);
+        TRY(launch_strided(call, &rest));
+    }
+    cut_into_strips(sweep);
+    return launch_strided(call, sweep);
+}
+
+static ops_status launch_stream(const struct call *call, struct sweep *sweep)
+{
+    struct map_arguments *arguments = &sweep->arguments;
+    int64_t slots = arguments->script.inputs;
+    for (int i = 0; i < arguments->script.length; i++)
+        slots = larger(slots, arguments->script.step[i].target + 1);
+
+    const int64_t per_row = divide_up(sweep->shape[COLUMN], SEGMENT);
+    const int64_t segments = element_count(sweep) / sweep->shape[COLUMN] * per_row;
+    const int64_t warp_bytes = slots * SEGMENT * (int64_t)sizeof(float);
+    const int64_t warps = smaller(STREAM_WARPS, PLAIN_SHARED_BYTES / warp_bytes);
+    const struct launch launch = {KERNEL_stream, divide_up(segments, warps), 1, warps * WARP,
+                                  warps * warp_bytes};
+    arguments->axes = axes_of(sweep->shape, ROW, sweep->rank);
+    arguments->count = (uint32_t)segments;
+    arguments->slots = (uint32_t)slots;
+    arguments->segments = divisor_of(per_row);
+    arguments->columns = sweep->shape[COLUMN];
+    return opsi_cuda_launch(call, &launch, arguments);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level halves the work */
+static ops_status run(const struct call *call, struct sweep *sweep)
+{
+    if (element_count(sweep) > INDEX_LIMIT) {
+        const int axis = longest_axis(sweep->shape, sweep->rank);
+        const int64_t half = INT64_C(1) << (63 - __builtin_clzll((uint64_t)sweep->shape[axis] - 1));
+        struct sweep rest = *sweep;
+        drop_first(&rest, axis, half);
+        sweep->shape[axis] = half;
+        TRY(run(call, sweep));
+        return run(call, &rest);
+    }
+    if (sweep->shape[COLUMN] > STRIP && sweep->rank < OPS_MAX_RANK && transposes(sweep))
+        return launch_transpose(call, sweep);
+    /* A warp spends as long on a short segment as on a full one. */
+    if (sweep->wide || sweep->needs_libm || sweep->shape[COLUMN] < SEGMENT / 2)
+        return launch_strided(call, sweep);
+    return launch_stream(call, sweep);
+}
+
+static void describe(struct sweep *sweep, const struct map *map)
+{
+    *sweep = (struct sweep){
+        .rank = map->rank, .wide = map->wide, .needs_libm = opsi_cuda_needs_libm(map->program)};
+    for (int axis = 0; axis < map->rank; axis++)
+        sweep->shape[axis] = map->shape[axis];
+    sweep->arguments.out = view_of(&map->out, map->rank);
+    for (int i = 0; i < map->count; i++)
+        sweep->arguments.in[i] = view_of(&map->in[i], map->rank);
+}
+
+ops_status opsi_cuda_map(const struct call *call, const struct map *map)
+{
+    bool done = false;
+    TRY(opsi_cuda_try_channels(call, map, &done));
+    if (done)
+        return OPS_OK;
+
+    struct sweep sweep;
+    describe(&sweep, map);
+    opsi_cuda_encode_map(&sweep.arguments.script, map);
+    return run(call, &sweep);
+}
+
+ops_status opsi_cuda_copy_matrix(const struct call *call, const struct operand *to,
+                                 const struct operand *from, const int64_t shape[2], int inner)
+{
+    static const struct program zero = {
+        .length = 1, .constant_count = 1, .code = {{OP_COPY, FIRST_TEMPORARY, {FIRST_CONSTANT}}}};
+    struct map copy = {.rank = 2,
+                       .count = from != NULL,
+                       .wide = to->dtype == OPS_F64,
+                       .shape = {shape[inner], shape[!inner], 1, 1, 1, 1},
+                       .program = from ? NULL : &zero,
+                       .out = {.data = to->data, .dtype = to->dtype, .stride = {1, to->stride[!inner]}}};
+    if (from)
+        copy.in[0] = (struct operand){
+            .data = from->data, .dtype = from->dtype, .stride = {from->stride[inner], from->stride[!inner]}};
+    return opsi_cuda_map(call, &copy);
+}
+
+ops_status opsi_cuda_second_pass(const struct call *call, const struct product *product,
+                                 const struct operand *sums)
+{
+    const struct map *map = &product->map;
+    struct sweep sweep;
+    describe(&sweep, map);
+    if (map->in[0].data) {
+        sweep.arguments.in[map->count] = view_of(sums, map->rank);
+        opsi_cuda_encode_second_pass(&sweep.arguments.script, map, product->beta);
+    } else {
+        sweep.arguments.in[0] = view_of(sums, map->rank);
+        opsi_cuda_encode_map(&sweep.arguments.script, map);
+    }
+    return run(call, &sweep);
+}

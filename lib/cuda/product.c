@@ -1,0 +1,157 @@
+/* Picks a product's path: which of the library's kernels suits it, and whether cuBLAS would be faster. */
+#include "cuda/product.h"
+
+#include "cuda/encode.h"
+
+/* Counts of blocks and bytes are per multiprocessor. */
+enum {
+    RESIDENT_WAVE = 2,            /* blocks of the tensor-core kernels that are there at once */
+    MOST_RESIDENT_BLOCKS = 6,     /* with more, reading b once for each band of rows costs more than tiling */
+    REREAD_BYTES = 96 << 10,      /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
+    LONELY_BLOCK_BYTES = 1 << 19, /* of b in one block, past which idle multiprocessors should have split k */
+    NARROW_OVERHEAD = 400,        /* what a wave of narrow blocks costs besides its k, in steps of k */
+    SHORT_RUN = 3000,             /* such steps that end within cuBLAS's fixed cost */
+    CONVERTING_ROWS = 64          /* up to here, widening b on the fly beats staging a wide copy of it */
+};
+
+/* The types that the factors have in shared memory or registers. */
+struct types {
+    int32_t a, b;
+};
+
+static struct types types_for(const struct gpu *gpu, const struct product *product)
+{
+    const int32_t a = product->a.dtype;
+    const int32_t b = product->b.dtype;
+    if (product->map.wide)
+        return (struct types){OPS_F64, OPS_F64};
+    if (product->k == 0)
+        return (struct types){OPS_F32, OPS_F32};
+    if (a == b && (a == OPS_F16 || gpu->code_architecture >= AMPERE))
+        return (struct types){a, b};
+    return (struct types){OPS_F32, b};
+}
+
+/* Among a module's kernels for these types, the first with enough rows, or else the last. */
+static enum kernel find_kernel(enum module module, struct types types, int64_t rows)
+{
+    enum kernel found = KERNEL_COUNT;
+    for (enum kernel id = 0; id < KERNEL_COUNT; id++) {
+        const struct kernel_info *kernel = &opsi_cuda_kernels[id];
+        if (kernel->module != module || kernel->a_type != types.a || kernel->b_type != types.b)
+            continue;
+        found = id;
+        if (kernel->rows >= rows)
+            break;
+    }
+    return found;
+}
+
+static bool can_be_resident(const struct product *product, struct types types)
+{
+    const struct map *map = &product->map;
+    return !map->wide && batch_count(map) == 1 && product->k > 0 && product->k < INDEX_LIMIT / 8 &&
+           map->shape[COLUMN] < INDEX_LIMIT && product->k * dtype_size(types.b) % CHUNK == 0 &&
+           product->a.dtype == types.a && opsi_cuda_in_chunks(&product->a, 2, COLUMN) &&
+           opsi_cuda_in_chunks(&product->b, 2, ROW);
+}
+
+static enum kernel pick_kernel(const struct gpu *gpu, const struct product *product)
+{
+    const struct map *map = &product->map;
+    const int64_t m = map->shape[ROW];
+    const struct types types = types_for(gpu, product);
+    if (!map->wide && opsi_cuda_needs_libm(map->program))
+        return KERNEL_wide_f32;
+    if (can_be_resident(product, types)) {
+        const enum kernel resident = find_kernel(MODULE_RESIDENT, types, m);
+        if (m <= opsi_cuda_kernels[resident].rows ||
+            tile_count(map, resident) <= MOST_RESIDENT_BLOCKS * gpu->multiprocessors)
+            return resident;
+    }
+    /* A wide tile needs rows to fill it, and enough tiles to occupy a fair part of the GPU. */
+    const enum kernel wide = find_kernel(MODULE_WIDE, (struct types){types.a, types.a}, 0);
+    const int64_t most_narrow =
+        types.a == types.b && dtype_size(types.a) == 2 ? 2 * FEW_ROWS : CONVERTING_ROWS;
+    if (m <= most_narrow || 4 * tile_count(map, wide) < gpu->multiprocessors)
+        return find_kernel(MODULE_NARROW, types, m);
+    return wide;
+}
+
+static bool resident_beats_vendor(const struct gpu *gpu, const struct product *product, enum kernel id)
+{
+    const struct map *map = &product->map;
+    const struct kernel_info *kernel = &opsi_cuda_kernels[id];
+    const int64_t blocks = tile_count(map, id);
+    const int64_t block_bytes = kernel->columns * product->k * dtype_size(kernel->b_type);
+    const bool one_wave = blocks <= RESIDENT_WAVE * gpu->multiprocessors;
+    if (2 * blocks < gpu->multiprocessors && block_bytes > LONELY_BLOCK_BYTES)
+        return false;
+    if (kernel->rows < FEW_ROWS)
+        return true;
+    if (map->shape[ROW] > FEW_ROWS)
+        return one_wave && blocks * block_bytes <= (int64_t)REREAD_BYTES * gpu->multiprocessors;
+    /* Over several waves cuBLAS is a little ahead, but only where it needs no second pass. */
+    return one_wave || map->program || map->shape[COLUMN] * dtype_size(kernel->b_type) % CHUNK != 0;
+}
+
+static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *product, enum kernel id)
+{
+    const struct map *map = &product->map;
+    const struct kernel_info *kernel = &opsi_cuda_kernels[id];
+    const int64_t m = map->shape[ROW];
+    const int64_t blocks = tile_count(map, id);
+    const int64_t waves = divide_up(blocks, gpu->multiprocessors);
+    if (!opsi_cuda_in_chunks(&product->b, map->rank, ROW) &&
+        !opsi_cuda_in_chunks(&product->b, map->rank, COLUMN))
+        return waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP;
+    if (product->a.dtype != product->b.dtype && m <= CONVERTING_ROWS)
+        return true;
+
+    const bool on_tensor_cores = dtype_size(kernel->a_type) == 2;
+    const bool may_round = map->flags & OPS_FAST_MATH;
+    if (m > FEW_ROWS && (on_tensor_cores || may_round || map->wide))
+        return false;
+    if (product->k <= SHORT_RUN / waves - NARROW_OVERHEAD)
+        return true;
+    /* cuBLAS has no good f32 kernel between one row and a full tile. */
+    const bool in_its_gap = kernel->a_type == OPS_F32 && kernel->rows == FEW_ROWS && !may_round;
+    return m <= FEW_ROWS && 2 * blocks >= gpu->multiprocessors && (in_its_gap || map->program);
+}
+
+static bool beats_vendor(const struct gpu *gpu, const struct product *product, enum kernel id)
+{
+    switch (opsi_cuda_kernels[id].module) {
+    case MODULE_RESIDENT: return resident_beats_vendor(gpu, product, id);
+    case MODULE_NARROW: return narrow_beats_vendor(gpu, product, id);
+    default: return false;
+    }
+}
+
+/* Kernels are quickest with the short side as rows or, when neither is short, with out's rows contiguous. */
+static bool better_transposed(const struct map *map)
+{
+    if (smaller(map->shape[ROW], map->shape[COLUMN]) <= FEW_ROWS)
+        return map->shape[ROW] > FEW_ROWS;
+    return llabs(map->out.stride[ROW]) < llabs(map->out.stride[COLUMN]);
+}
+
+ops_status opsi_cuda_own_product(const struct call *call, const struct product *product)
+{
+    struct product turned = *product;
+    if (better_transposed(&turned.map))
+        opsi_product_transpose(&turned);
+    return opsi_cuda_run_kernel(call, &turned, pick_kernel(call->gpu, &turned));
+}
+
+ops_status opsi_cuda_product(const struct call *call, struct product *product)
+{
+    const struct gpu *gpu = call->gpu;
+    if (better_transposed(&product->map))
+        opsi_product_transpose(product);
+    const enum kernel kernel = pick_kernel(gpu, product);
+    bool done = false;
+    if (gpu->cublas && product->k > 0 && (gpu->cublas_always || !beats_vendor(gpu, product, kernel)))
+        TRY(opsi_cuda_try_vendor(call, product, &done));
+    return done ? OPS_OK : opsi_cuda_run_kernel(call, product, kernel);
+}

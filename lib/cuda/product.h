@@ -1,0 +1,33 @@
+/* Products on the GPU. Below opsi_cuda_product, b is never packed: the packed layout is a strided one. */
+#ifndef OPS_CUDA_PRODUCT_H
+#define OPS_CUDA_PRODUCT_H
+
+#include "cuda/gpu.h"
+
+enum { FEW_ROWS = 16 }; /* one tile of a resident or narrow kernel holds them all */
+
+static inline int64_t tile_count(const struct map *map, enum kernel id)
+{
+    const struct kernel_info *kernel = &opsi_cuda_kernels[id];
+    return divide_up(map->shape[ROW], kernel->rows) * divide_up(map->shape[COLUMN], kernel->columns) *
+           batch_count(map);
+}
+
+/* Picks the path. The product may be turned over on the way. */
+ops_status opsi_cuda_product(const struct call *call, struct product *product);
+
+/* The same, among the library's own kernels. */
+ops_status opsi_cuda_own_product(const struct call *call, const struct product *product);
+
+ops_status opsi_cuda_run_kernel(const struct call *call, const struct product *product, enum kernel id);
+
+/* Whether a factor is contiguous along an axis, with every such run starting on a chunk. */
+bool opsi_cuda_in_chunks(const struct operand *factor, int rank, int axis);
+
+/* Keeps count indices of one of the output's axes, from first on. */
+void opsi_cuda_slice(struct product *product, int axis, int64_t first, int64_t count);
+
+/* Runs the product on cuBLAS, staging what that cannot take well, and says whether it did. */
+ops_status opsi_cuda_try_vendor(const struct call *call, const struct product *product, bool *done);
+
+#endif

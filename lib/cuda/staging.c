@@ -1,0 +1,243 @@
+/* Brings a product into a form that cuBLAS runs at full speed, by way of the workspace.
+ *
+ * A factor of the wrong type or alignment is copied there first. If cuBLAS cannot finish the output itself,
+ * it leaves f32 sums there, and a second pass rounds them once. What does not fit goes piece by piece. */
+#include "cuda/cublas.h"
+#include "cuda/map.h"
+#include "cuda/product.h"
+
+enum {
+    PIECE_STEP = 128, /* a piece's sides are multiples of this, which keeps alignment and whole tiles */
+    MIN_BATCH_WORK = 1 << 26 /* multiply-adds that make one matrix of a batch worth launches of its own */
+};
+
+struct staging {
+    int32_t dtype; /* of both factors, as cuBLAS gets them */
+    bool a, b, out;
+    int64_t step;          /* what k and n must be multiples of */
+    int64_t rows, columns; /* of a piece */
+};
+
+static int32_t common_type(const struct product *product)
+{
+    const bool may_round = product->map.flags & OPS_FAST_MATH;
+    return product->a.dtype == product->b.dtype || may_round ? product->b.dtype : OPS_F32;
+}
+
+/* cuBLAS's kernels for tensor cores are several times slower unless every run is whole, aligned chunks. With
+ * few rows, though, copying b would cost more than it gains. */
+static int64_t step_for(const struct product *product, int32_t dtype)
+{
+    const struct map *map = &product->map;
+    const bool tensor_cores = dtype_size(dtype) == 2 || (dtype == OPS_F32 && (map->flags & OPS_FAST_MATH));
+    const bool few_rows = smaller(map->shape[ROW], map->shape[COLUMN]) <= FEW_ROWS;
+    return tensor_cores && !few_rows ? CHUNK / dtype_size(dtype) : 1;
+}
+
+static bool suits(const struct operand *operand, int rank, int64_t rows, int64_t columns, int64_t step)
+{
+    return opsi_cublas_addresses(operand, rows, columns) &&
+           (step == 1 || opsi_cuda_in_chunks(operand, rank, COLUMN) ||
+            opsi_cuda_in_chunks(operand, rank, ROW));
+}
+
+static struct staging what_to_stage(const struct product *product)
+{
+    const struct map *map = &product->map;
+    const int64_t m = map->shape[ROW];
+    const int64_t n = map->shape[COLUMN];
+    const int64_t k = product->k;
+    const int32_t dtype = common_type(product);
+    const int64_t step = step_for(product, dtype);
+    return (struct staging){
+        .dtype = dtype,
+        .a = product->a.dtype != dtype || k % step != 0 || !suits(&product->a, map->rank, m, k, step),
+        .b = product->b.dtype != dtype || k % step != 0 || !suits(&product->b, map->rank, k, n, step),
+        .out = map->program || n % step != 0 || !suits(&map->out, map->rank, m, n, step),
+        .step = step,
+        .rows = m,
+        .columns = n};
+}
+
+static int32_t sum_type(const struct staging *staging)
+{
+    return staging->dtype == OPS_F64 ? OPS_F64 : OPS_F32;
+}
+
+/* Enough for either orientation, with each run padded to whole lines of cache. */
+static int64_t matrix_bytes(int32_t dtype, int64_t rows, int64_t columns)
+{
+    return round_up(rows, 64) * round_up(columns, 64) * dtype_size(dtype);
+}
+
+static int64_t staged_bytes(const struct staging *staging, int64_t k)
+{
+    return (staging->a ? matrix_bytes(staging->dtype, staging->rows, k) : 0) +
+           (staging->b ? matrix_bytes(staging->dtype, k, staging->columns) : 0) +
+           (staging->out ? matrix_bytes(sum_type(staging), staging->rows, staging->columns) : 0);
+}
+
+/* Halves the longer side that takes room until a piece fits. */
+static bool fit_pieces(struct staging *staging, int64_t k, int64_t room)
+{
+    if (k > INT32_MAX)
+        return false;
+    while (staged_bytes(staging, k) > room) {
+        const int64_t rows = staging->a || staging->out ? staging->rows : 0;
+        const int64_t columns = staging->b || staging->out ? staging->columns : 0;
+        int64_t *side = rows > columns ? &staging->rows : &staging->columns;
+        if (larger(rows, columns) <= PIECE_STEP)
+            return false;
+        *side = round_up(*side / 2, PIECE_STEP);
+    }
+    return true;
+}
+
+/* Takes a matrix from the front of the workspace. */
+static struct operand carve(ops_workspace *workspace, int32_t dtype, int64_t rows, int64_t columns, int inner)
+{
+    const int64_t bytes = matrix_bytes(dtype, rows, columns);
+    struct operand matrix = {.data = workspace->data, .dtype = dtype};
+    matrix.stride[inner] = 1;
+    matrix.stride[!inner] = round_up(inner == COLUMN ? columns : rows, 64);
+    *workspace = (ops_workspace){matrix.data + bytes, workspace->size - (size_t)bytes};
+    return matrix;
+}
+
+/* Replaces a factor by a copy in the same orientation, with zeros after the end of k up to a whole step. */
+static ops_status stage(struct call *call, struct operand *factor, const struct product *product, int k_axis,
+                        const struct staging *staging)
+{
+    int64_t shape[2] = {product->map.shape[COLUMN], product->map.shape[ROW]};
+    shape[k_axis] = product->k;
+    const int inner = llabs(factor->stride[ROW]) == 1 ? ROW : COLUMN;
+    const struct operand original = *factor;
+    *factor = carve(&call->workspace, staging->dtype, shape[ROW], shape[COLUMN], inner);
+    TRY(opsi_cuda_copy_matrix(call, factor, &original, shape, inner));
+
+    struct operand padding = *factor;
+    padding.data += product->k * padding.stride[k_axis] * dtype_size(padding.dtype);
+    shape[k_axis] = round_up(product->k, staging->step) - product->k;
+    return shape[k_axis] > 0 ? opsi_cuda_copy_matrix(call, &padding, NULL, shape, inner) : OPS_OK;
+}
+
+/* A piece that cuBLAS turns down after all goes to the library's kernels, since others are already written.
+ */
+static ops_status run_piece(struct call call, const struct product *piece, const struct staging *staging)
+{
+    const struct map *map = &piece->map;
+    const int64_t n = map->shape[COLUMN];
+    struct product direct = *piece;
+    bool done = false;
+    if (staging->b)
+        TRY(stage(&call, &direct.b, piece, ROW, staging));
+    direct.k = round_up(piece->k, staging->step);
+    if (staging->out) {
+        direct.map.out = carve(&call.workspace, sum_type(staging), map->shape[ROW], n, COLUMN);
+        direct.map.in[0].data = NULL;
+        direct.map.program = NULL;
+    }
+    /* A copy of b has spare columns, whose sums are dropped. */
+    if (staging->b)
+        direct.map.shape[COLUMN] = round_up(n, staging->step);
+
+    TRY(opsi_cublas_try(&call, &direct, &done));
+    if (!done)
+        return opsi_cuda_own_product(&call, piece);
+    return staging->out ? opsi_cuda_second_pass(&call, piece, &direct.map.out) : OPS_OK;
+}
+
+static ops_status run_pieces(const struct call *call, const struct product *matrix,
+                             const struct staging *staging)
+{
+    const int64_t m = matrix->map.shape[ROW];
+    const int64_t n = matrix->map.shape[COLUMN];
+    const int64_t ragged = staging->b || n < staging->step ? 0 : n % staging->step;
+    for (int64_t row = 0; row < m; row += staging->rows) {
+        struct call rest = *call;
+        struct product band = *matrix;
+        opsi_cuda_slice(&band, ROW, row, smaller(staging->rows, m - row));
+        if (staging->a)
+            TRY(stage(&rest, &band.a, &band, COLUMN, staging));
+        for (int64_t column = 0; column < n - ragged; column += staging->columns) {
+            struct product piece = band;
+            opsi_cuda_slice(&piece, COLUMN, column, smaller(staging->columns, n - ragged - column));
+            TRY(run_piece(rest, &piece, staging));
+        }
+    }
+    if (ragged > 0) {
+        struct product edge = *matrix;
+        opsi_cuda_slice(&edge, COLUMN, n - ragged, ragged);
+        TRY(opsi_cuda_own_product(call, &edge));
+    }
+    opsi_set_path("cublas");
+    return OPS_OK;
+}
+
+static void select_matrix(struct operand *operand, const struct map *map, int64_t batch)
+{
+    operand->data = batch_start(map, operand, batch);
+    for (int axis = FIRST_BATCH; axis < OPS_MAX_RANK; axis++)
+        operand->stride[axis] = 0;
+}
+
+static struct product matrix_of(const struct product *product, int64_t batch)
+{
+    struct product matrix = *product;
+    select_matrix(&matrix.a, &product->map, batch);
+    select_matrix(&matrix.b, &product->map, batch);
+    select_matrix(&matrix.map.out, &product->map, batch);
+    for (int i = 0; i < matrix.map.count; i++)
+        select_matrix(&matrix.map.in[i], &product->map, batch);
+    while (matrix.map.rank > FIRST_BATCH)
+        matrix.map.shape[--matrix.map.rank] = 1;
+    return matrix;
+}
+
+static ops_status try_staged(const struct call *call, const struct product *product, struct staging staging,
+                             bool *done)
+{
+    const int64_t batches = batch_count(&product->map);
+    const double work = (double)staging.rows * (double)staging.columns * (double)product->k;
+    const int64_t size = (int64_t)call->workspace.size;
+    const int64_t room = size - smaller(size / 2, cublas_workspace_size(call->gpu));
+    const struct product first = matrix_of(product, 0);
+    staging.out = staging.out || !opsi_cublas_finishes(&first, staging.dtype);
+    *done = (batches == 1 || work >= MIN_BATCH_WORK) && fit_pieces(&staging, product->k, room);
+    for (int64_t batch = 0; *done && batch < batches; batch++) {
+        const struct product matrix = matrix_of(product, batch);
+        TRY(run_pieces(call, &matrix, &staging));
+    }
+    return OPS_OK;
+}
+
+/* The aligned part of the caller's workspace. */
+static ops_status claim_workspace(struct call *call)
+{
+    char *start = call->workspace.data;
+    const size_t skip = -(uintptr_t)start % CUBLAS_ALIGNMENT;
+    const size_t size = call->workspace.size;
+    call->workspace = (ops_workspace){NULL, 0};
+    if (!start || size <= skip)
+        return OPS_OK;
+    call->workspace = (ops_workspace){start + skip, size - skip};
+    return opsi_cuda_check_range(call, "the workspace", start, start + size - 1);
+}
+
+ops_status opsi_cuda_try_vendor(const struct call *given, const struct product *product, bool *done)
+{
+    struct call call = *given;
+    struct product upright = *product;
+    TRY(claim_workspace(&call));
+    if (product->map.out.stride[ROW] == 1)
+        opsi_product_transpose(&upright);
+
+    const struct staging staging = what_to_stage(&upright);
+    const bool suited = !staging.a && !staging.b && !staging.out;
+    *done = false;
+    if (suited)
+        TRY(opsi_cublas_try(&call, &upright, done));
+    if (!*done)
+        TRY(try_staged(&call, &upright, staging, done));
+    return *done || suited ? OPS_OK : opsi_cublas_try(&call, &upright, done);
+}
