@@ -1,0 +1,214 @@
+/* Shapes on both sides of the CUDA backend's thresholds, and of its kernels' tiles, rounds and segments. */
+#include "config.h"
+
+#include "cuda_support.h"
+#include "support/product_case.h"
+
+#include <math.h>
+
+/* The types of a and b for which there are kernels. */
+static const ops_dtype pairs[][2] = {{OPS_F16, OPS_F16}, {OPS_BF16, OPS_BF16}, {OPS_F32, OPS_F32},
+                                     {OPS_F32, OPS_F16}, {OPS_F32, OPS_BF16},  {OPS_F64, OPS_F64}};
+static const ops_dtype dtypes[] = {OPS_F32, OPS_F64, OPS_F16, OPS_BF16};
+
+/* On integers, into an output that holds every sum exactly. */
+static struct product_case exact_case(int pair, int64_t m, int64_t n, int64_t k)
+{
+    struct product_case c = plain_case(pairs[pair][1], m, n, k);
+    c.a.dtype = pairs[pair][0];
+    c.out.dtype = c.a.dtype == OPS_F64 ? OPS_F64 : OPS_F32;
+    c.fill = INTEGERS;
+    c.constant = random_in(0, 1);
+    return c;
+}
+
+static void few_rows_at_each_depth_of_a_warp_a_block_and_a_ring(void)
+{
+    static const int64_t heights[] = {1, 2, 4, 5, 8, 9, 16, 17};
+    static const int64_t depths[] = {8, 128, 264, 512, 1032, 1536, 2048, 2056, 4096, 4104, 8200};
+    for (int pair = 0; pair < COUNT(pairs) && any_target(); pair++)
+        for (int i = 0; i < COUNT(heights); i++)
+            for (int j = 0; j < COUNT(depths); j++) {
+                struct product_case c = exact_case(pair, heights[i], random_in(17, 41), depths[j]);
+                if ((i + j + pair) % 3 == 0) {
+                    c.flags = 0;
+                    c.n += -c.n & 7;
+                }
+                check_product(&c);
+            }
+}
+
+/* Enough columns for a narrow tile to be full on any GPU, and an end that cuts a chunk. */
+static void few_rows_of_many_columns(void)
+{
+    for (int pair = 0; pair < COUNT(pairs) && any_target(); pair++)
+        for (int variant = 0; variant < 4; variant++) {
+            struct product_case c = exact_case(pair, variant & 1 ? 13 : 3, variant & 2 ? 8448 : 4227, 77);
+            c.flags = variant & 2 ? 0 : OPS_TRANS_B;
+            c.packed = !(variant & 2);
+            check_product(&c);
+        }
+}
+
+static void wide_tiles_in_every_layout(void)
+{
+    static const int64_t shapes[][3] = {{640, 768, 256}, {648, 648, 72}, {513, 897, 67}};
+    for (int pair = 0; pair < COUNT(pairs) && any_target(); pair++)
+        for (unsigned layout = 0; layout < 4; layout++) {
+            const int64_t *const shape = shapes[((unsigned)pair + layout) % 3];
+            struct product_case c = exact_case(pair, shape[0], shape[1], shape[2]);
+            c.flags = layout;
+            c.call = layout == 1 ? LINEAR_MAP : layout == 2 ? GEMM : LINEAR;
+            c.beta = 2;
+            check_product(&c);
+        }
+}
+
+/* Sides that are no multiple of a chunk, in a workspace that takes them whole, in pieces or not at all. */
+static void awkward_products_are_staged_for_cublas(void)
+{
+    static const int64_t shapes[][3] = {{300, 259, 64}, {300, 264, 61}, {131, 517, 125}, {264, 264, 64}};
+    for (int i = 0; i < 4 * COUNT(shapes) && any_target(); i++) {
+        struct product_case c =
+            plain_case(i % 2 ? OPS_F16 : OPS_BF16, shapes[i / 4][0], shapes[i / 4][1], shapes[i / 4][2]);
+        c.flags = (unsigned)i % 4;
+        c.fill = INTEGERS;
+        c.call = i % 3 == 0 ? LINEAR_MAP : i % 3 == 1 ? GEMM : LINEAR;
+        c.beta = -2;
+        c.in_place = c.call == LINEAR_MAP;
+        c.vendor_takes = true;
+        check_product(&c);
+    }
+    if (any_target()) {
+        struct product_case c = plain_case(OPS_BF16, 256, 520, 512);
+        c.batch = SHAPE(2, 2);
+        c.a_shared = 2;
+        c.call = LINEAR_MAP;
+        c.vendor_takes = true;
+        check_product(&c);
+    }
+}
+
+static double *oracle_map(const ops_expr *expr, struct shape shape, const ops_tensor *inputs, int count,
+                          int64_t size)
+{
+    double *const wanted = filled(size, 0);
+    must(ops_map(&oracle, ops_dense(wanted, OPS_F64, shape.rank, shape.size), expr, inputs, count, 0));
+    return wanted;
+}
+
+/* The shortcuts, what only looks like one, x0 read late, temporaries, every input, and libm. */
+static const char *const epilogues[] = {"relu(x0)",
+                                        "x1 * relu(x0)",
+                                        "x1 + x0",
+                                        "relu(x1) + x0",
+                                        "x1 + x1",
+                                        "relu(x0) + x0",
+                                        "x0 * x0 - x2",
+                                        "(x1 - x2) * (x0 - 2) + abs(x0) * fma(x3, 2, x1)",
+                                        "x7 - x6 + x5 * x4 - clamp(x0, x3, 9) + x2 * x1",
+                                        "floor(pow(x0, 2) / 64 + 1 / 256) - x1"};
+
+static void check_epilogue(ops_dtype dtype, int64_t m, int64_t n, unsigned flags, const char *text)
+{
+    enum { K = 40, EXTRA = 7 };
+    describe_case("%s, %s, m %lld, flags %u", text, dtype_name(dtype), (long long)m, flags);
+    const ops_expr expr = expression(text);
+    const struct shape shape = SHAPE(m, n);
+    struct array *const a = array_new(dtype, SHAPE(m, K), DENSE, INTEGERS);
+    struct array *const b = array_new(dtype, flags ? SHAPE(n, K) : SHAPE(K, n), DENSE, INTEGERS);
+    struct array *const out = array_new(dtype, shape, DENSE, NANS), *in[1 + EXTRA];
+    ops_tensor inputs[1 + EXTRA];
+    for (int i = 0; i <= EXTRA; i++) {
+        in[i] = array_new(dtype, i % 3 == 0 ? SHAPE(n) : i == 2 ? SHAPE(m, 1) : shape, DENSE, INTEGERS);
+        inputs[i] = array_exact(in[i]);
+    }
+    double *const wanted = filled(out->count, 0);
+    must(ops_linear_map(&oracle, ops_matrix(wanted, OPS_F64, m, n), array_exact(a), array_exact(b), inputs[0],
+                        &expr, inputs + 1, EXTRA, flags));
+    FOR_EACH_TARGET(t) {
+        for (int i = 0; i <= EXTRA; i++)
+            inputs[i] = array_on(in[i], t);
+        CHECK_OK(ops_linear_map(&t->ctx, array_on(out, t), array_on(a, t), array_on(b, t), inputs[0], &expr,
+                                inputs + 1, EXTRA, flags));
+        CHECK_RESULT(out, t, wanted, NULL);
+    }
+    arrays_release();
+}
+
+static void every_family_runs_every_kind_of_epilogue(void)
+{
+    for (int i = 0; i < COUNT(epilogues) && any_target(); i++) {
+        check_epilogue(dtypes[i % 4], 3, 40, OPS_TRANS_B, epilogues[i]);
+        check_epilogue(dtypes[(i + 1) % 4], 14, 72, 0, epilogues[i]);
+        check_epilogue(dtypes[(i + 2) % 4], 520, 520, OPS_TRANS_B, epilogues[i]);
+    }
+}
+
+static void check_map(const char *text, ops_dtype dtype, struct shape shape, const struct shape shapes[3],
+                      enum arrangement arrangement, const char *path)
+{
+    describe_case("%s, %s, last axis %lld, arrangement %d", text, dtype_name(dtype),
+                  (long long)shape.size[shape.rank - 1], arrangement);
+    const ops_expr expr = expression(text);
+    struct array *const out = array_new(dtype, shape, arrangement == TRANSPOSED ? DENSE : arrangement, NANS),
+                        *in[3];
+    ops_tensor inputs[3];
+    for (int i = 0; i < 3; i++) {
+        in[i] = array_new(dtype, shapes[i], i == 0 ? arrangement : DENSE, INTEGERS);
+        inputs[i] = array_exact(in[i]);
+    }
+    const double *const wanted = oracle_map(&expr, shape, inputs, 3, out->count);
+    FOR_EACH_TARGET(t) {
+        for (int i = 0; i < 3; i++)
+            inputs[i] = array_on(in[i], t);
+        CHECK_OK(ops_map(&t->ctx, array_on(out, t), &expr, inputs, 3, 0));
+        CHECK_PATH(path);
+        CHECK_RESULT(out, t, wanted, NULL);
+    }
+    arrays_release();
+}
+
+static void maps_at_each_length_of_row(void)
+{
+    static const int64_t lengths[] = {16, 17, 33, 255, 256, 511, 512, 513, 1024, 1025, 2055};
+    for (int i = 0; i < COUNT(lengths) && any_target(); i++)
+        for (enum arrangement arrangement = DENSE; arrangement < ARRANGEMENTS; arrangement++) {
+            const struct shape shape = SHAPE(2, random_in(15, 17), lengths[i]);
+            const struct shape shapes[] = {shape, SHAPE(lengths[i]), SHAPE(2, 1, 1)};
+            const ops_dtype dtype = dtypes[(i + (int)arrangement) % 4];
+            const bool streams = dtype != OPS_F64 && lengths[i] >= 256;
+            check_map("(x0 - x1) * (x2 + 1) - max(x0, x2)", dtype, shape, shapes, arrangement,
+                      arrangement != DENSE ? "cuda/"
+                      : streams            ? "stream"
+                                           : "strided");
+        }
+}
+
+static void channels_fall_anywhere_in_a_chunk(void)
+{
+    static const char *const forms[] = {"x0 * x1", "x0 * x1 + x2", "x1 * (x0 - x2)", "x2 + x0",
+                                        "(x0 - x2) * x1 + x2"};
+    static const int64_t sizes[][3] = {{7, 40, 1}, {8, 8, 49}, {9, 24, 3}, {1, 5, 64}, {17, 1000, 1}};
+    for (int i = 0; i < COUNT(forms) * COUNT(sizes) && any_target(); i++) {
+        const int64_t *const size = sizes[i / COUNT(forms)];
+        const struct shape shape = SHAPE(size[0], size[1], size[2]);
+        const struct shape shapes[] = {shape, SHAPE(size[1], 1), SHAPE(size[1], 1)};
+        check_map(forms[i % COUNT(forms)], dtypes[i % 4], shape, shapes, DENSE, "channels");
+        check_map("(x2 - x0) * x1", dtypes[i % 4], shape, shapes, DENSE, "cuda/str");
+        check_map(forms[i % COUNT(forms)], dtypes[i % 4], shape, shapes, SHIFTED, "cuda/str");
+    }
+}
+
+int main(void)
+{
+    select_targets("cuda");
+    RUN_ON_TARGETS(few_rows_at_each_depth_of_a_warp_a_block_and_a_ring);
+    RUN_ON_TARGETS(few_rows_of_many_columns);
+    RUN_ON_TARGETS(wide_tiles_in_every_layout);
+    RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);
+    RUN_ON_TARGETS(every_family_runs_every_kind_of_epilogue);
+    RUN_ON_TARGETS(maps_at_each_length_of_row);
+    RUN_ON_TARGETS(channels_fall_anywhere_in_a_chunk);
+    return finish_tests();
+}

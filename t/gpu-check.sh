@@ -1,0 +1,56 @@
+#!/bin/sh
+# Runs the tests on a GPU, where a skipped CUDA test is a failure.
+#
+# usage: t/gpu-check.sh [test] [memcheck] [racecheck]      (none means all three)
+#
+# Run it in the build folder after `make check`. The last two steps need compute-sanitizer. To test an older
+# architecture's kernels, configure with that one alone: the driver then compiles their PTX for this GPU.
+set -eu
+export OPS_TEST_REQUIRE_CUDA=1
+logs=${LOGS:-gpu-check-logs}
+mkdir -p "$logs"
+failed=0
+
+# run STEP TARGETS PREFIX PROGRAM...: the programs run side by side.
+run() {
+    step=$1 targets=$2 prefix=$3
+    shift 3
+    for program; do
+        log=$logs/$step-$(basename "$program" .t).log
+        # shellcheck disable=SC2086 # the prefix is a command with its options
+        (OPS_TEST_TARGET=$targets $prefix "$program" || echo "not ok - exit status $?") >"$log" 2>&1 &
+    done
+    wait
+    for program; do
+        log=$logs/$step-$(basename "$program" .t).log
+        if grep -Eq '^not ok|^Bail out|\[cuda.*# SKIP' "$log" || ! grep -q '^1\.\.' "$log"; then
+            echo "$step $program: FAILED; see $log"
+            grep -v '^ok [^#]*$' "$log" | head -n 20
+            failed=1
+        else
+            echo "$step $program: $(grep -c '^ok' "$log") passed, $(grep -c '# SKIP' "$log") of them skipped"
+        fi
+    done
+}
+
+# Some tests make driver calls fail on purpose.
+sanitizer="compute-sanitizer --error-exitcode 1 --report-api-errors no"
+kernels="t/product.t t/map.t t/traps.t t/cuda_kernels.t"
+
+[ $# -gt 0 ] || set -- test memcheck racecheck
+# shellcheck disable=SC2086 # $kernels is a list
+for step; do
+    case $step in
+    test)
+        run test cuda "" t/*.t
+        OPS_DEVICE=cuda examples/digits/digits || failed=1
+        ;;
+    memcheck) run memcheck cuda "$sanitizer --tool memcheck" $kernels t/functions.t t/cuda_runtime.t t/cuda_chains.t ;;
+    racecheck) run racecheck "cuda own" "$sanitizer --tool racecheck" $kernels ;;
+    *)
+        echo "$0: '$step' is none of test, memcheck and racecheck" >&2
+        exit 2
+        ;;
+    esac
+done
+[ $failed = 0 ] && echo "all passed"
