@@ -1,0 +1,97 @@
+/* The GPU benchmark: libops beside cuBLASLt and a device copy, as CSV. Arguments name sections; none means
+ * all. */
+#include "gpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    void (*run)(const struct bench *bench);
+} sections[] = {{"few-rows", bench_few_rows}, {"many-rows", bench_many_rows},
+                {"variants", bench_variants}, {"fused", bench_fused},
+                {"maps", bench_maps},         {"no-vendor", bench_without_vendor},
+                {"host", bench_host}};
+
+enum { SECTIONS = sizeof sections / sizeof *sections, READ_CALLS = 4 };
+
+void must(int status, const char *call)
+{
+    if (status == 0)
+        return;
+    fprintf(stderr, "bench/gpu: %s gave %d. %s\n", call, status, ops_last_error());
+    exit(EXIT_FAILURE);
+}
+
+const char *type_name(ops_dtype dtype)
+{
+    return dtype == OPS_F32 ? "f32" : dtype == OPS_F16 ? "f16" : "bf16";
+}
+
+void report(const char *section, const char *types, const int64_t size[3], double ours, double theirs,
+            double bytes, const char *path)
+{
+    printf("%s,%s,%lld,%lld,%lld,%.2f,%.2f,%.2f,%.0f,%s\n", section, types, (long long)size[0],
+           (long long)size[1], (long long)size[2], ours, theirs, theirs / ours, bytes / ours * 1e-3, path);
+    fflush(stdout);
+}
+
+static void read_half(void *state, int index)
+{
+    const struct bench *bench = state;
+    read_once(bench->ctx.stream.native, bench->arena + (size_t)(index % 2) * ARENA_BYTES / 2,
+              ARENA_BYTES / 2);
+}
+
+static double read_gigabytes_a_second(struct bench *bench)
+{
+    struct contender reader = {read_half, bench, 0};
+    fill_random(bench->ctx.stream.native, bench->arena, OPS_F32, ARENA_BYTES / sizeof(float), 1);
+    race(bench->ctx.stream.native, &reader, 1, READ_CALLS);
+    return (double)ARENA_BYTES / 2 / reader.microseconds * 1e-3;
+}
+
+static bool choose(bool chosen[SECTIONS], const char *name)
+{
+    for (int i = 0; i < SECTIONS; i++) {
+        if (strcmp(name, sections[i].name) == 0)
+            return chosen[i] = true;
+    }
+    fprintf(stderr, "bench/gpu: there is no section '%s'; there are:", name);
+    for (int i = 0; i < SECTIONS; i++)
+        fprintf(stderr, " %s", sections[i].name);
+    fprintf(stderr, "\n");
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    bool chosen[SECTIONS] = {false};
+    for (int i = 1; i < argc; i++) {
+        if (!choose(chosen, argv[i]))
+            return EXIT_FAILURE;
+    }
+
+    struct bench bench = {0};
+    if (ops_open(&bench.ctx, &(ops_config){.device = OPS_DEVICE_CUDA}) != OPS_OK) {
+        printf("# no GPU figures: %s\n", ops_last_error());
+        return EXIT_SUCCESS;
+    }
+    bench.without_vendor.stream = bench.ctx.stream;
+    MUST(ops_handle_create(&bench.without_vendor.handle,
+                           &(ops_config){.device = OPS_DEVICE_CUDA, .vendor = OPS_VENDOR_NEVER}));
+    MUST(ops_alloc(bench.ctx.handle, (void **)&bench.arena, ARENA_BYTES));
+
+    printf("# %s\n# read bandwidth %.0f GB/s\n", ops_handle_describe(bench.ctx.handle),
+           read_gigabytes_a_second(&bench));
+    printf("section,type,m,n,k,libops_us,peer_us,speedup,libops_gb_s,path\n");
+    for (int i = 0; i < SECTIONS; i++) {
+        if (chosen[i] || argc == 1)
+            sections[i].run(&bench);
+    }
+    ops_free(bench.ctx.handle, bench.arena);
+    ops_handle_destroy(bench.without_vendor.handle);
+    ops_close(&bench.ctx);
+    return EXIT_SUCCESS;
+}

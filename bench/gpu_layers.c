@@ -1,0 +1,240 @@
+/* The GPU benchmark's products. A series of calls rotates over many copies of the weights, so none is in
+ * cache. */
+#include "gpu.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum { ROTATED_BYTES = 600 << 20, MIN_CALLS = 20, MIN_LARGE_CALLS = 4, LARGE_M = 1024 };
+
+static const struct shape {
+    int64_t n, k;
+} shapes[] = {{576, 576},   {1536, 576},  {3072, 768},   {768, 3072},   {2048, 2048},
+              {8192, 2048}, {4096, 4096}, {14336, 4096}, {4096, 14336}, {50257, 768}},
+  other_shapes[] = {{1000, 1000}, {5120, 1280}, {1024, 8192}, {11008, 4096}, {3001, 1027}, {256, 16384}};
+
+static const ops_dtype dtypes[] = {OPS_BF16, OPS_F16, OPS_F32};
+
+/* One side of a comparison. */
+struct side {
+    const ops_context *ctx;
+    struct layer layer;
+    struct peer *peer; /* NULL for libops */
+    bool variable;     /* the weights are not OPS_CONSTANT */
+    bool apart;        /* the expression is a call of its own */
+    size_t copy_bytes;
+    int copies;
+    ops_expr expr;
+};
+
+static void call(void *state, int index)
+{
+    const struct side *side = state;
+    struct layer l = side->layer;
+    l.weights = (const char *)l.weights + (size_t)(index % side->copies) * side->copy_bytes;
+    if (side->peer) {
+        peer_run(side->peer, side->ctx->stream.native, &l);
+        return;
+    }
+    const ops_tensor y = ops_matrix(l.y, l.dtype, l.m, l.n);
+    const ops_tensor x = ops_matrix(l.x, l.dtype, l.m, l.k);
+    const ops_tensor bias = ops_vector(l.bias, l.dtype, l.n);
+    const ops_tensor inputs[] = {y, ops_matrix(l.residual, l.dtype, l.m, l.n)};
+    const unsigned flags = l.k_major ? 0 : OPS_TRANS_B;
+    ops_tensor weights = ops_matrix(l.weights, l.weight_type, l.k_major ? l.k : l.n, l.k_major ? l.n : l.k);
+    weights.flags = side->variable ? 0 : OPS_CONSTANT;
+    if (l.residual && !side->apart)
+        MUST(ops_linear_map(side->ctx, y, x, weights, bias, &side->expr, &inputs[1], 1, flags));
+    else
+        MUST(ops_linear(side->ctx, y, x, weights, bias, flags));
+    if (side->apart)
+        MUST(ops_map(side->ctx, y, &side->expr, inputs, 2, 0));
+}
+
+static void *take_random(const struct bench *bench, char **arena, ops_dtype dtype, size_t bytes, float scale)
+{
+    char *taken = *arena;
+    *arena += (bytes + 255) / 256 * 256;
+    fill_random(bench->ctx.stream.native, taken, dtype, bytes / size_of(dtype), scale);
+    return taken;
+}
+
+static struct side make_side(const struct bench *bench, char **arena, struct layer layer, bool residual)
+{
+    const size_t size = size_of(layer.dtype);
+    struct side side = {.ctx = &bench->ctx, .layer = layer};
+    side.copy_bytes = ((size_t)(layer.n * layer.k) * size_of(layer.weight_type) + 255) / 256 * 256;
+    side.copies = (int)((ROTATED_BYTES + side.copy_bytes - 1) / side.copy_bytes);
+    side.layer.weights = take_random(bench, arena, layer.weight_type, side.copy_bytes * (size_t)side.copies,
+                                     3 / sqrtf((float)layer.k));
+    side.layer.x = take_random(bench, arena, layer.dtype, (size_t)(layer.m * layer.k) * size, 1);
+    side.layer.y = take_random(bench, arena, layer.dtype, (size_t)(layer.m * layer.n) * size, 1);
+    side.layer.bias = take_random(bench, arena, layer.dtype, (size_t)layer.n * size, 1);
+    if (residual)
+        side.layer.residual = take_random(bench, arena, layer.dtype, (size_t)(layer.m * layer.n) * size, 1);
+    MUST(ops_expr_parse(&side.expr, "gelu(x0) + x1"));
+    return side;
+}
+
+static unsigned faults_of(struct side *side)
+{
+    const struct layer *l = &side->layer;
+    MUST(cudaMemsetAsync(l->y, 0xFF, (size_t)(l->m * l->n) * size_of(l->dtype), side->ctx->stream.native));
+    call(side, 0);
+    return layer_faults(side->ctx->stream.native, l);
+}
+
+/* Returns how many times faster ours is. The other side may round twice; ours may not. */
+static double compare(const char *section, struct side *ours, struct side *theirs)
+{
+    const struct layer *l = &ours->layer;
+    const int fewest = l->m >= LARGE_M ? MIN_LARGE_CALLS : MIN_CALLS;
+    const int calls = (fewest + ours->copies - 1) / ours->copies * ours->copies;
+    const unsigned their_faults = faults_of(theirs);
+    if (their_faults != 0 && theirs->peer)
+        printf("# on the next row, cuBLASLt has %u outputs outside the bound\n", their_faults);
+    MUST(faults_of(ours));
+    const char *path = ops_last_path();
+
+    struct contender contenders[] = {{call, ours, 0}, {call, theirs, 0}};
+    race(ours->ctx->stream.native, contenders, 2, calls);
+    char types[16];
+    snprintf(types, sizeof types, l->dtype == l->weight_type ? "%s" : "%s*%s", type_name(l->dtype),
+             type_name(l->weight_type));
+    const double bytes =
+        (double)(l->m * (l->n + l->k)) * (double)size_of(l->dtype) + (double)ours->copy_bytes;
+    report(section, types, (const int64_t[]){l->m, l->n, l->k}, contenders[0].microseconds,
+           contenders[1].microseconds, bytes, path);
+    return contenders[1].microseconds / contenders[0].microseconds;
+}
+
+enum rival { CUBLAS, PLAIN_PRODUCT, TWO_CALLS };
+
+/* What stays the same over a list of shapes. */
+struct group {
+    const char *section;
+    struct layer layer;
+    enum rival rival;
+    bool variable, without_vendor;
+};
+
+static double run_row(const struct bench *bench, struct group group, struct shape shape)
+{
+    char *arena = bench->arena;
+    struct layer layer = group.layer;
+    layer.n = shape.n;
+    layer.k = shape.k;
+    layer.weight_type = layer.weight_type ? layer.weight_type : layer.dtype;
+    struct side ours = make_side(bench, &arena, layer, group.rival != CUBLAS);
+    struct side theirs = ours;
+    ours.variable = group.variable;
+    ours.ctx = group.without_vendor ? &bench->without_vendor : &bench->ctx;
+    if (layer.dtype != layer.weight_type) {
+        layer.dtype = layer.weight_type; /* cuBLAS has no mixed product, so it gets narrow activations */
+        theirs = make_side(bench, &arena, layer, false);
+    }
+    theirs.peer = group.rival == CUBLAS ? peer_plan(&theirs.layer) : NULL;
+    theirs.apart = group.rival == TWO_CALLS;
+    if (group.rival == PLAIN_PRODUCT)
+        theirs.layer.residual = NULL;
+    const double ratio = compare(group.section, &ours, &theirs);
+    if (theirs.peer)
+        peer_free(theirs.peer);
+    return ratio;
+}
+
+static void run_group(const struct bench *bench, struct group group, const struct shape *list, size_t count)
+{
+    double logarithms = 0;
+    double worst = INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        const double ratio = run_row(bench, group, list[i]);
+        logarithms += log(ratio);
+        worst = fmin(worst, ratio);
+    }
+    printf("# %s %s m=%lld: geometric mean %.2f, worst %.2f\n", group.section, type_name(group.layer.dtype),
+           (long long)group.layer.m, exp(logarithms / (double)count), worst);
+}
+
+static void run_rows(const struct bench *bench, struct group group, const int64_t *rows)
+{
+    for (; *rows; rows++) {
+        group.layer.m = *rows;
+        run_group(bench, group, shapes, COUNT(shapes));
+    }
+}
+
+void bench_few_rows(const struct bench *bench)
+{
+    for (size_t i = 0; i < COUNT(dtypes); i++) {
+        run_rows(bench, (struct group){"constant", .layer = {.dtype = dtypes[i]}},
+                 (const int64_t[]){1, 2, 4, 8, 16, 0});
+        run_rows(bench, (struct group){"variable", .layer = {.dtype = dtypes[i]}, .variable = true},
+                 (const int64_t[]){1, 0});
+    }
+}
+
+void bench_many_rows(const struct bench *bench)
+{
+    static const int64_t rows[] = {17, 32, 64, 128, 256, 512, 1024, 4096, 0};
+    for (size_t i = 0; i < COUNT(dtypes); i++)
+        run_rows(bench, (struct group){"constant", .layer = {.dtype = dtypes[i]}}, rows);
+}
+
+void bench_variants(const struct bench *bench)
+{
+    static const int64_t rows[] = {1, 4, 16, 0};
+    run_rows(bench, (struct group){"k-major", .layer = {.dtype = OPS_BF16, .k_major = true}}, rows);
+    run_rows(bench, (struct group){"k-major", .layer = {.dtype = OPS_F32, .k_major = true}}, rows);
+    run_rows(bench, (struct group){"mixed", .layer = {.dtype = OPS_F32, .weight_type = OPS_BF16}}, rows);
+    for (int64_t m = 1; m <= 512; m *= 8) {
+        run_group(bench, (struct group){"other", .layer = {.dtype = OPS_BF16, .m = m}}, other_shapes,
+                  COUNT(other_shapes));
+        run_group(bench, (struct group){"other", .layer = {.dtype = OPS_F32, .m = m}}, other_shapes,
+                  COUNT(other_shapes));
+    }
+}
+
+void bench_fused(const struct bench *bench)
+{
+    static const int64_t few[] = {1, 16, 0};
+    static const int64_t many[] = {64, 512, 4096, 0};
+    run_rows(bench, (struct group){"fused-vs-plain", .layer = {.dtype = OPS_BF16}, .rival = PLAIN_PRODUCT},
+             few);
+    run_rows(bench, (struct group){"fused-vs-plain", .layer = {.dtype = OPS_F32}, .rival = PLAIN_PRODUCT},
+             few);
+    run_rows(bench, (struct group){"fused-vs-two-calls", .layer = {.dtype = OPS_BF16}, .rival = TWO_CALLS},
+             many);
+}
+
+void bench_without_vendor(const struct bench *bench)
+{
+    for (size_t i = 0; i < COUNT(dtypes); i++)
+        run_row(bench,
+                (struct group){"no-vendor", .layer = {.dtype = dtypes[i], .m = 4096}, .without_vendor = true},
+                (struct shape){4096, 4096});
+}
+
+void bench_host(const struct bench *bench)
+{
+    static const struct layer layers[] = {{OPS_BF16, OPS_BF16, .m = 1, .n = 576, .k = 576},
+                                          {OPS_BF16, OPS_BF16, .m = 16, .n = 4096, .k = 4096},
+                                          {OPS_BF16, OPS_BF16, .m = 1024, .n = 576, .k = 576}};
+    for (size_t i = 0; i < COUNT(layers); i++) {
+        char *arena = bench->arena;
+        const struct layer *l = &layers[i];
+        struct side ours = make_side(bench, &arena, *l, false);
+        struct side theirs = ours;
+        theirs.peer = peer_plan(&theirs.layer);
+        MUST(faults_of(&ours));
+        const double our_time =
+            host_microseconds(bench->ctx.stream.native, &(struct contender){call, &ours, 0});
+        const double their_time =
+            host_microseconds(bench->ctx.stream.native, &(struct contender){call, &theirs, 0});
+        report("host", "bf16", (const int64_t[]){l->m, l->n, l->k}, our_time, their_time, 0, ops_last_path());
+        peer_free(theirs.peer);
+    }
+}
