@@ -86,25 +86,16 @@ ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tens
     return OPS_OK;
 }
 
-ops_status opsi_check_same_precision(const struct argument *first, const struct argument *second)
+ops_status opsi_refuse_mixture(const struct argument *first, const struct argument *second)
 {
-    if ((first->tensor->dtype == OPS_F64) == (second->tensor->dtype == OPS_F64))
-        return OPS_OK;
     return opsi_fail(OPS_ERR_UNSUPPORTED,
-                     "%s is %s but %s is %s; f64 mixes with no other type, so convert with "
-                     "ops_copy",
+                     "%s is %s but %s is %s; f64 mixes with no other type, so convert with ops_copy",
                      first->name, opsi_dtype_name(first->tensor->dtype), second->name,
                      opsi_dtype_name(second->tensor->dtype));
 }
 
-ops_status opsi_check_broadcast(const struct argument *argument, const struct argument *out)
+ops_status opsi_refuse_broadcast(const struct argument *argument, const struct argument *out)
 {
-    for (int axis = 0; axis < argument->tensor->rank; axis++) {
-        const int64_t size = size_from_end(argument->tensor, axis);
-        if (size != 1 && size != size_from_end(out->tensor, axis))
-            return opsi_fail(OPS_ERR_SHAPE, "%s is %s, which does not broadcast to %s, %s", argument->name,
-                             opsi_shape_text(argument->tensor).text, out->name,
-                             opsi_shape_text(out->tensor).text);
-    }
-    return OPS_OK;
+    return opsi_fail(OPS_ERR_SHAPE, "%s is %s, which does not broadcast to %s, %s", argument->name,
+                     opsi_shape_text(argument->tensor).text, out->name, opsi_shape_text(out->tensor).text);
 }

@@ -10,14 +10,31 @@ struct argument {
     uintptr_t begin, end; /* the bytes that it spans; the same if it is empty */
 };
 
-/* For a strided tensor; refuses a packed one. */
+#define HOT_PATH static inline __attribute__((always_inline))
+
 ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name);
 
-/* f64 goes only with f64. */
-ops_status opsi_check_same_precision(const struct argument *first, const struct argument *second);
-
-/* Lines the argument's axes up with out's from the last, as NumPy does. */
-ops_status opsi_check_broadcast(const struct argument *argument, const struct argument *out);
+/* For a strided tensor; refuses a packed one. Tiny calls spend much of their time here, so vectors and
+ * matrices too small for anything to overflow are passed at once. */
+HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    const uint64_t small = sizeof(void *) >= 8 ? 1 << 24 : 1 << 12;
+    const uintptr_t address = (uintptr_t)tensor->data, element = (uintptr_t)dtype_size(tensor->dtype);
+    if ((tensor->rank == 1 || tensor->rank == 2) && tensor->dtype >= OPS_F32 && tensor->dtype <= OPS_BF16 &&
+        (tensor->flags & ~(uint32_t)OPS_CONSTANT) == 0 && tensor->layout == 0 &&
+        (address & (element - 1)) == 0) {
+        const bool matrix = tensor->rank == 2;
+        const uint64_t last0 = (uint64_t)tensor->shape[0] - 1, step0 = (uint64_t)tensor->stride[0];
+        const uint64_t last1 = matrix ? (uint64_t)tensor->shape[1] - 1 : 0,
+                       step1 = matrix ? (uint64_t)tensor->stride[1] : 0;
+        const uintptr_t end = address + (uintptr_t)(last0 * step0 + last1 * step1 + 1) * element;
+        if ((last0 | step0 | last1 | step1) < small && address != 0 && end > address) {
+            *argument = (struct argument){tensor, name, address, end};
+            return OPS_OK;
+        }
+    }
+    return opsi_argument_check(argument, tensor, name);
+}
 
 static inline bool is_empty(const struct argument *argument)
 {
@@ -35,7 +52,7 @@ static inline int64_t stride_from_end(const ops_tensor *tensor, int axis)
     return size_from_end(tensor, axis) > 1 ? tensor->stride[tensor->rank - 1 - axis] : 0;
 }
 
-static inline void set_operand(struct operand *operand, const struct argument *argument)
+HOT_PATH void set_operand(struct operand *operand, const struct argument *argument)
 {
     const ops_tensor *const tensor = argument->tensor;
     *operand = (struct operand){
@@ -44,9 +61,34 @@ static inline void set_operand(struct operand *operand, const struct argument *a
         .dtype = tensor->dtype,
         .constant = tensor->flags & OPS_CONSTANT,
         .packed = tensor->layout != 0,
+        .stride = {stride_from_end(tensor, COLUMN), stride_from_end(tensor, ROW)},
     };
-    for (int axis = 0; axis < tensor->rank; axis++)
+    for (int axis = FIRST_BATCH; axis < tensor->rank; axis++)
         operand->stride[axis] = stride_from_end(tensor, axis);
+}
+
+ops_status opsi_refuse_mixture(const struct argument *first, const struct argument *second)
+    __attribute__((cold));
+ops_status opsi_refuse_broadcast(const struct argument *argument, const struct argument *out)
+    __attribute__((cold));
+
+/* f64 goes only with f64. */
+HOT_PATH ops_status check_same_precision(const struct argument *first, const struct argument *second)
+{
+    return (first->tensor->dtype == OPS_F64) == (second->tensor->dtype == OPS_F64)
+               ? OPS_OK
+               : opsi_refuse_mixture(first, second);
+}
+
+/* Lines the argument's axes up with out's from the last, as NumPy does. */
+HOT_PATH ops_status check_broadcast(const struct argument *argument, const struct argument *out)
+{
+    for (int axis = 0; axis < argument->tensor->rank; axis++) {
+        const int64_t size = size_from_end(argument->tensor, axis);
+        if (size != 1 && size != size_from_end(out->tensor, axis))
+            return opsi_refuse_broadcast(argument, out);
+    }
+    return OPS_OK;
 }
 
 /* For messages: "[4, 64]" and "f32". */

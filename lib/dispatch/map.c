@@ -32,8 +32,8 @@ static ops_status add_input(struct map *map, const struct argument *out, const o
                             const char *name)
 {
     struct argument input;
-    TRY(opsi_argument_check(&input, tensor, name));
-    TRY(opsi_check_same_precision(out, &input));
+    TRY(check_argument(&input, tensor, name));
+    TRY(check_same_precision(out, &input));
     return opsi_map_add(map, out, &input);
 }
 
@@ -43,8 +43,8 @@ static ops_status map_expression(const ops_context *ctx, const ops_tensor *resul
     struct map map;
     struct argument out;
     struct program program;
-    TRY(opsi_check_call(ctx, flags, OPS_FAST_MATH | OPS_REPRODUCIBLE));
-    TRY(opsi_map_start(&map, &out, result, "out"));
+    TRY(check_call(ctx, flags, OPS_FAST_MATH | OPS_REPRODUCIBLE));
+    TRY(start_map(&map, &out, result, "out"));
     TRY(opsi_map_add_expression(&map, &out, &program, expr, inputs, count));
     map.flags = flags;
     return run_map(ctx, &map, &out);
@@ -53,7 +53,7 @@ static ops_status map_expression(const ops_context *ctx, const ops_tensor *resul
 ops_status ops_map(const ops_context *ctx, ops_tensor out, const ops_expr *expr, const ops_tensor *inputs,
                    int count, unsigned flags)
 {
-    return opsi_finish(ctx, __func__, map_expression(ctx, &out, expr, inputs, count, flags), &out, NULL);
+    return finish_call(ctx, __func__, map_expression(ctx, &out, expr, inputs, count, flags), &out, NULL);
 }
 
 static ops_status map_sum(const ops_context *ctx, const ops_tensor *result, const ops_tensor *a,
@@ -61,8 +61,8 @@ static ops_status map_sum(const ops_context *ctx, const ops_tensor *result, cons
 {
     struct map map;
     struct argument out;
-    TRY(opsi_check_call(ctx, 0, 0));
-    TRY(opsi_map_start(&map, &out, result, "out"));
+    TRY(check_call(ctx, 0, 0));
+    TRY(start_map(&map, &out, result, "out"));
     TRY(add_input(&map, &out, a, "a"));
     TRY(add_input(&map, &out, b, "b"));
     map.program = &sum;
@@ -71,16 +71,16 @@ static ops_status map_sum(const ops_context *ctx, const ops_tensor *result, cons
 
 ops_status ops_add(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b)
 {
-    return opsi_finish(ctx, __func__, map_sum(ctx, &out, &a, &b), &out, NULL);
+    return finish_call(ctx, __func__, map_sum(ctx, &out, &a, &b), &out, NULL);
 }
 
 static ops_status map_copy(const ops_context *ctx, const ops_tensor *result, const ops_tensor *source)
 {
     struct map map;
     struct argument out, in;
-    TRY(opsi_check_call(ctx, 0, 0));
-    TRY(opsi_map_start(&map, &out, result, "out"));
-    TRY(opsi_argument_check(&in, source, "in"));
+    TRY(check_call(ctx, 0, 0));
+    TRY(start_map(&map, &out, result, "out"));
+    TRY(check_argument(&in, source, "in"));
     TRY(opsi_map_add(&map, &out, &in));
     map.wide |= source->dtype == OPS_F64;
     return run_map(ctx, &map, &out);
@@ -88,7 +88,7 @@ static ops_status map_copy(const ops_context *ctx, const ops_tensor *result, con
 
 ops_status ops_copy(const ops_context *ctx, ops_tensor out, ops_tensor in)
 {
-    return opsi_finish(ctx, __func__, map_copy(ctx, &out, &in), &out, NULL);
+    return finish_call(ctx, __func__, map_copy(ctx, &out, &in), &out, NULL);
 }
 
 /* Adds a vector as an input that runs along y's axis 1. */
@@ -96,7 +96,7 @@ static ops_status add_channels(struct map *map, const struct argument *y, const 
                                const char *name)
 {
     struct argument channels;
-    TRY(opsi_argument_check(&channels, vector, name));
+    TRY(check_argument(&channels, vector, name));
     if (vector->rank != 1 || (vector->shape[0] != y->tensor->shape[1] && vector->shape[0] != 1))
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s but y is %s; it must be a vector as long as y's axis 1",
                          name, opsi_shape_text(vector).text, opsi_shape_text(y->tensor).text);
@@ -112,8 +112,8 @@ static ops_status map_channels(const ops_context *ctx, const struct program *for
 {
     struct map map;
     struct argument y;
-    TRY(opsi_check_call(ctx, 0, 0));
-    TRY(opsi_map_start(&map, &y, result, "y"));
+    TRY(check_call(ctx, 0, 0));
+    TRY(start_map(&map, &y, result, "y"));
     if (result->rank < 2)
         return opsi_fail(OPS_ERR_SHAPE, "y is %s; it needs a batch axis and a channel axis",
                          opsi_shape_text(result).text);
@@ -127,17 +127,17 @@ static ops_status map_channels(const ops_context *ctx, const struct program *for
 
 ops_status ops_batch_k_scale(const ops_context *ctx, ops_tensor y, ops_tensor x, ops_tensor gamma)
 {
-    return opsi_finish(ctx, __func__, map_channels(ctx, &scale, &y, &x, &gamma, NULL), &y, NULL);
+    return finish_call(ctx, __func__, map_channels(ctx, &scale, &y, &x, &gamma, NULL), &y, NULL);
 }
 
 ops_status ops_batch_k_scale_plus(const ops_context *ctx, ops_tensor y, ops_tensor x, ops_tensor gamma,
                                   ops_tensor beta)
 {
-    return opsi_finish(ctx, __func__, map_channels(ctx, &scale_plus, &y, &x, &gamma, &beta), &y, NULL);
+    return finish_call(ctx, __func__, map_channels(ctx, &scale_plus, &y, &x, &gamma, &beta), &y, NULL);
 }
 
 ops_status ops_batch_k_minus_scale(const ops_context *ctx, ops_tensor y, ops_tensor x, ops_tensor gamma,
                                    ops_tensor beta)
 {
-    return opsi_finish(ctx, __func__, map_channels(ctx, &minus_scale, &y, &x, &gamma, &beta), &y, NULL);
+    return finish_call(ctx, __func__, map_channels(ctx, &minus_scale, &y, &x, &gamma, &beta), &y, NULL);
 }

@@ -4,10 +4,16 @@
 
 #include "dispatch/argument.h"
 
-/* No two of the output's elements may be one. */
 ops_status opsi_check_distinct_elements(const struct argument *out);
-
 ops_status opsi_check_interleaved(const struct argument *out, const struct argument *other);
+
+/* No two of the output's elements may be one. */
+HOT_PATH ops_status check_distinct_elements(const struct argument *out)
+{
+    const ops_tensor *const t = out->tensor;
+    const bool row_major = t->rank == 2 && t->stride[1] == 1 && t->stride[0] >= t->shape[1];
+    return row_major ? OPS_OK : opsi_check_distinct_elements(out);
+}
 
 /* The two may share no byte. An argument with no tensor stands for all the bytes that it spans. */
 static inline ops_status check_apart(const struct argument *out, const struct argument *other)

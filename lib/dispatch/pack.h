@@ -7,13 +7,13 @@
 ops_status opsi_packed_check(const ops_handle *handle, struct argument *argument, const ops_tensor *tensor,
                              const char *name, bool transposed);
 
-/* As opsi_argument_check, but also takes what ops_pack made for this handle and orientation. */
-static inline ops_status check_weights(const ops_handle *handle, struct argument *argument,
-                                       const ops_tensor *tensor, const char *name, bool transposed)
+/* As check_argument, but also takes what ops_pack made for this handle and orientation. */
+HOT_PATH ops_status check_weights(const ops_handle *handle, struct argument *argument,
+                                  const ops_tensor *tensor, const char *name, bool transposed)
 {
     return tensor->layout != 0 && tensor->rank == 2
                ? opsi_packed_check(handle, argument, tensor, name, transposed)
-               : opsi_argument_check(argument, tensor, name);
+               : check_argument(argument, tensor, name);
 }
 
 #endif

@@ -32,7 +32,7 @@ static int64_t columns_of(const struct factor *factor)
     return size_from_end(factor->tensor, factor->transposed ? ROW : COLUMN);
 }
 
-static ops_status refuse_depths(const struct factor *a, const struct factor *b)
+__attribute__((cold)) static ops_status refuse_depths(const struct factor *a, const struct factor *b)
 {
     const struct factor *const turned = columns_of(b) == columns_of(a)                    ? b
                                         : a->tensor->rank > 1 && rows_of(a) == rows_of(b) ? a
@@ -69,7 +69,7 @@ static ops_status check_shapes(const struct call *call)
     return OPS_OK;
 }
 
-static ops_status check_batches(const struct call *call, const struct argument *factor)
+HOT_PATH ops_status check_batches(const struct call *call, const struct argument *factor)
 {
     const int missing_row = call->a.tensor->rank == 1;
     for (int axis = FIRST_BATCH; axis < factor->tensor->rank; axis++) {
@@ -82,10 +82,10 @@ static ops_status check_batches(const struct call *call, const struct argument *
     return OPS_OK;
 }
 
-static ops_status set_factor(const struct call *call, struct operand *operand, const struct argument *factor,
-                             bool transposed)
+HOT_PATH ops_status set_factor(const struct call *call, struct operand *operand,
+                               const struct argument *factor, bool transposed)
 {
-    TRY(opsi_check_same_precision(&call->out, factor));
+    TRY(check_same_precision(&call->out, factor));
     TRY(check_batches(call, factor));
     TRY(check_apart(&call->out, factor));
     set_operand(operand, factor);
@@ -100,8 +100,8 @@ static ops_status start(const ops_context *ctx, struct call *call, const ops_ten
 {
     struct product *const product = &call->product;
     struct argument a, b;
-    TRY(opsi_map_start(&product->map, &call->out, out, name));
-    TRY(opsi_argument_check(&a, call->a.tensor, call->a.name));
+    TRY(start_map(&product->map, &call->out, out, name));
+    TRY(check_argument(&a, call->a.tensor, call->a.name));
     TRY(check_weights(ctx->handle, &b, call->b.tensor, call->b.name, call->b.transposed));
     TRY(check_shapes(call));
     TRY(set_factor(call, &product->a, &a, call->a.transposed));
@@ -125,7 +125,7 @@ static ops_status start(const ops_context *ctx, struct call *call, const ops_ten
 static ops_status start_matrices(const ops_context *ctx, struct call *call, const ops_tensor *out,
                                  const char *name, const ops_tensor *a, const ops_tensor *b, unsigned flags)
 {
-    TRY(opsi_check_call(ctx, flags, TRANSPOSES | MODES));
+    TRY(check_call(ctx, flags, TRANSPOSES | MODES));
     call->a = (struct factor){a, "a", "OPS_TRANS_A", flags & OPS_TRANS_A, flags & OPS_TRANS_A};
     call->b = (struct factor){b, "b", "OPS_TRANS_B", flags & OPS_TRANS_B, flags & OPS_TRANS_B};
     return start(ctx, call, out, name, flags);
@@ -136,9 +136,9 @@ static ops_status add_bias(struct call *call, const ops_tensor *tensor)
     if (tensor->dtype == 0 && tensor->rank == 0 && !tensor->data)
         return OPS_OK;
     struct argument bias;
-    TRY(opsi_argument_check(&bias, tensor, "bias"));
-    TRY(opsi_check_same_precision(&call->out, &bias));
-    TRY(opsi_check_broadcast(&bias, &call->out));
+    TRY(check_argument(&bias, tensor, "bias"));
+    TRY(check_same_precision(&call->out, &bias));
+    TRY(check_broadcast(&bias, &call->out));
     TRY(check_apart(&call->out, &bias));
     set_operand(&call->product.map.in[0], &bias);
     call->product.beta = 1;
@@ -197,7 +197,7 @@ static ops_status linear(const ops_context *ctx, const ops_tensor *out, const op
 ops_status ops_linear(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
                       unsigned flags)
 {
-    return opsi_finish(ctx, __func__, linear(ctx, &out, &a, &b, &bias, flags), &out, &b);
+    return finish_call(ctx, __func__, linear(ctx, &out, &a, &b, &bias, flags), &out, &b);
 }
 
 static ops_status linear_map(const ops_context *ctx, const ops_tensor *out, const ops_tensor *a,
@@ -215,7 +215,7 @@ static ops_status linear_map(const ops_context *ctx, const ops_tensor *out, cons
 ops_status ops_linear_map(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
                           const ops_expr *expr, const ops_tensor *inputs, int count, unsigned flags)
 {
-    return opsi_finish(ctx, __func__, linear_map(ctx, &out, &a, &b, &bias, expr, inputs, count, flags), &out,
+    return finish_call(ctx, __func__, linear_map(ctx, &out, &a, &b, &bias, expr, inputs, count, flags), &out,
                        &b);
 }
 
@@ -231,7 +231,7 @@ static ops_status gemm(const ops_context *ctx, const ops_tensor *c, double alpha
 ops_status ops_gemm(const ops_context *ctx, ops_tensor c, double alpha, ops_tensor a, ops_tensor b,
                     double beta, unsigned flags)
 {
-    return opsi_finish(ctx, __func__, gemm(ctx, &c, alpha, &a, &b, beta, flags), &c, &b);
+    return finish_call(ctx, __func__, gemm(ctx, &c, alpha, &a, &b, beta, flags), &c, &b);
 }
 
 static ops_status check_rank(const ops_tensor *tensor, const char *name, int rank)
@@ -239,7 +239,7 @@ static ops_status check_rank(const ops_tensor *tensor, const char *name, int ran
     if (tensor->rank == rank)
         return OPS_OK;
     struct argument argument;
-    TRY(opsi_argument_check(&argument, tensor, name));
+    TRY(check_argument(&argument, tensor, name));
     return opsi_fail(OPS_ERR_SHAPE, "%s is %s; it must be a %s", name, opsi_shape_text(tensor).text,
                      rank == 1 ? "vector" : "matrix");
 }
@@ -249,7 +249,7 @@ static ops_status gemv(const ops_context *ctx, const ops_tensor *y, double alpha
                        const ops_tensor *x, double beta, unsigned flags)
 {
     struct call call;
-    TRY(opsi_check_call(ctx, flags, OPS_TRANS_A | MODES));
+    TRY(check_call(ctx, flags, OPS_TRANS_A | MODES));
     TRY(check_rank(y, "y", 1));
     TRY(check_rank(a, "a", 2));
     TRY(check_rank(x, "x", 1));
@@ -263,5 +263,5 @@ static ops_status gemv(const ops_context *ctx, const ops_tensor *y, double alpha
 ops_status ops_gemv(const ops_context *ctx, ops_tensor y, double alpha, ops_tensor a, ops_tensor x,
                     double beta, unsigned flags)
 {
-    return opsi_finish(ctx, __func__, gemv(ctx, &y, alpha, &a, &x, beta, flags), &y, &a);
+    return finish_call(ctx, __func__, gemv(ctx, &y, alpha, &a, &x, beta, flags), &y, &a);
 }

@@ -24,25 +24,9 @@ ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allo
     return OPS_OK;
 }
 
-ops_status opsi_map_start(struct map *map, struct argument *out, const ops_tensor *tensor, const char *name)
-{
-    TRY(opsi_argument_check(out, tensor, name));
-    TRY(opsi_check_distinct_elements(out));
-    map->rank = tensor->rank > 2 ? tensor->rank : 2;
-    map->count = 0;
-    map->wide = tensor->dtype == OPS_F64;
-    map->flags = 0;
-    map->program = NULL;
-    for (int axis = 0; axis < OPS_MAX_RANK; axis++)
-        map->shape[axis] = size_from_end(tensor, axis);
-    set_operand(&map->out, out);
-    map->out.constant = false;
-    return OPS_OK;
-}
-
 ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input)
 {
-    TRY(opsi_check_broadcast(input, out));
+    TRY(check_broadcast(input, out));
     TRY(opsi_check_apart_or_same(out, input));
     set_operand(&map->in[map->count++], input);
     return OPS_OK;
@@ -70,8 +54,8 @@ ops_status opsi_map_add_expression(struct map *map, const struct argument *out, 
     map->program = program;
     for (int i = 0; i < count; i++) {
         struct argument input;
-        TRY(opsi_argument_check(&input, &inputs[i], names[i]));
-        TRY(opsi_check_same_precision(out, &input));
+        TRY(check_argument(&input, &inputs[i], names[i]));
+        TRY(check_same_precision(out, &input));
         TRY(opsi_map_add(map, out, &input));
     }
     return OPS_OK;
@@ -87,12 +71,11 @@ static void trace(const char *function, const ops_tensor *out, const ops_tensor 
             from, ops_last_path());
 }
 
-ops_status opsi_finish(const ops_context *ctx, const char *function, ops_status status, const ops_tensor *out,
-                       const ops_tensor *weights)
+ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
+                            const ops_tensor *out, const ops_tensor *weights)
 {
     if (status == OPS_OK) {
-        if (ctx->handle->settings.trace)
-            trace(function, out, weights);
+        trace(function, out, weights);
         return OPS_OK;
     }
     opsi_set_path(NULL);

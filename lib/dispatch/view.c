@@ -37,15 +37,15 @@ ops_tensor ops_none(void)
     return (ops_tensor){0};
 }
 
+/* With every field written out, compilers store them directly, rather than start by clearing the struct. */
 ops_tensor ops_vector(const void *data, ops_dtype dtype, int64_t size)
 {
-    return (ops_tensor){.data = (void *)data, .dtype = dtype, .rank = 1, .shape = {size}, .stride = {1}};
+    return (ops_tensor){(void *)data, dtype, 1, 0, 0, {size, 0, 0, 0, 0, 0}, {1, 0, 0, 0, 0, 0}};
 }
 
 ops_tensor ops_matrix(const void *data, ops_dtype dtype, int64_t rows, int64_t columns)
 {
-    return (ops_tensor){
-        .data = (void *)data, .dtype = dtype, .rank = 2, .shape = {rows, columns}, .stride = {columns, 1}};
+    return (ops_tensor){(void *)data, dtype, 2, 0, 0, {rows, columns, 0, 0, 0, 0}, {columns, 1, 0, 0, 0, 0}};
 }
 
 ops_tensor ops_dense(const void *data, ops_dtype dtype, int rank, const int64_t *shape)
