@@ -160,12 +160,14 @@ static double by_formula(int formula, bool wide, double x, double gamma, double 
     return wide ? second : (float)second;
 }
 
-static void check_batch_k(int formula, struct array *y, struct array *x)
+static void check_batch_k(int formula, struct array *y, struct array *x, bool plain)
 {
     const bool wide = y->view.dtype == OPS_F64;
     const int64_t channels = y->view.shape[1];
-    struct array *const gamma = random_array(wide, SHAPE(channels), REALS);
-    struct array *const beta = random_array(wide, SHAPE(channels), REALS);
+    struct array *const gamma = plain ? array_new(y->view.dtype, SHAPE(channels), DENSE, REALS)
+                                      : random_array(wide, SHAPE(channels), REALS);
+    struct array *const beta = plain ? array_new(y->view.dtype, SHAPE(channels), DENSE, REALS)
+                                     : random_array(wide, SHAPE(channels), REALS);
     double *const wanted = filled(y->count, 0), *const in_double = filled(y->count, 0);
     for (int64_t i = 0; i < y->count; i++) {
         const int64_t k = i / (y->count / y->view.shape[0] / channels) % channels;
@@ -183,17 +185,25 @@ static void check_batch_k(int formula, struct array *y, struct array *x)
 
 static void batch_k_gives_the_bits_of_its_formula(void)
 {
-    const struct shape usual[] = {SHAPE(37, 1000), SHAPE(3, 70, 7, 7), SHAPE(2, 5, 56, 56)};
-    for (int i = 0; i < 180; i++) {
-        const struct shape shape = i < 36 ? usual[i / 12] : random_shape(2);
+    const struct shape usual[] = {SHAPE(37, 1000), SHAPE(9, 64), SHAPE(3, 70, 7, 7), SHAPE(2, 5, 56, 56),
+                                  SHAPE(2, 40, 17)};
+    for (int i = 0; i < COUNT(usual) * 24; i++) {
+        describe_case("usual shape %d, variant %d", i / 24, i % 24);
+        const ops_dtype dtype = dtypes[i % 4];
+        struct array *const x = array_new(dtype, usual[i / 24], DENSE, REALS);
+        check_batch_k(i % 3, i % 24 < 12 ? x : array_new(dtype, usual[i / 24], SHIFTED, NANS), x, true);
+    }
+    for (int i = 0; i < 150; i++) {
+        describe_case("number %d", i);
+        const struct shape shape = random_shape(2);
         const bool wide = random_in(0, 3) == 0, in_place = random_in(0, 2) == 0;
-        describe_case("number %d, formula %d", i, i % 3);
         struct array *const x = random_array(wide, shape, REALS);
-        check_batch_k(i % 3, in_place ? x : random_array(wide, shape, NANS), x);
+        check_batch_k(i % 3, in_place ? x : random_array(wide, shape, NANS), x, false);
     }
 }
 
-/* Large enough for the CPU to store around its caches, from an address that is not aligned. */
+/* Large enough for the CPU to store around its caches, from an address that is not aligned. The first call
+ * has its rows gathered; the others go through the per-channel loop, by column and by row. */
 static void a_map_larger_than_the_caches_is_whole(void)
 {
     enum { ROWS = 4300, COLUMNS = 999 };
@@ -203,16 +213,20 @@ static void a_map_larger_than_the_caches_is_whole(void)
         terms[i] = (float)(i < ROWS ? i * COLUMNS : i - ROWS);
     FOR_EACH_TARGET(t) {
         void *memory;
-        must(ops_alloc(t->ctx.handle, &memory, sizeof(float) + size + sizeof terms));
-        float *const sums = (float *)memory + 1, *const placed = sums + (ptrdiff_t)ROWS * COLUMNS;
-        must(ops_upload(&t->ctx, sums, memset(got, 0xFF, size), size));
+        must(ops_alloc(t->ctx.handle, &memory, sizeof(float) + 2 * size + sizeof terms));
+        float *const start = (float *)memory + 1, *const placed = start + 2 * (ptrdiff_t)ROWS * COLUMNS;
+        const ops_tensor both = ops_matrix(start, OPS_F32, 2 * ROWS, COLUMNS);
+        const ops_tensor first = ops_slice(both, 0, 0, ROWS), second = ops_slice(both, 0, ROWS, ROWS);
+        const ops_tensor by_row = ops_matrix(placed, OPS_F32, ROWS, 1),
+                         by_column = ops_vector(placed + ROWS, OPS_F32, COLUMNS);
         must(ops_upload(&t->ctx, placed, terms, sizeof terms));
-        CHECK_OK(ops_add(&t->ctx, ops_matrix(sums, OPS_F32, ROWS, COLUMNS),
-                         ops_matrix(placed, OPS_F32, ROWS, 1), ops_vector(placed + ROWS, OPS_F32, COLUMNS)));
-        must(ops_download(&t->ctx, got, sums, size));
+        CHECK_OK(ops_add(&t->ctx, first, by_row, by_column));
+        CHECK_OK(ops_add(&t->ctx, second, first, by_column));
+        CHECK_OK(ops_add(&t->ctx, first, second, by_row));
+        must(ops_download(&t->ctx, got, start, size));
         int wrong = 0;
         for (int i = 0; i < ROWS * COLUMNS; i++)
-            wrong += got[i] != (float)i;
+            wrong += got[i] != (float)(2 * i);
         CHECK(wrong == 0);
         ops_free(t->ctx.handle, memory);
     }

@@ -40,7 +40,7 @@ static void gemv_takes_both_orientations_and_any_increments(void)
 /* Each count of rows has a kernel of its own, and the methods hand over to each other in this range. */
 static void every_height_is_exact_on_integers(void)
 {
-    for (int64_t m = 1; m <= 34; m++)
+    for (int64_t m = 1; m <= 66; m += m < 18 || m > 62 ? 1 : 5)
         for (int variant = 0; variant < 6; variant++) {
             struct product_case c =
                 plain_case(dtypes[(m + variant) % 4], m, random_in(65, 130), random_in(257, 300));
@@ -67,8 +67,9 @@ static void every_tail_is_exact_on_integers(void)
 /* Past the size of a block in each direction, in turn. */
 static void large_products_are_cut_into_blocks(void)
 {
-    static const int64_t shapes[][3] = {{530, 70, 270}, {40, 2700, 260}, {3, 70, 9000},  {1, 33000, 40},
-                                        {6, 17000, 35}, {2500, 3, 300},  {130, 130, 520}};
+    static const int64_t shapes[][3] = {{530, 70, 270}, {40, 2700, 260}, {3, 70, 9000},   {1, 33000, 40},
+                                        {6, 17000, 35}, {2500, 3, 300},  {130, 130, 520}, {1, 70, 2100},
+                                        {1, 21, 9000},  {9, 1100, 1100}};
     for (int i = 0; i < COUNT(shapes); i++)
         for (int variant = 0; variant < 3; variant++) {
             struct product_case c =

@@ -24,6 +24,12 @@ static inline struct packed_layout packed_layout(const struct kernel_set *set, i
     return (struct packed_layout){kernels, k, n, dtype_size(dtype), dtype == OPS_BF16 && kernels->load_pairs};
 }
 
+/* The width is in whole vectors. */
+static inline ptrdiff_t packed_pitch(const struct packed_layout *layout, int64_t width)
+{
+    return (ptrdiff_t)(width * layout->element * (layout->pairs ? 2 : 1));
+}
+
 /* The panel that starts at this depth and column. */
 static inline struct packed_panel packed_panel(const struct packed_layout *layout, int64_t depth,
                                                int64_t column)
@@ -32,8 +38,7 @@ static inline struct packed_panel packed_panel(const struct packed_layout *layou
     const int64_t width = least(layout->kernels->tile_columns, padded - column);
     const int64_t height = round_up(least(RUN, layout->k - depth), layout->pairs ? 2 : 1);
     return (struct packed_panel){(ptrdiff_t)((depth * padded + column * height) * layout->element),
-                                 (ptrdiff_t)(width * layout->element * (layout->pairs ? 2 : 1)),
-                                 (ptrdiff_t)(width * height * layout->element)};
+                                 packed_pitch(layout, width), (ptrdiff_t)(width * height * layout->element)};
 }
 
 int64_t opsi_cpu_packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n);

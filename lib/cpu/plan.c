@@ -1,29 +1,31 @@
 /* Every choice that a product on own kernels involves, and the thresholds behind them. */
 #include "cpu/plan.h"
 
-#include <stdlib.h>
-#define T(name, v)                                       \
-    ({                                                   \
-        static int x = -1;                               \
-        if (x < 0)                                       \
-            x = getenv(#name) ? atoi(getenv(#name)) : v; \
-        x;                                               \
-    })
+/* Up to this many rows, b is read where it lies. Above, copying a panel pays for itself. */
+enum { MOST_IN_PLACE_ROWS = 64 };
 
-/* Up to these many rows, b is read where it lies. Above, copying a panel pays for itself. */
-#define MOST_DOT_ROWS T(DOT, 12)
-#define MOST_STREAM_ROWS T(STREAM, 12)
-/* Rows of b in flight when it is streamed. More would outnumber the hardware prefetcher's streams. */
-#define STREAM_DEPTH T(SDEPTH, 16)
-/* The staged rows of a dot product: short enough to stay in the first-level cache while b passes through. */
-#define DOT_STAGED_BYTES T(DOTB, 16384)
+/* With so few rows, loads follow each other closely, and the hardware's prefetching beats ours. */
+enum { MOST_UNAIDED_DOT_ROWS = 1, MOST_UNAIDED_PACKED_ROWS = 4 };
+
+/* Weights up to this size are gone before prefetching could pay; those up to the second may well be in a
+ * cache. */
+enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 2 << 20 };
+
+/* Bytes of a row in a dot product's stretch of k. Longer is better for memory, but a prefetched panel must
+ * not push the one in use out of the second-level cache. With one row nothing is prefetched, and the stack is
+ * the limit. */
+enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
+
+/* Columns of b longer than this are streams of their own to a hardware prefetcher, even side by side. */
+enum { IN_FILE_BYTES = 8 << 10 };
+
 /* Staged rows and sums of one block. Together they should stay in the second-level cache. */
-#define MOST_STAGED_BYTES T(STAGED, 256 << 10)
-#define MOST_SUMS_BYTES T(SUMS, 384 << 10)
-/* A thread's least share, in vector multiply-adds: about what waking it costs. */
-#define LEAST_SHARE T(SHARE, 8192)
-/* Reading a vector of b costs about this many multiply-adds. */
-enum { READ_COST = 3 };
+enum { MOST_STAGED_BYTES = 256 << 10, MOST_SUMS_BYTES = 384 << 10 };
+
+/* A thread's least share, in vector multiply-adds: about what handing it work costs. Reading a vector of b
+ * counts as READ_COST of them. */
+enum { LEAST_SHARE = 8192, READ_COST = 3 };
+
 /* With this many blocks for each thread, an uneven last round no longer matters. */
 enum { AMPLE_BLOCKS = 8 };
 
@@ -44,33 +46,63 @@ static enum format format_of(int32_t dtype)
     return dtype == OPS_F16 ? FORMAT_F16 : dtype == OPS_BF16 ? FORMAT_BF16 : FORMAT_REAL;
 }
 
+static int64_t staged_size(const struct plan *plan)
+{
+    return plan->format == FORMAT_BOTH_PAIRS ? 2 : plan->kernels->real_size;
+}
+
+static void plan_dot(struct plan *plan, int64_t m, int64_t k, int64_t weight_size)
+{
+    enum { GRAIN = 64 }; /* of k, so that only the last stretch has a tail */
+    const int64_t row_bytes = k * staged_size(plan);
+    plan->method = METHOD_DOT;
+    plan->lookahead = m > MOST_UNAIDED_DOT_ROWS;
+    const int64_t longest = m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES;
+    plan->in_file = m == 1 && k >= 16 * (int64_t)plan->kernels->lanes && k * weight_size <= IN_FILE_BYTES;
+    plan->depth =
+        (int)(row_bytes <= longest ? k : round_up(divide_up(k, divide_up(row_bytes, longest)), GRAIN));
+}
+
+/* Memory follows few rows of b at once, but each stretch costs a trip through the sums. */
+static void plan_stream(struct plan *plan, int64_t m, int64_t weight_bytes)
+{
+    plan->method = METHOD_STREAM;
+    plan->depth = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > 4 ? 32 : 16;
+    plan->lookahead = 2;
+}
+
 static void choose_method(struct plan *plan, const struct product *product)
 {
     const struct kernels *const kernels = plan->kernels;
     const struct operand *const a = &product->a, *const b = &product->b;
-    const int64_t m = product->map.shape[ROW];
+    const int64_t m = product->map.shape[ROW], k = product->k;
+    const int64_t weight_bytes = k * product->map.shape[COLUMN] * dtype_size(b->dtype);
     const enum format stored = format_of(b->dtype);
     const bool pairs = b->dtype == OPS_BF16 && kernels->load_pairs;
     const bool both_pairs = pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1;
 
+    plan->method = METHOD_COPY;
     plan->format = both_pairs ? FORMAT_BOTH_PAIRS : stored;
     plan->depth = RUN;
+    plan->lookahead = 1;
+    plan->in_file = false;
     if (b->packed) {
         plan->method = METHOD_PACKED;
+        plan->lookahead = m > MOST_UNAIDED_PACKED_ROWS;
         if (pairs && !both_pairs)
             plan->format = FORMAT_PAIRS;
-    } else if (b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_DOT_ROWS &&
-               product->k >= m * kernels->lanes / 2) {
-        plan->method = METHOD_DOT;
-        const int most = DOT_STAGED_BYTES / (both_pairs ? 2 : kernels->real_size);
-        plan->depth = (int)(m * product->k <= most ? product->k : most / m & -CACHE_LINE);
-    } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] && m <= MOST_STREAM_ROWS) {
-        plan->method = METHOD_STREAM;
+    } else if (b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_IN_PLACE_ROWS &&
+               2 * k >= m * kernels->lanes) {
+        plan_dot(plan, m, k,
+                 dtype_size(
+                     b->dtype)); /* with a shorter k, summing across lanes would cost more than a transpose */
+    } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
+               m <= (both_pairs ? kernels->tile_rows : MOST_IN_PLACE_ROWS)) {
         plan->format = stored;
-        plan->depth = STREAM_DEPTH;
-    } else {
-        plan->method = METHOD_COPY;
+        plan_stream(plan, m, weight_bytes);
     }
+    if (weight_bytes <= SMALL_WEIGHTS)
+        plan->lookahead = 0;
 }
 
 /* Cuts further until the threads can have equal shares. Columns go first, as b is the dearer to fetch twice.
@@ -79,7 +111,7 @@ static void cut_for_threads(struct plan *plan, int64_t m, int64_t batches)
 {
     for (;;) {
         plan->blocks = batches * plan->row_blocks * plan->column_blocks;
-        if (plan->blocks >= (int64_t)AMPLE_BLOCKS * plan->threads || plan->threads == 1 ||
+        if (plan->threads == 1 || plan->blocks >= (int64_t)AMPLE_BLOCKS * plan->threads ||
             plan->blocks % plan->threads == 0)
             return;
         const int64_t rows = m / plan->row_blocks, panels = plan->panels / plan->column_blocks;
@@ -103,19 +135,18 @@ static void choose_blocks(struct plan *plan, const struct product *product, int6
     const int64_t copied_column = copies ? least(plan->depth, product->k) * size : 0;
     plan->width =
         2 * copied_column * kernels->tile_columns <= scratch ? kernels->tile_columns : kernels->lanes;
-    plan->copy_size = (ptrdiff_t)round_up(copied_column * plan->width, CACHE_LINE);
-    plan->a_pitch =
-        (ptrdiff_t)(plan->method == METHOD_DOT
-                        ? round_up(plan->depth * (plan->format == FORMAT_BOTH_PAIRS ? 2 : size), CACHE_LINE) |
-                              CACHE_LINE
-                        : STAGED_PITCH * size);
     plan->panels = (n + plan->width - 1) >> __builtin_ctz((unsigned)plan->width);
+    plan->copy_size = (ptrdiff_t)round_up(copied_column * plan->width, CACHE_LINE);
+    /* An odd number of cache lines spreads the rows over the cache's sets. */
+    plan->a_pitch = (ptrdiff_t)(plan->method == METHOD_DOT
+                                    ? round_up(plan->depth * staged_size(plan), CACHE_LINE) | CACHE_LINE
+                                    : STAGED_PITCH * size);
 
     const int64_t room = scratch - plan->copy_size, sums_row = kernels->tile_columns * size;
     const int64_t staged_room = least(MOST_STAGED_BYTES, room - room / 4);
     int64_t rows = m;
     plan->row_blocks = 1;
-    if (m * (plan->a_pitch + sums_row) > staged_room) {
+    if (m > staged_room || m * (plan->a_pitch + sums_row) > staged_room) {
         plan->row_blocks = divide_up(m, staged_room / (plan->a_pitch + sums_row));
         rows = divide_up(m, plan->row_blocks);
     }
@@ -129,12 +160,12 @@ static void choose_blocks(struct plan *plan, const struct product *product, int6
 void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *product, size_t workspace)
 {
     const struct map *const map = &product->map;
-    const int64_t batches = batch_count(map);
+    const int64_t batches = batch_count(map), m = map->shape[ROW], n = map->shape[COLUMN];
     plan->kernels = map->wide ? &cpu->set.f64 : &cpu->set.f32;
     choose_method(plan, product);
+    plan->prefetch_epilogue = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
 
-    const double work = (double)(batches * map->shape[COLUMN]) * (double)(map->shape[ROW] + READ_COST) *
-                        (double)(product->k + 1);
+    const double work = (double)(batches * n) * (double)(m + READ_COST) * (double)(product->k + 1);
     plan->threads = team_share_count(&cpu->team, work, (double)LEAST_SHARE * plan->kernels->lanes);
     const size_t share = plan->threads == 1 ? workspace : workspace / (size_t)plan->threads;
     plan->scratch = share < STACK_SCRATCH  ? 0
@@ -142,6 +173,6 @@ void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *p
                                            : FULL_SCRATCH;
 
     choose_blocks(plan, product, plan->scratch ? (int64_t)plan->scratch : STACK_SCRATCH);
-    cut_for_threads(plan, map->shape[ROW], batches);
+    cut_for_threads(plan, m, batches);
     plan->threads = (int)least(plan->threads, plan->blocks);
 }

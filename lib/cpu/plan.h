@@ -22,6 +22,11 @@ struct plan {
     enum format format; /* of b where it lies; a copy is in reals, or in pairs under FORMAT_BOTH_PAIRS */
     int depth;          /* of one stretch of k */
 
+    bool in_file; /* see struct tile */
+
+    bool prefetch_epilogue;
+    unsigned lookahead; /* how many panels ahead to prefetch; 0 for not at all */
+
     /* The output is cut into blocks, each computed by one thread, from start to finish. */
     int threads;
     int width; /* of a panel */

@@ -21,23 +21,19 @@ struct pass {
     int rows;
     struct block b;
     char *copy, *staged, *sums;
+    struct patch corner; /* at the block's first row, and column 0 */
     struct patch patch;
 };
 
-/* A panel of b. */
-struct place {
-    int64_t depth, column;
+/* The block's part of one stretch of k. */
+struct stretch {
+    int depth;
+    bool first, last;
+    struct block b;       /* its first panel */
+    ptrdiff_t panel_step; /* bytes to the next */
+    struct ahead shape;   /* of a panel, as rows at address 0 */
+    int prefetch_steps;   /* the steps of k that it takes to prefetch one */
 };
-
-static int depth_at(const struct job *job, struct place place)
-{
-    return (int)least(job->plan.depth, job->product->k - place.depth);
-}
-
-static int width_at(const struct pass *pass, struct place place)
-{
-    return (int)least(pass->job->plan.width, pass->end_column - place.column);
-}
 
 static void stage(const struct pass *pass, struct block a, int depth)
 {
@@ -54,107 +50,148 @@ static void stage(const struct pass *pass, struct block a, int depth)
     }
 }
 
-static struct block panel_at(const struct pass *pass, struct place place)
+static inline struct block first_panel(const struct pass *pass, int64_t depth)
 {
     const struct job *const job = pass->job;
     if (job->plan.method != METHOD_PACKED)
-        return block_at(pass->b, (ptrdiff_t)place.depth, (ptrdiff_t)place.column);
-    const struct packed_panel panel = packed_panel(&job->layout, place.depth, place.column);
+        return block_at(pass->b, (ptrdiff_t)depth, (ptrdiff_t)pass->first_column);
+    const struct packed_panel panel = packed_panel(&job->layout, depth, pass->first_column);
     return (struct block){pass->b.data + panel.offset, pass->b.dtype, panel.pitch,
                           (ptrdiff_t)job->layout.element};
 }
 
+/* The steps of k that the kernel takes over one whole panel. */
+static int steps_per_panel(const struct plan *plan, int rows, int depth)
+{
+    const struct kernels *const kernels = plan->kernels;
+    const int steps = plan->format >= FORMAT_PAIRS ? (depth + 1) / 2 : depth;
+    if (plan->method == METHOD_DOT)
+        return steps / kernels->lanes * (plan->width / DOT_COLUMNS) * (int)divide_up(rows, kernels->dot_rows);
+    return steps * (int)divide_up(rows, kernels->tile_rows);
+}
+
+/* Spreads the prefetching of one panel over the multiplying of another, as thinly as will do. */
+static void plan_prefetch(const struct pass *pass, struct stretch *stretch)
+{
+    enum { MOST_STREAMS = 4 };
+    const struct plan *const plan = &pass->job->plan;
+    const struct block *const b = &stretch->b;
+    const ptrdiff_t size = (ptrdiff_t)dtype_size(b->dtype);
+    const bool packed = plan->method == METHOD_PACKED, by_k = b->column_step == size;
+    if (!packed && !by_k && b->row_step != size)
+        return;
+    const ptrdiff_t pitch = packed ? stretch->panel_step / MOST_STREAMS : by_k ? b->row_step : b->column_step;
+    const int rows = packed ? MOST_STREAMS : by_k ? stretch->depth : plan->width;
+    ptrdiff_t row_bytes = packed ? pitch : (by_k ? plan->width : stretch->depth) * size;
+    /* A row that starts inside a cache line also ends inside one, which along n is the next panel's first. */
+    if (!by_k && ((uintptr_t)b->data | (uintptr_t)pitch) % CACHE_LINE != 0)
+        row_bytes += CACHE_LINE - 1;
+    const int lines = rows * (int)divide_up(row_bytes, CACHE_LINE);
+    const int steps = steps_per_panel(plan, pass->rows, stretch->depth);
+    const int streams = lines <= steps ? 1 : lines <= 2 * steps ? 2 : MOST_STREAMS;
+    stretch->shape = (struct ahead){0,
+                                    (uintptr_t)row_bytes,
+                                    (uintptr_t)row_bytes,
+                                    (uintptr_t)pitch,
+                                    (uintptr_t)streams,
+                                    (uintptr_t)(pitch * divide_up(rows, streams))};
+    stretch->prefetch_steps = lines / streams;
+}
+
 /* Points the tile at a panel, copying that first if need be, and returns the kernel for it. */
-static tile_kernel *open_panel(const struct pass *pass, struct place place, struct tile *tile)
+static inline tile_kernel *open_panel(const struct pass *pass, struct block panel, struct tile *tile)
 {
     const struct plan *const plan = &pass->job->plan;
     const struct kernels *const kernels = plan->kernels;
-    const struct block panel = panel_at(pass, place);
+    const ptrdiff_t padded = (ptrdiff_t)round_up(tile->columns, kernels->lanes);
+    if (plan->method == METHOD_PACKED)
+        panel.row_step = packed_pitch(&pass->job->layout, padded);
     tile->b = panel.data;
     tile->b_pitch = plan->method == METHOD_DOT ? panel.column_step : panel.row_step;
     if (plan->method == METHOD_DOT)
         return kernels->dot[plan->format];
-    if (plan->method == METHOD_PACKED
-            ? kernels->tile[plan->format] != NULL
-            : plan->method == METHOD_STREAM && (tile->columns & (kernels->lanes - 1)) == 0)
+    if (plan->method == METHOD_PACKED ? kernels->tile[plan->format] != NULL
+                                      : plan->method == METHOD_STREAM && padded == tile->columns)
         return kernels->tile[plan->format];
 
     const bool pairs = plan->format == FORMAT_BOTH_PAIRS;
+    const struct block source = panel;
     tile->b = pass->copy;
-    tile->b_pitch = (ptrdiff_t)round_up(tile->columns, kernels->lanes) * kernels->real_size;
-    (pairs ? kernels->load_pairs : kernels->load)(pass->copy, tile->b_pitch, &panel, tile->depth,
+    tile->b_pitch = padded * kernels->real_size;
+    (pairs ? kernels->load_pairs : kernels->load)(pass->copy, tile->b_pitch, &source, tile->depth,
                                                   tile->columns);
     return kernels->tile[pairs ? FORMAT_BOTH_PAIRS : FORMAT_REAL];
 }
 
-/* Aims the prefetches at the panel after this one, and returns how many cache lines that has. */
-static int aim_ahead(const struct pass *pass, struct place place, struct ahead *ahead)
+/* Always inlined: GCC drops calls to a function that only prefetches. */
+__attribute__((always_inline)) static inline void
+prefetch_block(const struct block *corner, const struct tile *tile, int row, int64_t column)
 {
-    const struct job *const job = pass->job;
-    place.column += job->plan.width;
-    if (place.column >= pass->end_column)
-        place = (struct place){place.depth + job->plan.depth, pass->first_column};
-    if (place.depth >= job->product->k || job->plan.method == METHOD_DOT)
-        return 0;
-
-    const struct block next = panel_at(pass, place);
-    const ptrdiff_t size = (ptrdiff_t)dtype_size(next.dtype);
-    ptrdiff_t rows, row_bytes, pitch;
-    if (job->plan.method == METHOD_PACKED) {
-        rows = 1;
-        pitch = row_bytes = packed_panel(&job->layout, place.depth, place.column).size;
-    } else if (next.column_step == size) {
-        rows = depth_at(job, place);
-        row_bytes = width_at(pass, place) * size;
-        pitch = next.row_step;
-    } else if (next.row_step == size) {
-        rows = width_at(pass, place);
-        row_bytes = depth_at(job, place) * size;
-        pitch = next.column_step;
-    } else {
-        return 0;
-    }
-    /* A row that starts inside a cache line also ends inside one. */
-    if (((uintptr_t)next.data | (uintptr_t)pitch) % CACHE_LINE != 0)
-        row_bytes += CACHE_LINE - 1;
-    const uintptr_t start = (uintptr_t)next.data;
-    *ahead = (struct ahead){start, start + (uintptr_t)row_bytes, (uintptr_t)row_bytes, (uintptr_t)pitch, 0};
-    return (int)(rows * divide_up(row_bytes, CACHE_LINE));
+    if (!corner->data || corner->row_step == 0 || corner->column_step != dtype_size(corner->dtype))
+        return;
+    for (int i = 0; i < tile->rows; i++)
+        for (ptrdiff_t at = 0; at < tile->columns * corner->column_step; at += CACHE_LINE)
+            __builtin_prefetch(block_at(*corner, row + i, (ptrdiff_t)column).data + at, 0, 2);
 }
 
-static void finish(struct pass *pass, const struct tile *tile, int row, int64_t column)
+/* What the tile's epilogue will read and write can arrive while its last stretch is multiplied. */
+__attribute__((always_inline)) static inline void
+prefetch_epilogue(const struct pass *pass, const struct tile *tile, int row, int64_t column)
 {
-    pass->patch.rows = tile->rows;
-    pass->patch.columns = tile->columns;
-    pass->patch.sums = tile->sums;
-    aim_patch(&pass->patch, &pass->job->product->map, pass->batch, pass->row + row, column);
-    pass->job->plan.kernels->evaluate(&pass->patch);
+    prefetch_block(&pass->corner.out, tile, row, column);
+    for (int i = 0; i < pass->patch.count; i++)
+        prefetch_block(&pass->corner.in[i], tile, row, column);
 }
 
-static void multiply_panel(struct pass *pass, struct place place, char *sums)
+static inline void finish(struct pass *pass, const struct tile *tile, int row, int64_t column)
 {
-    const struct job *const job = pass->job;
-    const struct plan *const plan = &job->plan;
-    const struct kernels *const kernels = plan->kernels;
-    struct tile tile = {.a_pitch = plan->a_pitch,
-                        .columns = width_at(pass, place),
-                        .depth = depth_at(job, place),
-                        .first = place.depth == 0};
-    const bool last = place.depth + tile.depth == job->product->k;
-    tile_kernel *const kernel = open_panel(pass, place, &tile);
+    struct patch *const patch = &pass->patch;
+    patch->rows = tile->rows;
+    patch->columns = tile->columns;
+    patch->sums = tile->sums;
+    patch->out = block_at(pass->corner.out, row, (ptrdiff_t)column);
+    for (int i = 0; i < patch->count; i++)
+        patch->in[i] = pass->corner.in[i].data ? block_at(pass->corner.in[i], row, (ptrdiff_t)column)
+                                               : pass->corner.in[i];
+    pass->job->plan.kernels->evaluate(patch);
+}
 
-    const int height = plan->method == METHOD_DOT ? pass->rows : kernels->tile_rows;
-    const int steps = plan->format >= FORMAT_PAIRS ? (tile.depth + 1) / 2 : tile.depth;
-    int lines = aim_ahead(pass, place, &tile.ahead);
-    const int rate = lines == 0 ? 0 : (int)least(divide_up(lines, steps * divide_up(pass->rows, height)), 8);
-    for (int row = 0; row < pass->rows; row += tile.rows, lines -= rate * steps) {
-        tile.rows = next_height(pass->rows - row, height);
-        tile.a = pass->staged + row * plan->a_pitch;
-        tile.sums = sums + (ptrdiff_t)row * kernels->tile_columns * kernels->real_size;
-        tile.ahead.lines = lines > 0 ? rate : 0;
-        kernel(&tile);
-        if (last)
-            finish(pass, &tile, row, place.column);
+/* `onward` is the first panel of the next stretch, or 0. */
+static void multiply_stretch(struct pass *pass, const struct stretch *stretch, uintptr_t onward)
+{
+    const struct plan *const plan = &pass->job->plan;
+    const int height = plan->method == METHOD_DOT ? plan->kernels->dot_rows : plan->kernels->tile_rows;
+    const ptrdiff_t sums_pitch = plan->kernels->tile_columns * plan->kernels->real_size;
+    struct block panel = stretch->b;
+    char *sums = pass->sums;
+    struct tile tile;
+    tile.a_pitch = plan->a_pitch;
+    tile.depth = stretch->depth;
+    tile.first = stretch->first;
+    tile.in_file = plan->in_file;
+    tile.ahead = stretch->shape;
+    for (int64_t column = pass->first_column;; column += plan->width) {
+        const bool more = column + plan->width < pass->end_column;
+        tile.columns = more ? plan->width : (int)(pass->end_column - column);
+        tile_kernel *const kernel = open_panel(pass, panel, &tile);
+        tile.ahead.at =
+            more ? (uintptr_t)panel.data + (uintptr_t)stretch->panel_step * plan->lookahead : onward;
+        tile.ahead.row_end = tile.ahead.at + tile.ahead.row_bytes;
+        tile.prefetch_steps = tile.ahead.at ? stretch->prefetch_steps : 0;
+        for (int row = 0; row < pass->rows; row += tile.rows) {
+            tile.rows = next_height(pass->rows - row, height);
+            tile.a = pass->staged + row * plan->a_pitch;
+            tile.sums = sums + row * sums_pitch;
+            if (stretch->last && plan->prefetch_epilogue)
+                prefetch_epilogue(pass, &tile, row, column);
+            kernel(&tile);
+            if (stretch->last)
+                finish(pass, &tile, row, column);
+        }
+        if (!more)
+            return;
+        panel.data += stretch->panel_step;
+        sums += stretch->first && stretch->last ? 0 : pass->rows * sums_pitch;
     }
 }
 
@@ -164,18 +201,21 @@ static void multiply_block(struct pass *pass)
     const struct product *const product = job->product;
     const struct plan *const plan = &job->plan;
     const struct block a = block_of(&product->map, &product->a, pass->batch);
-    const ptrdiff_t sums_step =
-        product->k > plan->depth
-            ? (ptrdiff_t)pass->rows * plan->kernels->tile_columns * plan->kernels->real_size
-            : 0;
-    for (struct place place = {0, 0}; place.depth < product->k; place.depth += plan->depth) {
-        stage(pass, block_at(a, (ptrdiff_t)pass->row, (ptrdiff_t)place.depth), depth_at(job, place));
-        char *sums = pass->sums;
-        for (place.column = pass->first_column; place.column < pass->end_column;
-             place.column += plan->width) {
-            multiply_panel(pass, place, sums);
-            sums += sums_step;
-        }
+    for (int64_t depth = 0; depth < product->k; depth += plan->depth) {
+        struct stretch stretch;
+        stretch.depth = (int)least(plan->depth, product->k - depth);
+        stretch.first = depth == 0;
+        stretch.last = depth + stretch.depth == product->k;
+        stretch.b = first_panel(pass, depth);
+        stretch.panel_step = plan->method == METHOD_PACKED ? packed_panel(&job->layout, depth, 0).size
+                                                           : plan->width * stretch.b.column_step;
+        stretch.shape = (struct ahead){0};
+        stretch.prefetch_steps = 0;
+        if (plan->lookahead > 0)
+            plan_prefetch(pass, &stretch);
+        stage(pass, block_at(a, (ptrdiff_t)pass->row, (ptrdiff_t)depth), stretch.depth);
+        multiply_stretch(pass, &stretch,
+                         stretch.last ? 0 : (uintptr_t)first_panel(pass, depth + plan->depth).data);
     }
 }
 
@@ -186,10 +226,9 @@ static void finish_empty_block(struct pass *pass)
     struct tile tile = {.sums = pass->sums, .rows = pass->rows};
     memset(tile.sums, 0,
            (size_t)pass->rows * (size_t)(plan->kernels->tile_columns * plan->kernels->real_size));
-    for (struct place place = {0, pass->first_column}; place.column < pass->end_column;
-         place.column += plan->width) {
-        tile.columns = width_at(pass, place);
-        finish(pass, &tile, 0, place.column);
+    for (int64_t column = pass->first_column; column < pass->end_column; column += plan->width) {
+        tile.columns = (int)least(plan->width, pass->end_column - column);
+        finish(pass, &tile, 0, column);
     }
 }
 
@@ -211,6 +250,7 @@ static void enter_block(struct pass *pass, int64_t block)
                              share_start(plan->panels, column_block + 1, plan->column_blocks) * plan->width);
     pass->b = block_of(map, &pass->job->product->b, pass->batch);
     pass->sums = pass->staged + pass->rows * plan->a_pitch;
+    aim_patch(&pass->corner, map, pass->batch, pass->row, 0);
 }
 
 /* A thread starts on the block of its own number, which is then likely to be in its cache, and goes on to

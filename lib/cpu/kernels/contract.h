@@ -5,7 +5,7 @@
 
 #include "dispatch/problem.h"
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, DOT_COLUMNS = 4 };
 
 /* A tile kernel sums k in runs of at most this length, each from zero. Longer runs save additions; shorter
  * ones keep a panel of b in a closer cache. */
@@ -27,11 +27,12 @@ static inline struct block block_at(struct block block, ptrdiff_t row, ptrdiff_t
     return block;
 }
 
-/* Memory that will be needed next, in rows, for a kernel to prefetch as it computes. */
+/* Rows of memory that will be needed next, for a kernel to prefetch as it computes. Each step of k takes one
+ * cache line from each of several rows, because memory serves several streams faster than one. */
 struct ahead {
     uintptr_t at, row_end;
     uintptr_t row_bytes, pitch;
-    int lines; /* cache lines for each step of k */
+    uintptr_t streams, spread; /* 0, 1, 2 or 4, this far apart */
 };
 
 /* sums (+)= a b, over one stretch of k. */
@@ -41,8 +42,10 @@ struct tile {
     ptrdiff_t a_pitch, b_pitch;
     char *sums; /* reals, with a pitch of tile_columns */
     int rows, columns, depth;
-    bool first; /* the sums start here */
+    bool first;   /* the sums start here */
+    bool in_file; /* a dot kernel finishes each column before it starts the next; one row only */
     struct ahead ahead;
+    int prefetch_steps; /* until all that is ahead has been asked for */
 };
 
 /* How a kernel finds b's elements. A pair is two bf16 that are neighbours in k, in 32 bits. */
@@ -76,13 +79,13 @@ static inline int next_height(int rows_left, int most)
 typedef void tile_kernel(struct tile *tile);
 
 struct kernels {
-    int real_size, lanes, tile_rows, tile_columns;
+    int real_size, lanes, tile_rows, tile_columns, dot_rows;
 
     /* b is contiguous in n, and b_pitch steps through k. At most tile_rows by tile_columns; b is read in
-     * whole vectors. a_pitch is STAGED_PITCH. Advances tile->ahead. */
+     * whole vectors. a_pitch is STAGED_PITCH. */
     tile_kernel *tile[FORMAT_COUNT];
 
-    /* b is contiguous in k, and b_pitch steps through n. Any number of rows; at most tile_columns. */
+    /* b is contiguous in k, and b_pitch steps through n. At most dot_rows by tile_columns. */
     tile_kernel *dot[FORMAT_COUNT];
 
     /* Converts a block to rows of reals. Writes whole vectors, so up to lanes - 1 reals past the last row. */

@@ -1,95 +1,135 @@
-/* The inner-product kernel, for a few rows of a against weights that are contiguous in k. It reads them where
- * they lie, four rows at a time, and sums across lanes only at the end. */
+/* The inner-product kernels, for a few rows of a against weights that are contiguous in k. They read the
+ * weights where they lie, and sum across lanes only at the end, four columns at a time. */
 #include "cpu/kernels/tile.h"
 
-enum { DOT_COLUMNS = 4 };
+/* Elements of k in a vector. */
+VECTOR_FN int dot_step_of(enum format format)
+{
+    return format == FORMAT_BOTH_PAIRS ? 2 * LANES : LANES;
+}
 
-VECTOR_FN vec load_depth(enum format format, const char *from, int count)
+VECTOR_FN vec load_depth(enum format format, const char *row, ptrdiff_t at, int count)
 {
 #ifdef HAS_PAIRS
     if (format == FORMAT_BOTH_PAIRS)
-        return count == 2 * LANES ? v_load(from) : v_load_part_pairs(from, count);
+        return count == 2 * LANES ? v_load(row + 2 * at) : v_load_part_pairs(row + 2 * at, count);
 #endif
-    return load_as(format, from, count);
+    return load_as(format, row + at * format_size(format), count);
 }
 
-/* Multiplies `count` elements of k, starting `at`. */
+VECTOR_FN vec load_staged(enum format format, const char *row, ptrdiff_t at, int count)
+{
+    return load_depth(format == FORMAT_BOTH_PAIRS ? format : FORMAT_REAL, row, at, count);
+}
+
+/* Multiplies `count` elements of k, starting `at`, for four columns. */
 VECTOR_FN void dot_step(enum format format, int rows, vec sum[DOT_ROWS][DOT_COLUMNS], const char *a,
                         ptrdiff_t a_pitch, const char *const b[DOT_COLUMNS], ptrdiff_t at, int count)
 {
-    const bool pairs = format == FORMAT_BOTH_PAIRS;
     vec staged[DOT_ROWS];
     UNROLL
     for (int i = 0; i < rows; i++)
-        staged[i] =
-            load_depth(pairs ? format : FORMAT_REAL, a + i * a_pitch + at * (pairs ? 2 : REAL_SIZE), count);
+        staged[i] = load_staged(format, a + i * a_pitch, at, count);
     UNROLL
     for (int j = 0; j < DOT_COLUMNS; j++) {
-        const vec weights =
-            v_in_register(load_depth(format, b[j] + at * (pairs ? 2 : format_size(format)), count));
+        const vec weights = load_depth(format, b[j], at, count);
+        const vec kept = rows > 1 ? v_in_register(weights) : weights;
         UNROLL
         for (int i = 0; i < rows; i++)
-            sum[i][j] = accumulate(format, staged[i], weights, sum[i][j]);
+            sum[i][j] = accumulate(format, staged[i], kept, sum[i][j]);
     }
 }
 
-/* Prefetches `distance` bytes ahead of each row of b. */
-VECTOR_FN void dot_body(enum format format, int rows, const struct tile *tile, int row,
-                        const char *const b[DOT_COLUMNS], real *sums, ptrdiff_t distance)
+/* Four columns side by side, which loads each vector of a once for all of them. */
+VECTOR_FN void dot_abreast(enum format format, int rows, const struct tile *tile, struct ahead *ahead,
+                           const char *const b[DOT_COLUMNS], vec sum[DOT_ROWS][DOT_COLUMNS])
 {
-    vec sum[DOT_ROWS][DOT_COLUMNS];
     UNROLL
     for (int i = 0; i < rows; i++)
         UNROLL
     for (int j = 0; j < DOT_COLUMNS; j++)
         sum[i][j] = v_set(0);
-
-    const int step = format == FORMAT_BOTH_PAIRS ? 2 * LANES : LANES, depth = tile->depth;
-    const ptrdiff_t a_pitch = tile->a_pitch, size = format == FORMAT_BOTH_PAIRS ? 2 : format_size(format);
-    const char *const a = tile->a + row * a_pitch;
-    ptrdiff_t at = 0;
-    for (; at + step <= depth; at += step) {
-        UNROLL
-        for (int j = 0; j < DOT_COLUMNS; j++)
-            if (LANES > 1)
-                __builtin_prefetch((const void *)((uintptr_t)b[j] + (uintptr_t)(at * size + distance)), 0, 3);
-        dot_step(format, rows, sum, a, a_pitch, b, at, step);
+    const int step = dot_step_of(format), tail = tile->depth & (step - 1), whole = tile->depth - tail;
+    for (ptrdiff_t at = 0; at < whole; at += step) {
+        if (rows > 1)
+            prefetch_step(ahead);
+        dot_step(format, rows, sum, tile->a, tile->a_pitch, b, at, step);
     }
-    if (at < depth)
-        dot_step(format, rows, sum, a, a_pitch, b, at, (int)(depth - at) & (step - 1));
-
-    UNROLL
-    for (ptrdiff_t i = 0; i < rows; i++)
-        v_add_sums(sums + (row + i) * TILE_COLUMNS, sum[i]);
+    if (tail != 0)
+        dot_step(format, rows, sum, tile->a, tile->a_pitch, b, whole, tail);
 }
 
-VECTOR_FN void dot_of_format(enum format format, const struct tile *tile)
+/* One column from end to end, so that the weights are a single stream, which hardware prefetches best. */
+VECTOR_FN vec dot_in_file(enum format format, const char *a, const char *b, int depth)
 {
-    _Static_assert(DOT_ROWS <= 6, "each height needs a case");
-    for (ptrdiff_t at = 0; tile->first && at < tile->rows * TILE_COLUMNS; at += LANES)
-        v_store((real *)tile->sums + at, v_set(0));
+    enum { CHAINS = 4 };
+    const int step = dot_step_of(format);
+    vec chain[CHAINS] = {v_set(0), v_set(0), v_set(0), v_set(0)};
+    ptrdiff_t at = 0;
+    for (; at + CHAINS * step <= depth; at += CHAINS * step) {
+        UNROLL
+        for (int c = 0; c < CHAINS; c++)
+            chain[c] = accumulate(format, load_staged(format, a, at + c * step, step),
+                                  load_depth(format, b, at + c * step, step), chain[c]);
+    }
+    for (; at < depth; at += step) {
+        const int count = smaller(step, (int)(depth - at));
+        chain[0] =
+            accumulate(format, load_staged(format, a, at, count), load_depth(format, b, at, count), chain[0]);
+    }
+    return (chain[0] + chain[1]) + (chain[2] + chain[3]);
+}
 
-    for (int column = 0; column < tile->columns; column += DOT_COLUMNS) {
+VECTOR_FN void dot_body(enum format format, bool in_file, int rows, struct tile *callers)
+{
+    const struct tile tile = *callers; /* which the stores cannot alias */
+    real *const sums = (real *)tile.sums;
+    if (tile.first) {
+        UNROLL
+        for (ptrdiff_t i = 0; i < rows; i++)
+            UNROLL
+        for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
+            v_store(sums + i * TILE_COLUMNS + j * LANES, v_set(0));
+    }
+    struct ahead ahead = take_ahead(callers, tile.depth / dot_step_of(format) * (tile.columns / DOT_COLUMNS));
+    const char *next = tile.b;
+    for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
         UNROLL
-        for (int j = 0; j < DOT_COLUMNS; j++) /* past the last column, that column again */
-            b[j] = tile->b + smaller(column + j, tile->columns - 1) * tile->b_pitch;
-        real *const sums = (real *)tile->sums + column;
-        const ptrdiff_t distance = DOT_COLUMNS * tile->b_pitch;
-        for (int row = 0, rows; row < tile->rows; row += rows) {
-            rows = next_height(tile->rows - row, DOT_ROWS);
-            if (rows == 1)
-                dot_body(format, 1, tile, row, b, sums, distance);
-            else if (DOT_ROWS == 2 || rows == 2)
-                dot_body(format, 2, tile, row, b, sums, distance);
-            else if (DOT_ROWS == 3 || rows == DOT_ROWS)
-                dot_body(format, DOT_ROWS, tile, row, b, sums, distance);
-            else if (rows == 3)
-                dot_body(format, smaller(3, DOT_ROWS), tile, row, b, sums, distance);
-            else if (rows == 4)
-                dot_body(format, smaller(4, DOT_ROWS), tile, row, b, sums, distance);
-            else
-                dot_body(format, smaller(5, DOT_ROWS), tile, row, b, sums, distance);
+        for (int j = 0; j < DOT_COLUMNS; j++) { /* past the last column, that column again */
+            b[j] = next;
+            next += column + j + 1 < tile.columns ? tile.b_pitch : 0;
         }
+        vec sum[DOT_ROWS][DOT_COLUMNS];
+        if (in_file) {
+            UNROLL
+            for (int j = 0; j < DOT_COLUMNS; j++)
+                sum[0][j] = dot_in_file(format, tile.a, b[j], tile.depth);
+        } else {
+            dot_abreast(format, rows, &tile, &ahead, b, sum);
+        }
+        UNROLL
+        for (ptrdiff_t i = 0; i < rows; i++)
+            v_add_sums(sums + i * TILE_COLUMNS + column, sum[i]);
     }
+    return_ahead(callers, &ahead);
+}
+
+VECTOR_FN void dot_of_format(enum format format, struct tile *tile)
+{
+    _Static_assert(DOT_ROWS <= 6, "each height needs a case");
+    if (LANES > 1 && tile->in_file)
+        dot_body(format, true, 1, tile);
+    else if (tile->rows == 1)
+        dot_body(format, false, 1, tile);
+    else if (DOT_ROWS == 2 || tile->rows == 2)
+        dot_body(format, false, 2, tile);
+    else if (DOT_ROWS == 3 || tile->rows == DOT_ROWS)
+        dot_body(format, false, DOT_ROWS, tile);
+    else if (tile->rows == 3)
+        dot_body(format, false, smaller(3, DOT_ROWS), tile);
+    else if (tile->rows == 4)
+        dot_body(format, false, smaller(4, DOT_ROWS), tile);
+    else
+        dot_body(format, false, smaller(5, DOT_ROWS), tile);
 }

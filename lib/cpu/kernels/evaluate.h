@@ -1,6 +1,7 @@
 /* Runs a program over a patch, a chunk at a time. A chunk's values are flat arrays that stay in the
  * first-level cache, so memory is crossed once, and each instruction is decoded once for hundreds of
  * elements. */
+#include "cpu/kernels/affine.h"
 #include "cpu/kernels/execute.h"
 #include "cpu/kernels/load.h"
 #include "cpu/kernels/store.h"
@@ -17,6 +18,7 @@ struct chunk {
 
 /* Where a program's values are. Each input that it reads and each temporary has an array. */
 struct frame {
+    struct stream stream;
     unsigned inputs;
     int capacity; /* of an array, in reals, not counting a vector of slack */
     real *array[FIRST_CONSTANT];
@@ -31,6 +33,7 @@ static void lay_out(struct frame *frame, const struct patch *patch, vec *arrays)
                                               << FIRST_TEMPORARY;
     const int length = __builtin_popcount(used) <= 8 ? CHUNK_VECTORS : CHUNK_VECTORS / 2;
     frame->capacity = length * LANES;
+    frame->stream.start = frame->stream.end = NULL;
     for (unsigned left = used; left != 0; left &= left - 1, arrays += length + 1)
         frame->value[__builtin_ctz(left)] = frame->array[__builtin_ctz(left)] = (real *)arrays;
 }
@@ -43,11 +46,6 @@ static inline struct block part_of(const struct block *block, struct chunk *chun
         chunk->rows = 1;
     }
     return block_at(*block, chunk->row, chunk->column);
-}
-
-static inline bool has_real_rows(const struct block *block)
-{
-    return block->dtype == REAL_DTYPE && block->column_step == REAL_SIZE;
 }
 
 static inline bool is_array(const struct block *part, const struct chunk *chunk)
@@ -136,7 +134,7 @@ static void evaluate_chunk(const struct patch *patch, struct frame *frame, struc
         patch->program ? run_program(patch->program, frame, direct ? (real *)out.data : NULL, count)
                        : frame->value[0];
     if (flat && patch->streaming)
-        store_streaming(out.data, value, count);
+        stream_row(&frame->stream, out.data, value, count);
     else if (!direct)
         store(&out, value, chunk.rows, chunk.columns);
 }
@@ -167,8 +165,10 @@ __attribute__((noinline)) static void evaluate_in_chunks(const struct patch *pat
                 (int)(patch->columns - column < width ? patch->columns - column : width)};
             evaluate_chunk(patch, &frame, chunk);
         }
-    if (patch->streaming)
+    if (patch->streaming) {
+        stream_flush(&frame.stream);
         v_stream_fence();
+    }
 }
 
 /* The end of most products needs no arrays. */
@@ -178,6 +178,6 @@ static void evaluate(const struct patch *patch)
         (!patch->in[0].data || has_real_rows(&patch->in[0])))
         scale_and_add(patch, (const real *)patch->sums, patch->out, patch->in[0], (int)patch->rows,
                       (int)patch->columns);
-    else
+    else if (patch->sums || !patch->program || !evaluate_affine(patch))
         evaluate_in_chunks(patch);
 }

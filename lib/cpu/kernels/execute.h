@@ -1,4 +1,5 @@
 /* One instruction of a program, over an array of reals. */
+#include "cpu/kernels/formats.h"
 #include "math/libm.h"
 #include "math/piecewise.h"
 #if REAL_BITS == 32

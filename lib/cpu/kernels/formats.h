@@ -21,6 +21,11 @@ VECTOR_FN ptrdiff_t format_size(enum format format)
     return format == FORMAT_F16 || format == FORMAT_BF16 ? 2 : REAL_SIZE;
 }
 
+VECTOR_FN bool has_real_rows(const struct block *block)
+{
+    return block->dtype == REAL_DTYPE && block->column_step == REAL_SIZE;
+}
+
 /* Fewer than LANES elements load with zeros after them. */
 VECTOR_FN vec load_as(enum format format, const char *from, int count)
 {

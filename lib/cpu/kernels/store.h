@@ -43,14 +43,38 @@ static void store(const struct block *to, const real *from, int rows, int column
         store_scattered(*to, from, rows, columns);
 }
 
-/* One row of reals, around the caches wherever it covers an aligned vector. */
-static void store_streaming(char *to, const real *from, int count)
+/* Stores around the caches go in aligned vectors. An ordinary store among them waits for its line to be read,
+ * so the end of one row is held back, in case the next row goes on from it. */
+struct stream {
+    char *start, *end; /* of what is held */
+    real held[2 * LANES];
+};
+
+static void stream_flush(struct stream *stream)
 {
-    int at = smaller(count, (int)(-(uintptr_t)to % sizeof(vec) / sizeof(real)));
-    if (at > 0)
-        v_store_part(to, v_load_part(from, at), at);
+    if (stream->start != stream->end)
+        v_store_part(stream->start, v_load(stream->held), (int)((stream->end - stream->start) / REAL_SIZE));
+    stream->start = stream->end = NULL;
+}
+
+static void stream_row(struct stream *stream, char *to, const real *from, int count)
+{
+    const int missing = (int)(-(uintptr_t)to % sizeof(vec) / sizeof(real));
+    int at = smaller(count, missing);
+    if (to == stream->end && at > 0 && at == missing) {
+        v_store(stream->held + LANES - at, v_load_part(from, at));
+        v_stream(stream->start, v_load(stream->held));
+    } else {
+        stream_flush(stream);
+        if (at > 0)
+            v_store_part(to, v_load_part(from, at), at);
+    }
     for (; at + LANES <= count; at += LANES)
         v_stream(to + at * REAL_SIZE, v_load(from + at));
-    if (at < count)
-        v_store_part(to + at * REAL_SIZE, v_load_part(from + at, count - at), count - at);
+    stream->start = stream->end = NULL;
+    if (at < count) {
+        v_store(stream->held, v_load_part(from + at, count - at));
+        stream->start = to + at * REAL_SIZE;
+        stream->end = to + count * REAL_SIZE;
+    }
 }

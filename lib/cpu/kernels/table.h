@@ -37,6 +37,7 @@ const struct kernels KERNEL_TABLE = {
     .real_size = sizeof(real),
     .lanes = LANES,
     .tile_rows = TILE_ROWS,
+    .dot_rows = DOT_ROWS,
     .tile_columns = TILE_COLUMNS,
     .tile[FORMAT_REAL] = tile_real,
     .dot[FORMAT_REAL] = dot_real,

@@ -5,14 +5,36 @@
 /* Into the second-level cache: the first is busy with what is being multiplied. */
 VECTOR_FN void prefetch_step(struct ahead *ahead)
 {
-    for (int line = 0; line < ahead->lines; line++) {
-        __builtin_prefetch((const void *)ahead->at, 0, 2);
-        ahead->at += CACHE_LINE;
-        if (ahead->at >= ahead->row_end) {
-            ahead->row_end += ahead->pitch;
-            ahead->at = ahead->row_end - ahead->row_bytes;
+    if (ahead->streams == 0)
+        return;
+    __builtin_prefetch((const void *)ahead->at, 0, 2);
+    if (ahead->streams > 1) {
+        __builtin_prefetch((const void *)(ahead->at + ahead->spread), 0, 2);
+        if (ahead->streams > 2) {
+            __builtin_prefetch((const void *)(ahead->at + 2 * ahead->spread), 0, 2);
+            __builtin_prefetch((const void *)(ahead->at + 3 * ahead->spread), 0, 2);
         }
     }
+    ahead->at += CACHE_LINE;
+    if (__builtin_expect(ahead->at >= ahead->row_end, 0)) {
+        ahead->row_end += ahead->pitch;
+        ahead->at = ahead->row_end - ahead->row_bytes;
+    }
+}
+
+/* A kernel keeps the cursor in registers while it takes these many steps. */
+VECTOR_FN struct ahead take_ahead(struct tile *tile, int steps)
+{
+    struct ahead ahead = tile->ahead;
+    ahead.streams = tile->prefetch_steps > 0 ? ahead.streams : 0;
+    tile->prefetch_steps -= steps;
+    return ahead;
+}
+
+VECTOR_FN void return_ahead(struct tile *tile, const struct ahead *ahead)
+{
+    tile->ahead.at = ahead->at;
+    tile->ahead.row_end = ahead->row_end;
 }
 
 VECTOR_FN vec accumulate(enum format format, vec a, vec b, vec sum)
@@ -56,7 +78,7 @@ VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile 
     for (int j = 0; j < vectors; j++)
         sum[i][j] = v_set(0);
 
-    struct ahead ahead = tile->ahead;
+    struct ahead ahead = take_ahead(tile, format >= FORMAT_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
     const ptrdiff_t b_pitch = tile->b_pitch;
     const char *b = tile->b;
     const real *a = (const real *)tile->a;
@@ -67,7 +89,7 @@ VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile 
         if (format == FORMAT_PAIRS && a + 1 < end)
             tile_step(format, rows, vectors, sum, a, b, true);
     }
-    tile->ahead = ahead;
+    return_ahead(tile, &ahead);
 
     real *const sums = (real *)tile->sums;
     if (!tile->first) {
