@@ -1,0 +1,122 @@
+/* The CPU benchmark. Prints CSV: work, threads, contender, microseconds.
+ *
+ *   cpu [-t THREADS]... [-r ROWS] [-c CONTENDERS]     the last two are regular expressions
+ */
+#include "config.h"
+
+#include "layer.h"
+#include "maps.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct layer layers[] = {
+    {.m = 1, .n = 64, .k = 64},
+    {.m = 16, .n = 16, .k = 16},
+    {.m = 1, .n = 576, .k = 576},
+    {.m = 1, .n = 1536, .k = 576, .cold = true},
+    {.m = 1, .n = 4096, .k = 4096, .cold = true},
+    {.m = 4, .n = 4096, .k = 4096, .cold = true},
+    {.m = 16, .n = 4096, .k = 4096, .cold = true},
+    {.m = 16, .n = 1536, .k = 384},
+    {.m = 128, .n = 1536, .k = 384},
+    {.m = 128, .n = 3072, .k = 768, .cold = true},
+    {.m = 1024, .n = 1024, .k = 1024},
+    /* No multiple of any tile */
+    {.m = 1, .n = 1001, .k = 1333, .cold = true},
+    {.m = 7, .n = 1531, .k = 769, .cold = true},
+    {.m = 49, .n = 1001, .k = 515},
+    {.m = 197, .n = 771, .k = 771},
+};
+
+#define BY(who) who##_prepare, who##_call
+
+static const struct contender contenders[] = {
+    {"read f32", BY(read), OPS_F32, OPS_F32, 0},
+    {"read 16-bit", BY(read), OPS_F32, OPS_BF16, 0},
+    {"peak f32", BY(peak), OPS_F32, OPS_F32, 0},
+    {"libops NK", BY(libops), OPS_F32, OPS_F32, 0},
+    {"openblas NK", BY(openblas), OPS_F32, OPS_F32, 0},
+    {"onednn NK", BY(onednn), OPS_F32, OPS_F32, 0},
+    {"libops KN", BY(libops), OPS_F32, OPS_F32, BY_K},
+    {"openblas KN", BY(openblas), OPS_F32, OPS_F32, BY_K},
+    {"onednn KN", BY(onednn), OPS_F32, OPS_F32, BY_K},
+    {"libops packed", BY(libops), OPS_F32, OPS_F32, PACKED},
+    {"onednn packed", BY(onednn), OPS_F32, OPS_F32, PACKED},
+    {"libops bf16 packed", BY(libops), OPS_BF16, OPS_BF16, PACKED},
+    {"onednn bf16 packed", BY(onednn), OPS_BF16, OPS_BF16, PACKED},
+    {"libops f16 weights", BY(libops), OPS_F32, OPS_F16, 0},
+    {"libops bf16 weights", BY(libops), OPS_F32, OPS_BF16, 0},
+    {"libops f16 weights packed", BY(libops), OPS_F32, OPS_F16, PACKED},
+    {"libops bf16 weights packed", BY(libops), OPS_F32, OPS_BF16, PACKED},
+    {"libops f64", BY(libops), OPS_F64, OPS_F64, 0},
+    {"openblas f64", BY(openblas), OPS_F64, OPS_F64, 0},
+    {"libops avx2", BY(libops), OPS_F32, OPS_F32, AVX2},
+    {"openblas avx2", BY(openblas), OPS_F32, OPS_F32, AVX2},
+    {"libops gelu NK", BY(libops), OPS_F32, OPS_F32, GELU},
+    {"libops gelu packed", BY(libops), OPS_F32, OPS_F32, GELU | PACKED},
+};
+
+/* 16-bit weights under f32 activations are about bandwidth; an epilogue is about a warm layer with many rows.
+ */
+static bool is_entered(const struct contender *contender, const struct layer *layer)
+{
+    if (contender->options & GELU)
+        return layer->m >= 128 && !layer->cold;
+    return contender->activations == contender->weights || (layer->m == 1 && layer->cold);
+}
+
+/* In a child, so that this process never holds a library's threads. */
+static void describe_contenders(void)
+{
+    if (fork() == 0) {
+        ops_handle *handle;
+        must(ops_handle_create(&handle, &(ops_config){.device = OPS_DEVICE_CPU}));
+        printf("# libops %s, %s\n", ops_version(), ops_handle_describe(handle));
+        openblas_describe();
+        onednn_describe();
+        fflush(stdout);
+        _exit(EXIT_SUCCESS);
+    }
+    wait(NULL);
+}
+
+int main(int argc, char **argv)
+{
+    const char *rows = "^", *names = "^";
+    int threads[8] = {1, 2}, counts = 0;
+    for (int option; (option = getopt(argc, argv, "t:r:c:")) != -1;) {
+        const long number = option == 't' ? strtol(optarg, NULL, 10) : 0;
+        if (number >= 1 && number <= MOST_THREADS && counts < COUNT(threads))
+            threads[counts++] = (int)number;
+        else if (option == 'r' || option == 'c')
+            *(option == 'r' ? &rows : &names) = optarg;
+        else
+            give_up("usage: cpu [-t THREADS]... [-r ROWS] [-c CONTENDERS]");
+    }
+    counts = counts ? counts : 2;
+
+    describe_contenders();
+    for (int i = 0; i < COUNT(layers); i++) {
+        struct layer layer = layers[i];
+        char label[64];
+        snprintf(label, sizeof label, "%lldx%lldx%lld%s", (long long)layer.m, (long long)layer.n,
+                 (long long)layer.k, layer.cold ? " cold" : "");
+        if (!matches(rows, label))
+            continue;
+        layer_fill(&layer);
+        struct contender entered[COUNT(contenders)];
+        int count = 0;
+        for (int c = 0; c < COUNT(contenders); c++)
+            if (is_entered(&contenders[c], &layer))
+                entered[count++] = contenders[c];
+        for (int t = 0; t < counts; t++)
+            race(label, &layer, threads[t], entered, count, names);
+        layer_free(&layer);
+    }
+    for (int t = 0; t < counts; t++)
+        race_maps(threads[t], rows, names);
+    return EXIT_SUCCESS;
+}

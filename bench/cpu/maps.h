@@ -1,0 +1,7 @@
+/* The race of element-wise calls against memcpy. */
+#ifndef OPS_BENCH_MAPS_H
+#define OPS_BENCH_MAPS_H
+
+void race_maps(int threads, const char *rows, const char *contenders);
+
+#endif

@@ -1,0 +1,45 @@
+/* A race: several contenders do the same work in turn, each in a process of its own. */
+#ifndef OPS_BENCH_RACE_H
+#define OPS_BENCH_RACE_H
+
+#include <ops.h>
+
+#include <stdbool.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
+
+enum { MOST_CONTENDERS = 48, MOST_THREADS = 256 };
+
+/* Cold work rotates over this much memory, as a real model's layers do. */
+enum { COLD_BYTES = 480 << 20 };
+
+struct contender;
+
+struct entry {
+    const struct contender *contender;
+    const void *work;
+    int threads;
+};
+
+struct contender {
+    const char *name;
+    /* Sets up, and checks a result. False if it cannot run here. */
+    bool (*prepare)(const struct entry *entry);
+    void (*call)(int64_t number);
+    ops_dtype activations, weights;
+    unsigned options;
+};
+
+/* Prints a line of CSV for each contender whose name matches the pattern: the median microseconds of a call.
+ */
+void race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
+          const char *pattern);
+
+bool matches(const char *pattern, const char *text);
+double seconds(void);
+/* Aligned to a page. These end the process on failure. */
+void *allocate(size_t size);
+void must(ops_status status);
+_Noreturn void give_up(const char *reason);
+
+#endif
