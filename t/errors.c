@@ -106,10 +106,10 @@ static void flags_that_do_not_apply(void)
 
 static void features_that_are_not_offered(void)
 {
-    REFUSED(ops_linear(&cpu, out, a, b, none, OPS_TRANS_B | OPS_REPRODUCIBLE), UNSUPPORTED,
-            "OPS_REPRODUCIBLE");
+    const ops_expr sine = expression("sin(x0)");
+    REFUSED(ops_map(&cpu, out, &sine, &out, 1, OPS_REPRODUCIBLE), UNSUPPORTED, "expr calls sin");
     for (int32_t dtype = OPS_I8; dtype <= OPS_Q4_0; dtype++)
-        REFUSED(ops_linear(&cpu, out, a, WITH(b, dtype, dtype), none, OPS_TRANS_B), UNSUPPORTED, "quantised");
+        REFUSED(linear_on(WITH(a, dtype, dtype)), UNSUPPORTED, "may be quantised");
 }
 
 static void shapes_that_do_not_fit(void)

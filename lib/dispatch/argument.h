@@ -12,7 +12,12 @@ struct argument {
 
 #define HOT_PATH static inline __attribute__((always_inline))
 
+/* The second also takes the quantised types. */
 ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name);
+ops_status opsi_storage_check(struct argument *argument, const ops_tensor *tensor, const char *name);
+
+/* The same view with blocks for its elements, if its type has them. */
+ops_tensor opsi_in_blocks(const ops_tensor *tensor);
 
 /* For a strided tensor; refuses a packed one. Tiny calls spend much of their time here, so vectors and
  * matrices too small for anything to overflow are passed at once. */

@@ -79,6 +79,10 @@ void opsi_map_simplify(struct map *map)
 {
     struct axes axes;
     collect(&axes, map);
+    if (has_blocks(map->out.dtype) || (map->count > 0 && has_blocks(map->in[0].dtype))) {
+        merge_from(&axes, COLUMN);
+        return;
+    }
     const int64_t *const stride = map->out.stride;
     for (int axis = 0; axis < map->rank; axis++) {
         if (stride[axis] < 0)
@@ -119,6 +123,6 @@ void opsi_product_simplify(struct product *product)
 {
     if (product->map.rank > 2)
         fold_batches(product);
-    if (product->map.shape[COLUMN] == 1 && product->map.shape[ROW] > 1 && !product->b.packed)
+    if (product->map.shape[COLUMN] == 1 && product->map.shape[ROW] > 1 && may_transpose(product))
         opsi_product_transpose(product);
 }

@@ -45,8 +45,8 @@ static ops_status map_expression(const ops_context *ctx, const ops_tensor *resul
     struct program program;
     TRY(check_call(ctx, flags, OPS_FAST_MATH | OPS_REPRODUCIBLE));
     TRY(start_map(&map, &out, result, "out"));
-    TRY(opsi_map_add_expression(&map, &out, &program, expr, inputs, count));
     map.flags = flags;
+    TRY(opsi_map_add_expression(&map, &out, &program, expr, inputs, count));
     return run_map(ctx, &map, &out);
 }
 
@@ -79,8 +79,11 @@ static ops_status map_copy(const ops_context *ctx, const ops_tensor *result, con
     struct map map;
     struct argument out, in;
     TRY(check_call(ctx, 0, 0));
-    TRY(start_map(&map, &out, result, "out"));
-    TRY(check_argument(&in, source, "in"));
+    TRY(opsi_storage_check(&out, result, "out"));
+    TRY(opsi_storage_check(&in, source, "in"));
+    if (has_blocks(result->dtype) && has_blocks(source->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "out and in both have blocks; copy through f32");
+    TRY(start_map_over(&map, &out));
     TRY(opsi_map_add(&map, &out, &in));
     map.wide |= source->dtype == OPS_F64;
     return run_map(ctx, &map, &out);

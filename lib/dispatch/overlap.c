@@ -85,10 +85,11 @@ static void add_bytes(struct equation *equation, const struct argument *argument
         return;
     }
     const int64_t element = dtype_size(tensor->dtype);
+    const ops_tensor units = opsi_in_blocks(tensor);
     add_term(equation, 1, element - 1);
-    for (int axis = 0; axis < tensor->rank; axis++)
-        add_term(equation, magnitude(stride_from_end(tensor, axis)) * element,
-                 size_from_end(tensor, axis) - 1);
+    for (int axis = 0; axis < units.rank; axis++)
+        add_term(equation, magnitude(stride_from_end(&units, axis)) * element,
+                 size_from_end(&units, axis) - 1);
 }
 
 /* Counting up from out's lowest byte and down from the other's highest, can the two meet? */

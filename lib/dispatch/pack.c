@@ -31,12 +31,25 @@ static ops_status packed_bytes(const ops_handle *handle, size_t *size, const str
     return OPS_OK;
 }
 
-ops_status opsi_packed_check(const ops_handle *handle, struct argument *argument, const ops_tensor *tensor,
-                             const char *name, bool transposed)
+static ops_status check_strided(struct argument *argument, const ops_tensor *tensor, const char *name,
+                                bool transposed)
+{
+    TRY(opsi_storage_check(argument, tensor, name));
+    if (has_blocks(tensor->dtype) && !transposed)
+        return opsi_fail(OPS_ERR_SHAPE,
+                         "%s is %s, whose blocks must run along the summed axis: store it as [N, K], and "
+                         "pass OPS_TRANS_B (to ops_gemv, no flag)",
+                         name, opsi_dtype_name(tensor->dtype));
+    return OPS_OK;
+}
+
+static ops_status check_packed(const ops_handle *handle, struct argument *argument, const ops_tensor *tensor,
+                               const char *name, bool transposed)
 {
     ops_tensor plain = *tensor;
     plain.layout = 0;
-    TRY(opsi_argument_check(argument, &plain, name));
+    plain.stride[1] = has_blocks(plain.dtype);
+    TRY(opsi_storage_check(argument, &plain, name));
     argument->tensor = tensor;
     if ((tensor->layout & ~(uint32_t)PACKED_TRANSPOSED) != handle->layout)
         return opsi_fail(OPS_ERR_ARGUMENT,
@@ -57,6 +70,13 @@ ops_status opsi_packed_check(const ops_handle *handle, struct argument *argument
     return OPS_OK;
 }
 
+ops_status opsi_weights_check(const ops_handle *handle, struct argument *argument, const ops_tensor *tensor,
+                              const char *name, bool transposed)
+{
+    return tensor->layout != 0 && tensor->rank == 2 ? check_packed(handle, argument, tensor, name, transposed)
+                                                    : check_strided(argument, tensor, name, transposed);
+}
+
 /* Room to align the packed bytes inside any memory. */
 static size_t with_slack(size_t size)
 {
@@ -73,7 +93,7 @@ static ops_status measure(const ops_handle *handle, size_t *size, struct argumen
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has %#x, which is no flag of this call", unknown);
     if (tensor->layout != 0 && tensor->rank == 2)
         return opsi_fail(OPS_ERR_ARGUMENT, "b is packed already");
-    TRY(opsi_argument_check(b, tensor, "b"));
+    TRY(check_strided(b, tensor, "b", flags & OPS_TRANS_B));
     return packed_bytes(handle, size, b, flags & OPS_TRANS_B);
 }
 

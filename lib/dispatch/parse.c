@@ -75,6 +75,11 @@ static const char function_names[][sizeof "hardsigmoid"] = {
     [OP_FMA] = "fma",
 };
 
+const char *opsi_function_name(int opcode)
+{
+    return function_names[opcode];
+}
+
 static const char digits[] = "0123456789";
 static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
 

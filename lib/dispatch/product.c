@@ -179,7 +179,9 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
         product->k = 0;
         product->alpha = 1;
         product->a = (struct operand){.name = product->a.name, .dtype = product->a.dtype};
-        product->b = (struct operand){.name = product->b.name, .dtype = product->b.dtype};
+        product->b =
+            (struct operand){.name = product->b.name,
+                             .dtype = is_quantised(product->b.dtype) ? product->a.dtype : product->b.dtype};
     }
     opsi_product_simplify(product);
     return ctx->handle->backend->product(ctx, product);
@@ -239,7 +241,7 @@ static ops_status check_rank(const ops_tensor *tensor, const char *name, int ran
     if (tensor->rank == rank)
         return OPS_OK;
     struct argument argument;
-    TRY(check_argument(&argument, tensor, name));
+    TRY(opsi_storage_check(&argument, tensor, name));
     return opsi_fail(OPS_ERR_SHAPE, "%s is %s; it must be a %s", name, opsi_shape_text(tensor).text,
                      rank == 1 ? "vector" : "matrix");
 }

@@ -19,8 +19,6 @@ ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allo
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has %#x, which is no flag of this call", refused);
     if ((flags & OPS_REPRODUCIBLE) && (flags & OPS_FAST_MATH))
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has both OPS_REPRODUCIBLE and OPS_FAST_MATH");
-    if (flags & OPS_REPRODUCIBLE)
-        return opsi_fail(OPS_ERR_UNSUPPORTED, "OPS_REPRODUCIBLE is not supported");
     return OPS_OK;
 }
 
@@ -29,6 +27,21 @@ ops_status opsi_map_add(struct map *map, const struct argument *out, const struc
     TRY(check_broadcast(input, out));
     TRY(opsi_check_apart_or_same(out, input));
     set_operand(&map->in[map->count++], input);
+    return OPS_OK;
+}
+
+/* Math libraries differ in their last bits. */
+static ops_status check_reproducible(const struct program *program, bool wide)
+{
+    for (int step = 0; step < program->length; step++) {
+        const int opcode = program->code[step].opcode;
+        if ((opcode >= (wide ? OP_EXP : OP_SIN) && opcode <= OP_POW) ||
+            (wide && (opcode == OP_ELU || opcode == OP_SWISH)))
+            return opsi_fail(
+                OPS_ERR_UNSUPPORTED,
+                "expr calls %s, which%s comes from the math library and so cannot be OPS_REPRODUCIBLE",
+                opsi_function_name(opcode), wide ? " in f64" : "");
+    }
     return OPS_OK;
 }
 
@@ -51,6 +64,8 @@ ops_status opsi_map_add_expression(struct map *map, const struct argument *out, 
         if (program->inputs >> input & 1)
             return opsi_fail(OPS_ERR_ARGUMENT, "expr reads x%d, which is %s, but count is %d", input,
                              names[input - map->count], count);
+    if (map->flags & OPS_REPRODUCIBLE)
+        TRY(check_reproducible(program, map->wide));
     map->program = program;
     for (int i = 0; i < count; i++) {
         struct argument input;

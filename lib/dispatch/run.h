@@ -26,11 +26,10 @@ HOT_PATH ops_status check_call(const ops_context *ctx, unsigned flags, unsigned 
     return usual ? OPS_OK : opsi_check_call(ctx, flags, allowed);
 }
 
-/* Checks the output, and starts a map over it with no inputs. */
-HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_tensor *tensor,
-                              const char *name)
+/* Starts a map with no inputs, over an output that has been checked. */
+HOT_PATH ops_status start_map_over(struct map *map, const struct argument *out)
 {
-    TRY(check_argument(out, tensor, name));
+    const ops_tensor *const tensor = out->tensor;
     TRY(check_distinct_elements(out));
     map->rank = tensor->rank > 2 ? tensor->rank : 2;
     map->count = 0;
@@ -44,6 +43,13 @@ HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_t
     set_operand(&map->out, out);
     map->out.constant = false;
     return OPS_OK;
+}
+
+HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_tensor *tensor,
+                              const char *name)
+{
+    TRY(check_argument(out, tensor, name));
+    return start_map_over(map, out);
 }
 
 /* Checks one more input of a map, and adds it. */

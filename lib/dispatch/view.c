@@ -4,7 +4,7 @@
 #include "dispatch/problem.h"
 #include "dispatch/report.h"
 
-enum cause { BAD_RANK, NO_SHAPE, BAD_AXIS, BAD_RANGE, TOO_LARGE, PACKED, QUANTISED };
+enum cause { BAD_RANK, NO_SHAPE, BAD_AXIS, BAD_RANGE, TOO_LARGE, PACKED, CUT_BLOCK };
 
 static ops_tensor spoiled(enum cause cause, int64_t first, int64_t second, int64_t third)
 {
@@ -27,7 +27,10 @@ ops_status opsi_refuse_spoiled(const ops_tensor *view, const char *name)
                          "%s was sliced with start %lld and count %lld from an axis of %lld", name, first,
                          second, third);
     case TOO_LARGE: return opsi_fail(OPS_ERR_SHAPE, "%s was made with sizes or strides that overflow", name);
-    case QUANTISED: return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is a slice of a quantised tensor", name);
+    case CUT_BLOCK:
+        return opsi_fail(OPS_ERR_SHAPE,
+                         "%s was sliced with start %lld and count %lld, which cuts a block of 32", name,
+                         first, second);
     default: return opsi_fail(OPS_ERR_ARGUMENT, "%s is a slice or transpose of a packed tensor", name);
     }
 }
@@ -95,14 +98,15 @@ ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count)
         return t;
     if (start < 0 || count < 0 || start > t.shape[axis] || count > t.shape[axis] - start)
         return spoiled(BAD_RANGE, start, count, t.shape[axis]);
-    if (t.dtype > OPS_BF16 && t.dtype <= OPS_Q4_0)
-        return spoiled(QUANTISED, 0, 0, 0);
+    const int64_t block = has_blocks(t.dtype) ? 32 : 1;
+    if (t.stride[axis] % block != 0 && t.shape[axis] > 1 && (start % block != 0 || count % block != 0))
+        return spoiled(CUT_BLOCK, start, count, 0);
     t.shape[axis] = count;
     if (count == 0 || !t.data)
         return t;
     ptrdiff_t offset;
     if (__builtin_mul_overflow(start, t.stride[axis], &offset) ||
-        __builtin_mul_overflow(offset, dtype_size(t.dtype), &offset))
+        __builtin_mul_overflow(offset / (ptrdiff_t)block, dtype_size(t.dtype), &offset))
         return spoiled(TOO_LARGE, 0, 0, 0);
     t.data = (char *)t.data + offset;
     return t;

@@ -3,6 +3,7 @@
 #include "cpu/reference/oracle.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A thread's least share, in multiply-adds. */
 enum { LEAST_SHARE = 4096 };
@@ -14,12 +15,17 @@ struct job {
     int shares;
 };
 
-static char *element_at(const struct operand *operand, const int64_t index[OPS_MAX_RANK])
+static int64_t offset_of(const struct operand *operand, const int64_t index[OPS_MAX_RANK])
 {
     int64_t offset = 0;
     for (int axis = 0; axis < OPS_MAX_RANK; axis++)
         offset += index[axis] * operand->stride[axis];
-    return operand->data + offset * dtype_size(operand->dtype);
+    return offset;
+}
+
+static double read_at(const struct operand *operand, int64_t offset)
+{
+    return opsi_oracle_read_at(operand->dtype, operand->data, offset);
 }
 
 /* Products of the narrower types are exact in double. For f64, what each step rounds away is summed beside.
@@ -29,15 +35,11 @@ static double sum_of_products(const struct product *product, const int64_t index
     if (product->k == 0)
         return 0;
     const struct operand *const a = &product->a, *const b = &product->b;
-    const int64_t a_size = dtype_size(a->dtype), b_size = dtype_size(b->dtype);
-    const char *const row =
-        element_at(a, (const int64_t[]){0, index[ROW], index[2], index[3], index[4], index[5]});
-    const char *const column =
-        element_at(b, (const int64_t[]){index[COLUMN], 0, index[2], index[3], index[4], index[5]});
+    const int64_t row = offset_of(a, index) - index[COLUMN] * a->stride[COLUMN];
+    const int64_t column = offset_of(b, index) - index[ROW] * b->stride[ROW];
     double sum = 0, lost = 0;
     for (int64_t p = 0; p < product->k; p++) {
-        const double x = opsi_oracle_read(a->dtype, row + p * a->stride[COLUMN] * a_size);
-        const double y = opsi_oracle_read(b->dtype, column + p * b->stride[ROW] * b_size);
+        const double x = read_at(a, row + p * a->stride[COLUMN]), y = read_at(b, column + p * b->stride[ROW]);
         const double term = x * y, next = sum + term;
         if (product->map.wide)
             lost += fma(x, y, -term) + (fabs(sum) >= fabs(term) ? (sum - next) + term : (term - next) + sum);
@@ -46,25 +48,36 @@ static double sum_of_products(const struct product *product, const int64_t index
     return isfinite(sum) ? sum + lost : sum;
 }
 
+static double value_at(const struct job *job, const int64_t index[OPS_MAX_RANK])
+{
+    const struct map *const map = job->map;
+    double input[MAX_INPUTS] = {0};
+    for (int i = 0; i < map->count; i++)
+        if (map->in[i].data)
+            input[i] = read_at(&map->in[i], offset_of(&map->in[i], index));
+    if (job->product)
+        input[0] = job->product->alpha * sum_of_products(job->product, index) + job->product->beta * input[0];
+    return opsi_oracle_evaluate(map->program, input);
+}
+
 static void compute_share(void *argument, size_t share)
 {
     const struct job *const job = argument;
     const struct map *const map = job->map;
-    const int64_t end = share_start(job->elements, (int64_t)share + 1, job->shares);
-    for (int64_t element = share_start(job->elements, (int64_t)share, job->shares); element < end;
-         element++) {
+    const int together = has_blocks(map->out.dtype) ? 32 : 1;
+    const int64_t units = job->elements / together, end = share_start(units, (int64_t)share + 1, job->shares);
+    for (int64_t unit = share_start(units, (int64_t)share, job->shares); unit < end; unit++) {
         int64_t index[OPS_MAX_RANK] = {0};
-        for (int64_t axis = 0, rest = element; axis < map->rank; rest /= map->shape[axis++])
+        for (int64_t axis = 0, rest = unit * together; axis < map->rank; rest /= map->shape[axis++])
             index[axis] = rest % map->shape[axis];
-        double input[MAX_INPUTS] = {0};
-        for (int i = 0; i < map->count; i++)
-            if (map->in[i].data)
-                input[i] = opsi_oracle_read(map->in[i].dtype, element_at(&map->in[i], index));
-        if (job->product)
-            input[0] =
-                job->product->alpha * sum_of_products(job->product, index) + job->product->beta * input[0];
-        opsi_oracle_write(map->out.dtype, element_at(&map->out, index),
-                          opsi_oracle_evaluate(map->program, input));
+        char *const out = map->out.data + bytes_of(map->out.dtype, offset_of(&map->out, index));
+        double value[32];
+        for (int i = 0; i < together; i++, index[COLUMN]++)
+            value[i] = value_at(job, index);
+        if (together > 1)
+            opsi_oracle_write_block(map->out.dtype, out, value);
+        else
+            opsi_oracle_write(map->out.dtype, out, value[0]);
     }
 }
 
@@ -101,11 +114,17 @@ static ops_status run_product(const ops_context *ctx, const struct product *prod
 static int64_t packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n)
 {
     (void)handle;
-    return k * n * dtype_size(dtype);
+    return bytes_of(dtype, k * n);
 }
 
 static ops_status pack(const ops_context *ctx, void *packed, const struct operand *b, int64_t k, int64_t n)
 {
+    if (has_blocks(b->dtype)) {
+        for (int64_t column = 0; column < n; column++)
+            memcpy((char *)packed + bytes_of(b->dtype, column * k),
+                   b->data + bytes_of(b->dtype, column * b->stride[COLUMN]), (size_t)bytes_of(b->dtype, k));
+        return OPS_OK;
+    }
     const struct map copy = {
         .rank = 2, .count = 1, .shape = {n, k, 1, 1, 1, 1}, .out = as_packed(*b, packed, k), .in = {*b}};
     return run_map(ctx, &copy);
