@@ -151,7 +151,7 @@ static ops_status cuda_open(ops_handle *handle)
 /* Packed weights are their columns, each contiguous along k and starting on a chunk. */
 static int64_t packed_pitch(int32_t dtype, int64_t k)
 {
-    return round_up(k, CHUNK / dtype_size(dtype));
+    return round_up(k, larger(1, CHUNK / dtype_size(dtype)));
 }
 
 static struct operand packed_view(struct operand b, int64_t k)
@@ -164,11 +164,21 @@ static struct operand packed_view(struct operand b, int64_t k)
     return b;
 }
 
+static ops_status check_operand(const struct call *call, const struct operand *operand, int rank,
+                                const int64_t *shape)
+{
+    if (is_quantised(operand->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is quantised, which the GPU does not take", operand->name);
+    return opsi_cuda_check_operand(call, operand, rank, shape);
+}
+
 static ops_status check_map(const struct call *call, const struct map *map)
 {
+    if (map->flags & OPS_REPRODUCIBLE)
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "the GPU does not take OPS_REPRODUCIBLE");
     for (int i = 0; i < map->count; i++)
-        TRY(opsi_cuda_check_operand(call, &map->in[i], map->rank, map->shape));
-    return opsi_cuda_check_operand(call, &map->out, map->rank, map->shape);
+        TRY(check_operand(call, &map->in[i], map->rank, map->shape));
+    return check_operand(call, &map->out, map->rank, map->shape);
 }
 
 static ops_status check_factor(const struct call *call, const struct product *product,
@@ -177,7 +187,7 @@ static ops_status check_factor(const struct call *call, const struct product *pr
     int64_t shape[OPS_MAX_RANK];
     memcpy(shape, product->map.shape, sizeof shape);
     shape[k_axis] = product->k;
-    return opsi_cuda_check_operand(call, factor, product->map.rank, shape);
+    return check_operand(call, factor, product->map.rank, shape);
 }
 
 static ops_status run_product(const struct call *call, struct product product)
@@ -223,7 +233,7 @@ static ops_status run_pack(const struct call *call, void *memory, const struct o
     const int64_t shape[2] = {[COLUMN] = n, [ROW] = k};
     const struct operand packed =
         packed_view((struct operand){.data = memory, .name = "memory", .dtype = b->dtype}, k);
-    TRY(opsi_cuda_check_operand(call, b, 2, shape));
+    TRY(check_operand(call, b, 2, shape));
     TRY(opsi_cuda_check_operand(call, &packed, 2, shape));
     TRY(opsi_cuda_copy_matrix(call, &packed, b, shape, ROW));
     return wait_for(call);
