@@ -18,6 +18,8 @@ LT_INIT([pic-only])
 LT_LIB_M
 
 OPS_THREADS
+OPS_NEWLIB
+OPS_DOUBLE
 OPS_SIMD
 OPS_OPENBLAS
 OPS_CUDA
@@ -32,6 +34,8 @@ cat <<END
 libops $PACKAGE_VERSION
   prefix        $prefix
   kernel sets   $ops_kernel_sets
+  threads       $enable_threads
+  double        $enable_double
   OpenBLAS      $ops_openblas_summary
   CUDA          $ops_cuda_summary
 

@@ -36,7 +36,16 @@ static void check_refusal(ops_config config, ops_status status, const char *text
     CHECK(!ctx.handle && !ctx.workspace.data);
 }
 
+static void in_turn(void *user, size_t count, void (*task)(void *arg, size_t index), void *arg)
+{
+    (void)user;
+    for (size_t index = 0; index < count; index++)
+        task(arg, index);
+}
+
 static const ops_config defaults, cpu = {.device = OPS_DEVICE_CPU};
+/* Has as many threads as it is told to, even under --disable-threads. */
+static const ops_config hooked = {.device = OPS_DEVICE_CPU, .parallel_for = in_turn};
 
 static void variables_are_read_as_people_type_them(void)
 {
@@ -46,7 +55,7 @@ static void variables_are_read_as_people_type_them(void)
         check_description(defaults, "reference: ");
     }
     set_only("OPS_THREADS", " 5\r");
-    check_description(cpu, "5 threads");
+    check_description(hooked, "5 threads");
     set_only("OPS_ISA", "Generic");
     check_description(cpu, "generic kernels");
     set_only("OPS_VENDOR", "NEVER");
@@ -84,7 +93,8 @@ static void the_program_outranks_the_environment(void)
     set_only("OPS_DEVICE", "nonsense");
     check_description(cpu, "cpu: ");
     set_only("OPS_THREADS", "7");
-    check_description((ops_config){.device = OPS_DEVICE_CPU, .threads = 2}, "2 threads");
+    check_description((ops_config){.device = OPS_DEVICE_CPU, .threads = 2, .parallel_for = in_turn},
+                      "2 threads");
     set_only("OPS_ISA", "nonsense");
     check_description((ops_config){.device = OPS_DEVICE_CPU, .isa = "generic"}, "generic kernels");
     set_only("OPS_VENDOR", "always");

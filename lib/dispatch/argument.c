@@ -33,6 +33,8 @@ static ops_status check_fields(const ops_tensor *tensor, const char *name)
     if (tensor->dtype < OPS_F32 || tensor->dtype > OPS_Q4_0)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has dtype %ld, which is no ops_dtype", name,
                          (long)tensor->dtype);
+    if (!IS_BUILT(tensor->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is f64, but this libops was built without double", name);
     if (tensor->flags & ~(uint32_t)OPS_CONSTANT)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has flags %#lx; the only tensor flag is OPS_CONSTANT", name,
                          (unsigned long)tensor->flags);

@@ -2,6 +2,8 @@
 #ifndef OPS_DISPATCH_ARGUMENT_H
 #define OPS_DISPATCH_ARGUMENT_H
 
+#include "config.h"
+
 #include "dispatch/problem.h"
 
 struct argument {
@@ -10,7 +12,17 @@ struct argument {
     uintptr_t begin, end; /* the bytes that it spans; the same if it is empty */
 };
 
+#ifdef WITHOUT_DOUBLE
+#define IS_BUILT(dtype) ((dtype) != OPS_F64)
+#else
+#define IS_BUILT(dtype) true
+#endif
+
+#ifdef __OPTIMIZE_SIZE__
+#define HOT_PATH static inline
+#else
 #define HOT_PATH static inline __attribute__((always_inline))
+#endif
 
 /* The second also takes the quantised types. */
 ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name);
@@ -26,7 +38,7 @@ HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *
     const uint64_t small = sizeof(void *) >= 8 ? 1 << 24 : 1 << 12;
     const uintptr_t address = (uintptr_t)tensor->data, element = (uintptr_t)dtype_size(tensor->dtype);
     if ((tensor->rank == 1 || tensor->rank == 2) && tensor->dtype >= OPS_F32 && tensor->dtype <= OPS_BF16 &&
-        (tensor->flags & ~(uint32_t)OPS_CONSTANT) == 0 && tensor->layout == 0 &&
+        IS_BUILT(tensor->dtype) && (tensor->flags & ~(uint32_t)OPS_CONSTANT) == 0 && tensor->layout == 0 &&
         (address & (element - 1)) == 0) {
         const bool matrix = tensor->rank == 2;
         const uint64_t last0 = (uint64_t)tensor->shape[0] - 1, step0 = (uint64_t)tensor->stride[0];

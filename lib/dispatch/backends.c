@@ -23,6 +23,17 @@ static ops_status open_cuda(ops_handle *handle)
 #endif
 }
 
+static ops_status open_reference(ops_handle *handle)
+{
+#ifdef WITHOUT_DOUBLE
+    (void)handle;
+    return opsi_fail(OPS_ERR_UNAVAILABLE,
+                     "the reference computes in double, which this libops was built without");
+#else
+    return open_as(handle, &opsi_reference_backend);
+#endif
+}
+
 static ops_status open_best(ops_handle *handle)
 {
     if (open_cuda(handle) == OPS_OK)
@@ -38,7 +49,7 @@ ops_status opsi_backend_open(ops_handle *handle)
 {
     switch (handle->settings.device) {
     case OPS_DEVICE_CUDA: return open_cuda(handle);
-    case OPS_DEVICE_REFERENCE: return open_as(handle, &opsi_reference_backend);
+    case OPS_DEVICE_REFERENCE: return open_reference(handle);
     case OPS_DEVICE_CPU:
         TRY(open_as(handle, &opsi_cpu_backend));
         opsi_describe(handle, "; not the GPU: the CPU was asked for");

@@ -1,8 +1,6 @@
 /* Memory on the host and on a handle's device, and transfers between the two. */
 #include "dispatch/run.h"
 
-#include <stdlib.h>
-
 static ops_status out_of_memory(size_t size)
 {
     return opsi_fail(OPS_ERR_MEMORY, "cannot allocate %zu bytes of host memory", size);

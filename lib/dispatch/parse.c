@@ -233,6 +233,12 @@ static ops_status parse_name(struct parser *parser, uint8_t *value)
     for (size_t opcode = 0; opcode < sizeof function_names / sizeof function_names[0]; opcode++) {
         if (!is_word(name, length, function_names[opcode]))
             continue;
+#ifdef WITHOUT_DOUBLE
+        if (comes_from_libm((int)opcode, false))
+            return opsi_fail(OPS_ERR_UNSUPPORTED,
+                             "%s is computed in double, which this libops was built without",
+                             function_names[opcode]);
+#endif
         struct node node = {.opcode = (uint8_t)opcode};
         parser->at += length;
         TRY(parse_list(parser, node.argument, OPCODE_ARITY(opcode), function_names[opcode]));

@@ -7,8 +7,14 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[MESSAGE_SIZE];
-static _Thread_local const char *last_path;
+#ifdef HAVE_THREADS
+#define PER_THREAD _Thread_local
+#else
+#define PER_THREAD
+#endif
+
+static PER_THREAD char last_error[MESSAGE_SIZE];
+static PER_THREAD const char *last_path;
 
 void opsi_set_error(const char *format, ...)
 {

@@ -3,6 +3,7 @@
 #define OPS_DISPATCH_REPORT_H
 
 #include "ops.h"
+#include "os/libc.h"
 
 enum { MESSAGE_SIZE = 512 };
 

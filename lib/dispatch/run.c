@@ -35,8 +35,7 @@ static ops_status check_reproducible(const struct program *program, bool wide)
 {
     for (int step = 0; step < program->length; step++) {
         const int opcode = program->code[step].opcode;
-        if ((opcode >= (wide ? OP_EXP : OP_SIN) && opcode <= OP_POW) ||
-            (wide && (opcode == OP_ELU || opcode == OP_SWISH)))
+        if (comes_from_libm(opcode, wide))
             return opsi_fail(
                 OPS_ERR_UNSUPPORTED,
                 "expr calls %s, which%s comes from the math library and so cannot be OPS_REPRODUCIBLE",
@@ -76,14 +75,23 @@ ops_status opsi_map_add_expression(struct map *map, const struct argument *out, 
     return OPS_OK;
 }
 
+/* In one piece, so that the lines of two threads do not mix. */
+static void print_line(const char *text)
+{
+    char line[MESSAGE_SIZE + 1];
+    snprintf(line, sizeof line, "%s\n", text);
+    fputs(line, stderr);
+}
+
 static void trace(const char *function, const ops_tensor *out, const ops_tensor *weights)
 {
-    char from[sizeof(struct shape_text) + 32] = "";
+    char from[sizeof(struct shape_text) + 32] = "", line[MESSAGE_SIZE];
     if (weights)
         snprintf(from, sizeof from, " from %s%s %s", weights->layout ? "packed " : "",
                  opsi_dtype_name(weights->dtype), opsi_shape_text(weights).text);
-    fprintf(stderr, "%s: %s %s%s on %s\n", function, opsi_dtype_name(out->dtype), opsi_shape_text(out).text,
-            from, ops_last_path());
+    snprintf(line, sizeof line, "%s: %s %s%s on %s", function, opsi_dtype_name(out->dtype),
+             opsi_shape_text(out).text, from, ops_last_path());
+    print_line(line);
 }
 
 ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
@@ -96,6 +104,6 @@ ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_st
     opsi_set_path(NULL);
     opsi_report(function, status);
     if (ctx && ctx->handle && ctx->handle->settings.trace)
-        fprintf(stderr, "%s\n", ops_last_error());
+        print_line(ops_last_error());
     return status;
 }
