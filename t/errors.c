@@ -108,6 +108,9 @@ static void features_that_are_not_offered(void)
 {
     const ops_expr sine = expression("sin(x0)");
     REFUSED(ops_map(&cpu, out, &sine, &out, 1, OPS_REPRODUCIBLE), UNSUPPORTED, "expr calls sin");
+    const ops_expr gate = expression("elu(x0, 1)");
+    const ops_tensor wide = ops_vector(out_data, OPS_F64, 4);
+    REFUSED(ops_map(&cpu, wide, &gate, &wide, 1, OPS_REPRODUCIBLE), UNSUPPORTED, "elu, which in f64");
     for (int32_t dtype = OPS_I8; dtype <= OPS_Q4_0; dtype++)
         REFUSED(linear_on(WITH(a, dtype, dtype)), UNSUPPORTED, "may be quantised");
 }
@@ -151,15 +154,49 @@ static void shapes_that_do_not_fit(void)
 
 static void overlaps(void)
 {
-    ops_context crowded = cpu;
-    crowded.workspace = (ops_workspace){b_data + 8, 4};
     REFUSED(ops_linear(&cpu, out, a, b, out, OPS_TRANS_B), ARGUMENT, "out overlaps bias");
-    REFUSED(ops_linear(&crowded, out, a, b, none, OPS_TRANS_B), ARGUMENT, "b overlaps the workspace");
     REFUSED(ops_linear(&cpu, WITH(out, stride[0], 0), a, b, none, OPS_TRANS_B), ARGUMENT,
             "out overlaps itself");
     REFUSED(ops_copy(&cpu, ops_slice(out, 1, 1, 31), ops_slice(out, 1, 0, 31)), ARGUMENT, "out overlaps in");
     REFUSED(ops_copy(&cpu, out, WITH(out, dtype, OPS_F16)), ARGUMENT, "out overlaps in");
     REFUSED(ops_add(&cpu, out, out, ops_slice(out, 0, 0, 1)), ARGUMENT, "out overlaps b");
+}
+
+static void no_operand_of_a_product_may_lie_in_the_workspace(void)
+{
+    static float row[32];
+    const ops_tensor extra = ops_vector(row, OPS_F32, 32);
+    const ops_expr expr = expression("x0 + x1");
+    ops_context crowded = {cpu.handle, {0}, {b_data + 8, 4}};
+    REFUSED(ops_linear(&crowded, out, a, b, none, OPS_TRANS_B), ARGUMENT, "b overlaps the workspace");
+    crowded.workspace.data = row + 31;
+    REFUSED(ops_linear(&crowded, out, a, b, extra, OPS_TRANS_B), ARGUMENT, "bias overlaps the workspace");
+    REFUSED(ops_linear_map(&crowded, out, a, b, none, &expr, &extra, 1, OPS_TRANS_B), ARGUMENT,
+            "inputs[0] overlaps the workspace");
+    crowded.workspace.size = SIZE_MAX;
+    REFUSED(ops_linear(&crowded, out, a, b, none, OPS_TRANS_B), ARGUMENT, "the workspace has size");
+}
+
+static void blocks_must_be_whole_and_run_along_the_sum(void)
+{
+    for (ops_dtype dtype = OPS_Q8_0; dtype <= OPS_Q4_0; dtype++) {
+        const ops_tensor blocks = ops_matrix(b_data, dtype, 32, 64), half = ops_slice(a, 1, 0, 32);
+        REFUSED(ops_linear(&cpu, out, half, WITH(blocks, shape[1], 32), none, 0), SHAPE,
+                "along the summed axis");
+        REFUSED(ops_linear(&cpu, out, a, ops_transpose(blocks, 0, 1), none, 0), SHAPE, "that has stride 64");
+        REFUSED(ops_linear(&cpu, out, a, WITH(blocks, shape[1], 48), none, OPS_TRANS_B), SHAPE,
+                "its last axis must be a multiple of 32");
+        REFUSED(ops_linear(&cpu, out, a, WITH(blocks, stride[0], 80), none, OPS_TRANS_B), SHAPE,
+                "stride 80 on axis 0");
+        REFUSED(ops_linear(&cpu, out, half, ops_slice(blocks, 1, 16, 32), none, OPS_TRANS_B), SHAPE,
+                "cuts a block");
+        REFUSED(ops_linear(&cpu, out, a, WITH(blocks, data, (char *)b_data + 1), none, OPS_TRANS_B), ARGUMENT,
+                "not aligned");
+        REFUSED(ops_copy(&cpu, ops_matrix(out_data, dtype, 1, 64), ops_slice(blocks, 0, 0, 1)), UNSUPPORTED,
+                "both have blocks");
+        REFUSED(ops_copy(&cpu, ops_dense(out_data, dtype, 0, NULL), ops_vector(a_data, OPS_F32, 1)), SHAPE,
+                "a multiple of 32");
+    }
 }
 
 static void packed_weights_go_only_where_they_were_packed_for(void)
@@ -216,6 +253,8 @@ int main(void)
     RUN(features_that_are_not_offered);
     RUN(shapes_that_do_not_fit);
     RUN(overlaps);
+    RUN(no_operand_of_a_product_may_lie_in_the_workspace);
+    RUN(blocks_must_be_whole_and_run_along_the_sum);
     RUN(packed_weights_go_only_where_they_were_packed_for);
     RUN(success_keeps_the_last_error_and_failure_clears_the_path);
     ops_close(&cpu);

@@ -1,6 +1,7 @@
 /* The expression language's grammar, limits and messages. */
 #include "support/harness.h"
 
+#include <fenv.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
@@ -72,6 +73,15 @@ static void numbers_ignore_the_locale(void)
     }
     check_value("max(1.5,2.25)", 2.25);
     setlocale(LC_ALL, "C");
+}
+
+static void numbers_ignore_the_rounding_mode(void)
+{
+    fesetround(FE_DOWNWARD);
+    const ops_expr tenth = expression("0.1");
+    CHECK(fegetround() == FE_DOWNWARD);
+    fesetround(FE_TONEAREST);
+    CHECK(value_of(&tenth) == 0.1);
 }
 
 static void errors_give_the_column_and_leave_the_expression(void)
@@ -151,6 +161,8 @@ static void a_damaged_expression_is_refused(void)
         expr = expression("x0 + 1");
         expr.opaque[bit / 64] ^= UINT64_C(1) << bit % 64;
         CHECK_ERROR(ops_map(&oracle, both, &expr, &both, 1, 0), OPS_ERR_ARGUMENT, "overwritten");
+        expr.opaque[(bit / 64 + 1) % 128] ^= UINT64_C(1) << bit % 64;
+        CHECK_ERROR(ops_map(&oracle, both, &expr, &both, 1, 0), OPS_ERR_ARGUMENT, "overwritten");
     }
     CHECK(value == 1);
 }
@@ -160,6 +172,7 @@ int main(void)
     RUN(operators_bind_as_in_c);
     RUN(numbers_take_every_decimal_form);
     RUN(numbers_ignore_the_locale);
+    RUN(numbers_ignore_the_rounding_mode);
     RUN(errors_give_the_column_and_leave_the_expression);
     RUN(each_limit_is_reached_and_not_passed);
     RUN(parameters_are_set_and_copied_with_the_expression);

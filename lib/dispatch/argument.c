@@ -94,9 +94,8 @@ static ops_status check_span(struct argument *argument, const ops_tensor *tensor
     }
     if (empty)
         return OPS_OK;
-    /* The margin lets overlap detection add two spans without overflow. */
-    const int64_t longest = PTRDIFF_MAX < INT64_MAX / 128 ? PTRDIFF_MAX : INT64_MAX / 128;
-    if (overflow || below >= longest || above >= longest || (below + above + 1) * element > longest)
+    if (overflow || below >= LONGEST_SPAN || above >= LONGEST_SPAN ||
+        (below + above + 1) * element > LONGEST_SPAN)
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s; with its strides, its size overflows", name,
                          opsi_shape_text(tensor).text);
     if (!tensor->data)

@@ -5,12 +5,16 @@
 #include "config.h"
 
 #include "dispatch/problem.h"
+#include "dispatch/report.h"
 
 struct argument {
     const ops_tensor *tensor;
     const char *name;
     uintptr_t begin, end; /* the bytes that it spans; the same if it is empty */
 };
+
+/* In bytes. The margin lets overlap detection add two spans without overflow. */
+#define LONGEST_SPAN (PTRDIFF_MAX < INT64_MAX / 128 ? PTRDIFF_MAX : INT64_MAX / 128)
 
 #ifdef WITHOUT_DOUBLE
 #define IS_BUILT(dtype) ((dtype) != OPS_F64)
@@ -51,6 +55,16 @@ HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *
         }
     }
     return opsi_argument_check(argument, tensor, name);
+}
+
+/* For memory that is no tensor. */
+HOT_PATH ops_status check_bytes(struct argument *argument, const void *data, size_t size, const char *name)
+{
+    *argument = (struct argument){NULL, name, (uintptr_t)data, (uintptr_t)data + size};
+    if (size <= LONGEST_SPAN && argument->begin <= argument->end)
+        return OPS_OK;
+    return opsi_fail(OPS_ERR_ARGUMENT, "%s has size %zu, which reaches outside the address space", name,
+                     size);
 }
 
 static inline bool is_empty(const struct argument *argument)

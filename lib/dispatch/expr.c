@@ -13,7 +13,7 @@ static uint64_t checksum(const ops_expr *expr)
 {
     uint64_t sum = UINT64_C(0x6F70732D65787072), sum_of_sums = 0;
     for (int i = 0; i < SEAL; i++) {
-        sum += expr->opaque[i];
+        sum += expr->opaque[i] ^ expr->opaque[i] >> 32; /* or changes to two top bits would cancel */
         sum_of_sums += sum;
     }
     return sum + 2 * sum_of_sums; /* each word has an odd weight, so no change to one word goes unseen */

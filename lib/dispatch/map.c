@@ -46,7 +46,7 @@ static ops_status map_expression(const ops_context *ctx, const ops_tensor *resul
     TRY(check_call(ctx, flags, OPS_FAST_MATH | OPS_REPRODUCIBLE));
     TRY(start_map(&map, &out, result, "out"));
     map.flags = flags;
-    TRY(opsi_map_add_expression(&map, &out, &program, expr, inputs, count));
+    TRY(opsi_map_add_expression(&map, &out, NULL, &program, expr, inputs, count));
     return run_map(ctx, &map, &out);
 }
 

@@ -49,8 +49,7 @@ static ops_status check_packed(const ops_handle *handle, struct argument *argume
     ops_tensor plain = *tensor;
     plain.layout = 0;
     plain.stride[1] = has_blocks(plain.dtype);
-    TRY(opsi_storage_check(argument, &plain, name));
-    argument->tensor = tensor;
+    TRY(check_strided(argument, &plain, name, tensor->layout & PACKED_TRANSPOSED));
     if ((tensor->layout & ~(uint32_t)PACKED_TRANSPOSED) != handle->layout)
         return opsi_fail(OPS_ERR_ARGUMENT,
                          "%s has layout %#lx but this handle packs as %#lx; pack it with this "
@@ -66,7 +65,8 @@ static ops_status check_packed(const ops_handle *handle, struct argument *argume
         return opsi_fail(OPS_ERR_ARGUMENT, "%s is packed, but its data or strides have been changed", name);
     size_t size;
     TRY(packed_bytes(handle, &size, argument, transposed));
-    argument->end = argument->begin + size;
+    TRY(check_bytes(argument, tensor->data, size, name));
+    argument->tensor = tensor;
     return OPS_OK;
 }
 
@@ -129,7 +129,8 @@ static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory,
     if (bytes != 0) {
         TRY(require(memory, "memory"));
         start = memory + -(uintptr_t)memory % PACKED_ALIGNMENT;
-        const struct argument target = {NULL, "memory", (uintptr_t)start, (uintptr_t)start + bytes};
+        struct argument target;
+        TRY(check_bytes(&target, start, bytes, "memory"));
         TRY(check_apart(&target, &b));
         struct operand source;
         set_operand(&source, &b);

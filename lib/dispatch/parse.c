@@ -10,6 +10,7 @@
 #include "dispatch/expr.h"
 #include "dispatch/report.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -154,6 +155,21 @@ static ops_status add_number(struct parser *parser, uint8_t *value, double numbe
     return OPS_OK;
 }
 
+/* Whatever the caller's rounding mode, and without a trap if the number overflows. */
+static double nearest_double(const char *text)
+{
+#if defined(__NEWLIB__) || !defined(FE_TONEAREST) /* no working <fenv.h> */
+    return strtod(text, NULL);
+#else
+    fenv_t callers;
+    feholdexcept(&callers);
+    fesetround(FE_TONEAREST);
+    const double value = strtod(text, NULL);
+    fesetenv(&callers);
+    return value;
+#endif
+}
+
 /* strtod takes its decimal point from the locale, so it is given none: 1.5e3 goes in as 15e2.
  * Out of line, so that its buffer is not in every frame of the recursion. */
 __attribute__((noinline)) static ops_status parse_number(struct parser *parser, uint8_t *value, double sign)
@@ -178,7 +194,7 @@ __attribute__((noinline)) static ops_status parse_number(struct parser *parser, 
     char plain[MAX_LENGTH + sizeof "e-10000000"];
     snprintf(plain, sizeof plain, "%.*s%.*se%ld", whole_length, whole, fraction_length, fraction,
              exponent - fraction_length);
-    return add_number(parser, value, sign * strtod(plain, NULL));
+    return add_number(parser, value, copysign(nearest_double(plain), sign));
 }
 
 static bool is_word(const char *at, size_t length, const char *word)

@@ -18,7 +18,7 @@ struct factor {
 /* A product on its way from the caller's arguments to a backend. */
 struct call {
     struct product product;
-    struct argument out;
+    struct argument out, workspace;
     struct factor a, b;
 };
 
@@ -107,11 +107,10 @@ static ops_status start(const ops_context *ctx, struct call *call, const ops_ten
     TRY(set_factor(call, &product->a, &a, call->a.transposed));
     TRY(set_factor(call, &product->b, &b, call->b.transposed));
 
-    const uintptr_t scratch = (uintptr_t)ctx->workspace.data;
-    const struct argument workspace = {NULL, "the workspace", scratch, scratch + ctx->workspace.size};
-    TRY(check_apart(&call->out, &workspace));
-    TRY(check_apart(&a, &workspace));
-    TRY(check_apart(&b, &workspace));
+    TRY(check_bytes(&call->workspace, ctx->workspace.data, ctx->workspace.size, "the workspace"));
+    TRY(check_apart(&call->out, &call->workspace));
+    TRY(check_apart(&a, &call->workspace));
+    TRY(check_apart(&b, &call->workspace));
 
     product->k = rows_of(&call->b);
     product->alpha = 1;
@@ -140,6 +139,7 @@ static ops_status add_bias(struct call *call, const ops_tensor *tensor)
     TRY(check_same_precision(&call->out, &bias));
     TRY(check_broadcast(&bias, &call->out));
     TRY(check_apart(&call->out, &bias));
+    TRY(check_apart(&bias, &call->workspace));
     set_operand(&call->product.map.in[0], &bias);
     call->product.beta = 1;
     return OPS_OK;
@@ -210,7 +210,8 @@ static ops_status linear_map(const ops_context *ctx, const ops_tensor *out, cons
     struct program program;
     TRY(start_matrices(ctx, &call, out, "out", a, b, flags));
     TRY(add_bias(&call, bias));
-    TRY(opsi_map_add_expression(&call.product.map, &call.out, &program, expr, inputs, count));
+    TRY(opsi_map_add_expression(&call.product.map, &call.out, &call.workspace, &program, expr, inputs,
+                                count));
     return run_product(ctx, &call);
 }
 

@@ -44,7 +44,8 @@ static ops_status check_reproducible(const struct program *program, bool wide)
     return OPS_OK;
 }
 
-ops_status opsi_map_add_expression(struct map *map, const struct argument *out, struct program *program,
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
+                                   const struct argument *workspace, struct program *program,
                                    const ops_expr *expr, const ops_tensor *inputs, int count)
 {
     static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {"inputs[0]", "inputs[1]", "inputs[2]",
@@ -70,6 +71,8 @@ ops_status opsi_map_add_expression(struct map *map, const struct argument *out, 
         struct argument input;
         TRY(check_argument(&input, &inputs[i], names[i]));
         TRY(check_same_precision(out, &input));
+        if (workspace)
+            TRY(check_apart(&input, workspace));
         TRY(opsi_map_add(map, out, &input));
     }
     return OPS_OK;

@@ -56,8 +56,9 @@ HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_t
 ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input);
 
 /* Adds the caller's inputs after those that the map has, and the expression, which it unseals into *program.
- */
-ops_status opsi_map_add_expression(struct map *map, const struct argument *out, struct program *program,
+ * `workspace` is NULL if the operator uses none. */
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
+                                   const struct argument *workspace, struct program *program,
                                    const ops_expr *expr, const ops_tensor *inputs, int count);
 
 ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,

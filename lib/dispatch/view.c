@@ -108,6 +108,6 @@ ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count)
     if (__builtin_mul_overflow(start, t.stride[axis], &offset) ||
         __builtin_mul_overflow(offset / (ptrdiff_t)block, dtype_size(t.dtype), &offset))
         return spoiled(TOO_LARGE, 0, 0, 0);
-    t.data = (char *)t.data + offset;
+    t.data = (void *)((uintptr_t)t.data + (uintptr_t)offset); /* the operator checks where that is */
     return t;
 }
