@@ -10,6 +10,7 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
+AC_ARG_VAR([WARNING_CFLAGS], [more warnings for the library alone, such as -Wconversion -Werror])
 AC_PROG_AWK
 AC_PROG_SED
 AM_PROG_AR
