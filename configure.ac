@@ -14,7 +14,7 @@ AC_ARG_VAR([WARNING_CFLAGS], [more warnings for the library alone, such as -Wcon
 AC_PROG_AWK
 AC_PROG_SED
 AM_PROG_AR
-# Position-independent objects serve both libraries, so the kernels are compiled once.
+# The static library can go into a shared one of its user.
 LT_INIT([pic-only])
 LT_LIB_M
 
