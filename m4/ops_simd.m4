@@ -22,10 +22,14 @@ AC_DEFUN([OPS_SIMD], [
 ops_kernel_sets=generic
 OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],
   [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }])
-OPS_KERNEL_SET([AVX512], [avx512], [x86_64], [-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma], [immintrin.h],
+OPS_KERNEL_SET([AVX512], [avx512], [x86_64], [-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c], [immintrin.h],
   [__m512 f(const void *p) { return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(7, p)); }])
-OPS_KERNEL_SET([AVX512_BF16], [avx512bf16], [x86_64], [$AVX512_CFLAGS -mavx512bf16], [immintrin.h],
+OPS_KERNEL_SET([AVX512_VNNI], [avx512vnni], [x86_64], [$AVX512_CFLAGS -mavx512vnni], [immintrin.h],
+  [__m512i f(__m512i x) { return _mm512_dpbusd_epi32(x, x, x); }])
+OPS_KERNEL_SET([AVX512_BF16], [avx512bf16], [x86_64], [$AVX512_VNNI_CFLAGS -mavx512bf16], [immintrin.h],
   [__m512 f(__m512 x) { return _mm512_dpbf16_ps(x, (__m512bh)x, (__m512bh)x); }])
 OPS_KERNEL_SET([NEON], [neon], [aarch64], [], [arm_neon.h],
   [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])
+OPS_KERNEL_SET([NEON_DOT], [neondot], [aarch64], [-march=armv8.2-a+dotprod], [arm_neon.h],
+  [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }])
 ])

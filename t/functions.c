@@ -107,6 +107,8 @@ static void every_function_meets_its_bound(void)
     static const ops_dtype dtypes[] = {OPS_F32, OPS_F64, OPS_F16, OPS_BF16};
     for (int type = 0; type < COUNT(dtypes); type++)
         for (const struct function *f = functions; f < functions + COUNT(functions); f++) {
+            if (!sampled())
+                continue;
             describe_case("%s in %s", f->text, dtype_name(dtypes[type]));
             const bool wide = dtypes[type] == OPS_F64;
             const double u = unit_roundoff(wide ? OPS_F64 : OPS_F32), subnormal = wide ? 0x1p-1074 : 0x1p-149;
@@ -242,6 +244,8 @@ static void random_expressions_equal_their_trees(void)
         if (!tree.exact)
             continue;
         done++;
+        if (!sampled())
+            continue;
         describe_case("%s", tree.text);
         const ops_expr expr = expression(tree.text);
         FOR_EACH_TARGET(t) {

@@ -61,7 +61,7 @@ static ops_status open_cpu(ops_handle *handle)
 static ops_status run_product(const ops_context *ctx, const struct product *product)
 {
     const struct cpu *const cpu = ctx->handle->state;
-    if (!cpu->openblas || !opsi_openblas_product(cpu, product))
+    if (!cpu->openblas || product->map.flags & OPS_REPRODUCIBLE || !opsi_openblas_product(cpu, product))
         opsi_cpu_product(cpu, ctx->workspace, product);
     return OPS_OK;
 }

@@ -12,6 +12,8 @@ struct cpu {
 };
 
 void opsi_cpu_map(const struct cpu *cpu, const struct map *map);
+/* A copy from `first` columns into a patch, one side of which has blocks. */
+void opsi_cpu_copy_blocks(const struct kernels *kernels, const struct patch *patch, ptrdiff_t first);
 void opsi_cpu_product(const struct cpu *cpu, ops_workspace workspace, const struct product *product);
 
 static inline int64_t least(int64_t a, int64_t b)
@@ -30,11 +32,22 @@ static inline int64_t round_up(int64_t a, int64_t unit)
     return (a + unit - 1) & -unit;
 }
 
+/* Along the axis of a type's blocks, a step is a whole block. */
 static inline struct block block_from(const struct operand *operand, char *start)
 {
+    int64_t rows = operand->stride[ROW], columns = operand->stride[COLUMN];
+    if (has_blocks(operand->dtype)) {
+        rows /= rows == 1 ? 1 : 32;
+        columns /= columns == 1 ? 1 : 32;
+    }
     const int64_t size = dtype_size(operand->dtype);
-    return (struct block){start, operand->dtype, (ptrdiff_t)(operand->stride[ROW] * size),
-                          (ptrdiff_t)(operand->stride[COLUMN] * size)};
+    return (struct block){start, operand->dtype, (ptrdiff_t)(rows * size), (ptrdiff_t)(columns * size)};
+}
+
+/* Where b is at this depth of k. */
+static inline struct block weights_at(struct block b, int64_t depth, int64_t column)
+{
+    return block_at(b, (ptrdiff_t)(has_blocks(b.dtype) ? depth / 32 : depth), (ptrdiff_t)column);
 }
 
 static inline struct block block_of(const struct map *map, const struct operand *operand, int64_t batch)

@@ -7,6 +7,7 @@ extern const struct kernels opsi_kernels_generic_f32, opsi_kernels_generic_f64;
 extern const struct kernels opsi_kernels_avx2_f32, opsi_kernels_avx2_f64;
 extern const struct kernels opsi_kernels_avx512_f32, opsi_kernels_avx512_f64;
 extern const struct kernels opsi_kernels_neon_f32, opsi_kernels_neon_f64;
+extern const struct quantised_kernels opsi_integer_avx512vnni, opsi_integer_neondot;
 void opsi_override_avx512bf16(struct kernels *kernels);
 
 #define PATHS(name)                                                       \
@@ -14,24 +15,38 @@ void opsi_override_avx512bf16(struct kernels *kernels);
         name, "cpu/" name "/map", "cpu/" name "/tile", "cpu/" name "/dot" \
     }
 
+#ifdef WITHOUT_DOUBLE /* dispatch then refuses f64, and the linker drops the kernels that nothing names */
+#define TABLES(set) &opsi_kernels_##set##_f32, &opsi_kernels_##set##_f32
+#else
+#define TABLES(set) &opsi_kernels_##set##_f32, &opsi_kernels_##set##_f64
+#endif
+
+/* Dot-product instructions override single slots of a set's table. */
 static const struct built {
-    const struct kernels *f32, *f64;
-    void (*override_f32)(struct kernels *kernels);
     struct paths paths;
+    const struct kernels *f32, *f64;
+    const struct quantised_kernels *integer;
+    void (*add_pairs)(struct kernels *kernels);
 } built[ISA_COUNT] = {
-    [ISA_GENERIC] = {&opsi_kernels_generic_f32, &opsi_kernels_generic_f64, NULL, PATHS("generic")},
+    [ISA_GENERIC] = {PATHS("generic"), TABLES(generic), NULL, NULL},
 #ifdef HAVE_AVX2
-    [ISA_AVX2] = {&opsi_kernels_avx2_f32, &opsi_kernels_avx2_f64, NULL, PATHS("avx2")},
+    [ISA_AVX2] = {PATHS("avx2"), TABLES(avx2), NULL, NULL},
 #endif
 #ifdef HAVE_AVX512
-    [ISA_AVX512] = {&opsi_kernels_avx512_f32, &opsi_kernels_avx512_f64, NULL, PATHS("avx512")},
+    [ISA_AVX512] = {PATHS("avx512"), TABLES(avx512), NULL, NULL},
+#endif
+#ifdef HAVE_AVX512_VNNI
+    [ISA_AVX512_VNNI] = {PATHS("avx512vnni"), TABLES(avx512), &opsi_integer_avx512vnni, NULL},
 #endif
 #ifdef HAVE_AVX512_BF16
-    [ISA_AVX512_BF16] = {&opsi_kernels_avx512_f32, &opsi_kernels_avx512_f64, opsi_override_avx512bf16,
-                         PATHS("avx512bf16")},
+    [ISA_AVX512_BF16] = {PATHS("avx512bf16"), TABLES(avx512), &opsi_integer_avx512vnni,
+                         opsi_override_avx512bf16},
 #endif
 #ifdef HAVE_NEON
-    [ISA_NEON] = {&opsi_kernels_neon_f32, &opsi_kernels_neon_f64, NULL, PATHS("neon")},
+    [ISA_NEON] = {PATHS("neon"), TABLES(neon), NULL, NULL},
+#endif
+#ifdef HAVE_NEON_DOT
+    [ISA_NEON_DOT] = {PATHS("neondot"), TABLES(neon), &opsi_integer_neondot, NULL},
 #endif
 };
 
@@ -45,7 +60,7 @@ static bool has(unsigned bits, unsigned wanted)
 
 static enum isa processor_isa(void)
 {
-    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6, HAS_AVX512_BF16 = 1 << 5 };
+    enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6, HAS_AVX512_VNNI = 1 << 11, HAS_AVX512_BF16 = 1 << 5 };
     unsigned eax, ebx, ecx, edx, saved;
     if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !has(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
         return ISA_GENERIC;
@@ -55,15 +70,28 @@ static enum isa processor_isa(void)
         return ISA_GENERIC;
     if (!has(saved, SAVES_ZMM) || !has(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
         return ISA_AVX2;
-    if (eax < 1 || !__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) || !has(eax, HAS_AVX512_BF16))
+    if (!has(ecx, HAS_AVX512_VNNI))
         return ISA_AVX512;
+    if (eax < 1 || !__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) || !has(eax, HAS_AVX512_BF16))
+        return ISA_AVX512_VNNI;
     return ISA_AVX512_BF16;
 }
-#else
-/* NEON is part of AArch64. */
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
 static enum isa processor_isa(void)
 {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? ISA_NEON_DOT : ISA_NEON;
+}
+#else
+/* With no one to ask, what the compiler was told of the processor. */
+static enum isa processor_isa(void)
+{
+#if defined(__aarch64__) && !defined(__ARM_FEATURE_DOTPROD)
+    return ISA_NEON;
+#else
     return ISA_COUNT - 1;
+#endif
 }
 #endif
 
@@ -73,6 +101,8 @@ void opsi_kernel_set_pick(struct kernel_set *set, enum isa highest)
     while (isa > highest || !built[isa].f32)
         isa--;
     *set = (struct kernel_set){isa, &built[isa].paths, *built[isa].f32, *built[isa].f64};
-    if (built[isa].override_f32)
-        built[isa].override_f32(&set->f32);
+    if (built[isa].integer)
+        set->f32.integer = *built[isa].integer;
+    if (built[isa].add_pairs)
+        built[isa].add_pairs(&set->f32);
 }

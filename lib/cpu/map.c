@@ -3,7 +3,8 @@
 
 /* A thread's least share, in elements: about what waking it costs. */
 enum { LEAST_SHARE = 16384 };
-/* Shares start at multiples of this many elements, so that two threads seldom write to one cache line. */
+/* Shares start at multiples of this many elements, so that none cuts a block, and two threads seldom write to
+ * one cache line. */
 enum { SHARE_GRAIN = 64 };
 /* An output of this many bytes would push itself out of the last-level cache, so it is not put there. */
 enum { STREAMING_BYTES = 16 << 20 };
@@ -13,6 +14,7 @@ struct job {
     const struct kernels *kernels;
     int64_t elements;
     int shares;
+    bool blocks;
 };
 
 static int64_t boundary(const struct job *job, int64_t share)
@@ -41,15 +43,19 @@ static void run_share(void *argument, size_t share)
         const int64_t line = at / columns, column = at % columns, row = line % rows;
         patch.columns = (ptrdiff_t)least(columns - column, end - at);
         patch.rows = patch.columns < columns ? 1 : (ptrdiff_t)least(rows - row, (end - at) / columns);
-        aim_patch(&patch, map, line / rows, row, column);
-        job->kernels->evaluate(&patch);
+        aim_patch(&patch, map, line / rows, row, job->blocks ? 0 : column);
+        if (job->blocks)
+            opsi_cpu_copy_blocks(job->kernels, &patch, (ptrdiff_t)column);
+        else
+            job->kernels->evaluate(&patch);
     }
 }
 
 void opsi_cpu_map(const struct cpu *cpu, const struct map *map)
 {
     const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
-    struct job job = {map, map->wide ? &cpu->set.f64 : &cpu->set.f32, elements,
-                      team_share_count(&cpu->team, (double)elements, LEAST_SHARE)};
+    const bool blocks = has_blocks(map->out.dtype) || (map->count > 0 && has_blocks(map->in[0].dtype));
+    struct job job = {map, map->wide && !blocks ? &cpu->set.f64 : &cpu->set.f32, elements,
+                      team_share_count(&cpu->team, (double)elements, LEAST_SHARE), blocks};
     team_run(&cpu->team, job.shares, run_share, &job);
 }

@@ -191,7 +191,7 @@ bool opsi_openblas_product(const struct cpu *cpu, const struct product *product)
     struct job job = {.blas = cpu->openblas};
     struct product transposed;
     if (!describe(&job, product)) {
-        if (product->b.packed)
+        if (!may_transpose(product))
             return false;
         transposed = *product;
         opsi_product_transpose(&transposed);

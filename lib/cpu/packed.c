@@ -17,7 +17,7 @@ int64_t opsi_cpu_packed_size(const ops_handle *handle, int32_t dtype, int64_t k,
 {
     const struct cpu *const cpu = handle->state;
     const struct packed_layout layout = packed_layout(&cpu->set, dtype, k, n);
-    return round_up(k, layout.pairs ? 2 : 1) * round_up(n, layout.kernels->lanes) * layout.element;
+    return bytes_of(dtype, round_up(k, layout.together) * round_up(n, layout.kernels->lanes));
 }
 
 static void pack_panel(const struct job *job, int64_t depth, int64_t column)
@@ -28,12 +28,14 @@ static void pack_panel(const struct job *job, int64_t depth, int64_t column)
         .rows = (ptrdiff_t)least(RUN, job->layout.k - depth),
         .columns = (ptrdiff_t)least(kernels->tile_columns, job->layout.n - column),
         .count = 1,
-        .out = {job->to + panel.offset, job->from.dtype, panel.pitch, (ptrdiff_t)job->layout.element},
-        .in = {block_at(job->from, (ptrdiff_t)depth, (ptrdiff_t)column)},
+        .out = {job->to + panel.offset, job->from.dtype, panel.pitch, (ptrdiff_t)dtype_size(job->from.dtype)},
+        .in = {weights_at(job->from, depth, column)},
     };
     if (copy.columns < kernels->tile_columns)
         memset(copy.out.data, 0, (size_t)panel.size);
-    if (job->layout.pairs)
+    if (job->layout.together == 4)
+        kernels->gather(copy.out.data, panel.pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
+    else if (job->layout.together == 2)
         kernels->load_pairs(copy.out.data, panel.pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
     else
         kernels->evaluate(&copy);

@@ -4,6 +4,9 @@
 /* Up to this many rows, b is read where it lies. Above, copying a panel pays for itself. */
 enum { MOST_IN_PLACE_ROWS = 64 };
 
+/* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
+enum { MOST_QUANTISED_DOT_ROWS = 4, MOST_WIDENING_ROWS = 8 };
+
 /* With so few rows, loads follow each other closely, and the hardware's prefetching beats ours. */
 enum { MOST_UNAIDED_DOT_ROWS = 1, MOST_UNAIDED_PACKED_ROWS = 4 };
 
@@ -34,7 +37,7 @@ bool opsi_plan_prefers_transpose(const struct product *product)
     enum { NARROW = 12 };
     const struct map *const map = &product->map;
     const int64_t m = map->shape[ROW], n = map->shape[COLUMN];
-    if (product->b.packed || m == 1)
+    if (!may_transpose(product) || m == 1)
         return false;
     if (least(m, n) <= NARROW && m != n) /* lanes go along n, so that is the place for the long side */
         return n < m;
@@ -48,7 +51,7 @@ static enum format format_of(int32_t dtype)
 
 static int64_t staged_size(const struct plan *plan)
 {
-    return plan->format == FORMAT_BOTH_PAIRS ? 2 : plan->kernels->real_size;
+    return plan->pairs ? 2 : plan->kernels->real_size;
 }
 
 static void plan_dot(struct plan *plan, int64_t m, int64_t k, int64_t weight_size)
@@ -71,36 +74,92 @@ static void plan_stream(struct plan *plan, int64_t m, int64_t weight_bytes)
     plan->lookahead = 2;
 }
 
-static void choose_method(struct plan *plan, const struct product *product)
+static void plan_on_quads(struct plan *plan, const struct operand *b)
+{
+    plan->expands = false;
+    plan->on_copy = plan->quantised->tile;
+    plan->in_place = b->packed ? plan->on_copy : NULL;
+    plan->height = plan->quantised->tile_rows;
+    plan->step = b->dtype == OPS_Q4_0 && plan->quantised->quantise ? 8 : 4;
+}
+
+static void choose_quantised_method(struct plan *plan, const struct product *product)
+{
+    const struct operand *const b = &product->b;
+    const int64_t m = product->map.shape[ROW];
+    const bool integer = product->map.flags & OPS_FAST_MATH;
+    const struct quantised_kernels *const kernels =
+        integer ? &plan->kernels->integer : &plan->kernels->widening;
+    plan->quantised = kernels;
+    if (!b->packed && b->stride[ROW] == 1 && kernels->dot && m <= MOST_QUANTISED_DOT_ROWS &&
+        !(product->map.flags & OPS_REPRODUCIBLE)) {
+        plan_dot(plan, m, product->k, 1);
+        plan->in_place = kernels->dot;
+        plan->height = kernels->dot_rows;
+        plan->step = 32;
+        plan->lookahead = 1;
+        return;
+    }
+    plan->method = b->packed ? METHOD_PACKED : METHOD_COPY;
+    plan->expands = !kernels->tile || (!integer && m > MOST_WIDENING_ROWS);
+    if (!plan->expands)
+        plan_on_quads(plan, b);
+}
+
+static void choose_plain_method(struct plan *plan, const struct product *product, int64_t weight_bytes)
 {
     const struct kernels *const kernels = plan->kernels;
     const struct operand *const a = &product->a, *const b = &product->b;
     const int64_t m = product->map.shape[ROW], k = product->k;
-    const int64_t weight_bytes = k * product->map.shape[COLUMN] * dtype_size(b->dtype);
+    const bool any_order = !(product->map.flags & OPS_REPRODUCIBLE);
+    const bool b_pairs = b->dtype == OPS_BF16 && kernels->load_pairs;
     const enum format stored = format_of(b->dtype);
-    const bool pairs = b->dtype == OPS_BF16 && kernels->load_pairs;
-    const bool both_pairs = pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1;
+    const bool pairs = any_order && b_pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1;
 
-    plan->method = METHOD_COPY;
-    plan->format = both_pairs ? FORMAT_BOTH_PAIRS : stored;
-    plan->depth = RUN;
-    plan->lookahead = 1;
-    plan->in_file = false;
+    plan->pairs = pairs;
     if (b->packed) {
+        const enum format format = pairs ? FORMAT_BOTH_PAIRS : b_pairs ? FORMAT_PAIRS : stored;
         plan->method = METHOD_PACKED;
+        plan->in_place = format == FORMAT_REAL ? plan->on_copy : kernels->tile[format];
+        plan->step = b_pairs ? 2 : 1;
         plan->lookahead = m > MOST_UNAIDED_PACKED_ROWS;
-        if (pairs && !both_pairs)
-            plan->format = FORMAT_PAIRS;
-    } else if (b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_IN_PLACE_ROWS &&
+    } else if (any_order && b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_IN_PLACE_ROWS &&
                2 * k >= m * kernels->lanes) {
-        plan_dot(plan, m, k,
-                 dtype_size(
-                     b->dtype)); /* with a shorter k, summing across lanes would cost more than a transpose */
+        /* With a shorter k, summing across lanes would cost more than a transpose. */
+        plan_dot(plan, m, k, dtype_size(b->dtype));
+        plan->in_place = kernels->dot[pairs ? FORMAT_BOTH_PAIRS : stored];
+        plan->height = kernels->dot_rows;
+        plan->step = pairs ? 2 * kernels->lanes : kernels->lanes;
     } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
-               m <= (both_pairs ? kernels->tile_rows : MOST_IN_PLACE_ROWS)) {
-        plan->format = stored;
+               m <= (pairs || !any_order ? kernels->tile_rows : MOST_IN_PLACE_ROWS)) {
         plan_stream(plan, m, weight_bytes);
+        plan->depth = any_order ? plan->depth : RUN;
+        plan->in_place = stored == FORMAT_REAL ? plan->on_copy : kernels->tile[stored];
+        plan->pairs = false;
+    } else if (pairs) {
+        plan->on_copy = kernels->tile[FORMAT_BOTH_PAIRS];
+        plan->step = 2;
     }
+}
+
+/* What serves every product is to copy each panel as reals. The rest are faster where they apply. */
+static void choose_method(struct plan *plan, const struct product *product)
+{
+    const struct kernels *const kernels = plan->kernels;
+    const int64_t weight_bytes = bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN]);
+    plan->method = METHOD_COPY;
+    plan->depth = RUN;
+    plan->pairs = plan->in_file = plan->expands = false;
+    plan->quantised = NULL;
+    plan->in_place = NULL;
+    plan->on_copy = product->map.flags & OPS_REPRODUCIBLE ? kernels->fused_tile : kernels->tile[FORMAT_REAL];
+    plan->height = kernels->tile_rows;
+    plan->step = 1;
+    plan->lookahead = 1;
+    if (is_quantised(product->b.dtype))
+        choose_quantised_method(plan, product);
+    else
+        choose_plain_method(plan, product, weight_bytes);
     if (weight_bytes <= SMALL_WEIGHTS)
         plan->lookahead = 0;
 }
@@ -125,22 +184,35 @@ static void cut_for_threads(struct plan *plan, int64_t m, int64_t batches)
     }
 }
 
+/* A copy may take half of the scratch memory. A panel narrows to fit, unless it is packed. */
+static void choose_width(struct plan *plan, const struct product *product, int64_t scratch)
+{
+    const struct kernels *const kernels = plan->kernels;
+    const int64_t depth = round_up(least(plan->depth, product->k), 4);
+    const int64_t most = scratch / 2 >> __builtin_ctz((unsigned)kernels->tile_columns);
+    if (plan->expands && plan->method == METHOD_PACKED && depth * kernels->real_size > most)
+        plan_on_quads(plan, &product->b);
+    const bool in_reals = plan->quantised ? plan->expands : !plan->in_place || plan->method == METHOD_STREAM;
+    const int64_t quads =
+        plan->quantised && plan->method == METHOD_COPY ? bytes_of(product->b.dtype, depth) : 0;
+    const int64_t reals = in_reals ? depth * kernels->real_size : 0;
+    plan->width = quads + reals <= most ? kernels->tile_columns : kernels->lanes;
+    plan->quads_size = (ptrdiff_t)round_up(quads * plan->width, CACHE_LINE);
+    plan->copy_size = plan->quads_size + (ptrdiff_t)round_up(reals * plan->width, CACHE_LINE);
+}
+
 static void choose_blocks(struct plan *plan, const struct product *product, int64_t scratch)
 {
     const struct kernels *const kernels = plan->kernels;
     const int64_t m = product->map.shape[ROW], n = product->map.shape[COLUMN], size = kernels->real_size;
 
-    const bool copies =
-        plan->method != METHOD_DOT && (plan->method != METHOD_PACKED || !kernels->tile[plan->format]);
-    const int64_t copied_column = copies ? least(plan->depth, product->k) * size : 0;
-    plan->width =
-        2 * copied_column * kernels->tile_columns <= scratch ? kernels->tile_columns : kernels->lanes;
+    choose_width(plan, product, scratch);
     plan->panels = (n + plan->width - 1) >> __builtin_ctz((unsigned)plan->width);
-    plan->copy_size = (ptrdiff_t)round_up(copied_column * plan->width, CACHE_LINE);
     /* An odd number of cache lines spreads the rows over the cache's sets. */
-    plan->a_pitch = (ptrdiff_t)(plan->method == METHOD_DOT
-                                    ? round_up(plan->depth * staged_size(plan), CACHE_LINE) | CACHE_LINE
-                                    : STAGED_PITCH * size);
+    plan->a_pitch =
+        (ptrdiff_t)(plan->method == METHOD_DOT
+                        ? round_up(round_up(plan->depth, 32) * staged_size(plan), CACHE_LINE) | CACHE_LINE
+                        : STAGED_PITCH * size);
 
     const int64_t room = scratch - plan->copy_size, sums_row = kernels->tile_columns * size;
     const int64_t staged_room = least(MOST_STAGED_BYTES, room - room / 4);

@@ -19,10 +19,16 @@ struct plan {
     /* These decide the order of the arithmetic, so they depend on neither threads nor workspace. */
     const struct kernels *kernels;
     enum method method;
-    enum format format; /* of b where it lies; a copy is in reals, or in pairs under FORMAT_BOTH_PAIRS */
-    int depth;          /* of one stretch of k */
+    int depth;                                 /* of one stretch of k */
+    bool pairs;                                /* a is staged in pairs, and so is a copy of b */
+    bool in_file;                              /* see struct tile */
+    const struct quantised_kernels *quantised; /* NULL unless b is */
 
-    bool in_file; /* see struct tile */
+    /* The kernels for a panel where it lies, if that is possible, and for a copy. Both give the same bits. */
+    tile_kernel *in_place, *on_copy;
+    bool expands; /* a copy of quantised weights is in reals, not in quads */
+    int height;   /* of a tile */
+    int step;     /* how much of k a kernel takes for each step of prefetching */
 
     bool prefetch_epilogue;
     unsigned lookahead; /* how many panels ahead to prefetch; 0 for not at all */
@@ -32,9 +38,10 @@ struct plan {
     int width; /* of a panel */
     int64_t panels, row_blocks, column_blocks, blocks;
 
-    /* A thread's scratch memory holds the copied panel, then the staged rows of a, then the sums. */
+    /* A thread's scratch memory holds the copied panel (quads first, then reals), then the staged rows of a,
+     * then the sums. */
     size_t scratch; /* its size; 0 for the stack */
-    ptrdiff_t copy_size, a_pitch;
+    ptrdiff_t quads_size, copy_size, a_pitch;
 };
 
 /* Whether out' = b' a' suits the kernels better. */

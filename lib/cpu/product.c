@@ -38,8 +38,10 @@ struct stretch {
 static void stage(const struct pass *pass, struct block a, int depth)
 {
     const struct plan *const plan = &pass->job->plan;
-    if (plan->format != FORMAT_BOTH_PAIRS) {
+    if (!plan->pairs) {
         plan->kernels->load(pass->staged, plan->a_pitch, &a, pass->rows, depth);
+        if (plan->quantised && plan->quantised->quantise)
+            plan->quantised->quantise(pass->staged, plan->a_pitch, pass->rows, depth, pass->b.dtype);
         return;
     }
     for (int row = 0; row < pass->rows; row++) {
@@ -54,20 +56,17 @@ static inline struct block first_panel(const struct pass *pass, int64_t depth)
 {
     const struct job *const job = pass->job;
     if (job->plan.method != METHOD_PACKED)
-        return block_at(pass->b, (ptrdiff_t)depth, (ptrdiff_t)pass->first_column);
+        return weights_at(pass->b, depth, pass->first_column);
     const struct packed_panel panel = packed_panel(&job->layout, depth, pass->first_column);
     return (struct block){pass->b.data + panel.offset, pass->b.dtype, panel.pitch,
-                          (ptrdiff_t)job->layout.element};
+                          (ptrdiff_t)dtype_size(pass->b.dtype)};
 }
 
 /* The steps of k that the kernel takes over one whole panel. */
 static int steps_per_panel(const struct plan *plan, int rows, int depth)
 {
-    const struct kernels *const kernels = plan->kernels;
-    const int steps = plan->format >= FORMAT_PAIRS ? (depth + 1) / 2 : depth;
-    if (plan->method == METHOD_DOT)
-        return steps / kernels->lanes * (plan->width / DOT_COLUMNS) * (int)divide_up(rows, kernels->dot_rows);
-    return steps * (int)divide_up(rows, kernels->tile_rows);
+    const int across = plan->method == METHOD_DOT ? plan->width / DOT_COLUMNS : 1;
+    return depth / plan->step * across * (int)divide_up(rows, plan->height);
 }
 
 /* Spreads the prefetching of one panel over the multiplying of another, as thinly as will do. */
@@ -77,12 +76,12 @@ static void plan_prefetch(const struct pass *pass, struct stretch *stretch)
     const struct plan *const plan = &pass->job->plan;
     const struct block *const b = &stretch->b;
     const ptrdiff_t size = (ptrdiff_t)dtype_size(b->dtype);
-    const bool packed = plan->method == METHOD_PACKED, by_k = b->column_step == size;
+    const bool packed = plan->method == METHOD_PACKED, by_k = b->column_step == size && !has_blocks(b->dtype);
     if (!packed && !by_k && b->row_step != size)
         return;
     const ptrdiff_t pitch = packed ? stretch->panel_step / MOST_STREAMS : by_k ? b->row_step : b->column_step;
     const int rows = packed ? MOST_STREAMS : by_k ? stretch->depth : plan->width;
-    ptrdiff_t row_bytes = packed ? pitch : (by_k ? plan->width : stretch->depth) * size;
+    ptrdiff_t row_bytes = packed ? pitch : (ptrdiff_t)bytes_of(b->dtype, by_k ? plan->width : stretch->depth);
     /* A row that starts inside a cache line also ends inside one, which along n is the next panel's first. */
     if (!by_k && ((uintptr_t)b->data | (uintptr_t)pitch) % CACHE_LINE != 0)
         row_bytes += CACHE_LINE - 1;
@@ -98,29 +97,37 @@ static void plan_prefetch(const struct pass *pass, struct stretch *stretch)
     stretch->prefetch_steps = lines / streams;
 }
 
+static void copy_panel(const struct pass *pass, const struct block *panel, struct tile *tile)
+{
+    const struct plan *const plan = &pass->job->plan;
+    const struct kernels *const kernels = plan->kernels;
+    char *const reals = pass->copy + plan->quads_size;
+    tile->b_pitch = (ptrdiff_t)round_up(tile->columns, kernels->lanes) * kernels->real_size;
+    tile->b = plan->quantised && !plan->expands ? pass->copy : reals;
+    if (!plan->quantised)
+        (plan->pairs ? kernels->load_pairs : kernels->load)(reals, tile->b_pitch, panel, tile->depth,
+                                                            tile->columns);
+    else if (plan->method == METHOD_COPY)
+        kernels->gather(pass->copy, tile->b_pitch, panel, tile->depth, tile->columns);
+    if (plan->expands)
+        kernels->expand(reals, plan->method == METHOD_COPY ? pass->copy : panel->data, tile->b_pitch,
+                        panel->dtype, tile->depth);
+}
+
 /* Points the tile at a panel, copying that first if need be, and returns the kernel for it. */
 static inline tile_kernel *open_panel(const struct pass *pass, struct block panel, struct tile *tile)
 {
     const struct plan *const plan = &pass->job->plan;
-    const struct kernels *const kernels = plan->kernels;
-    const ptrdiff_t padded = (ptrdiff_t)round_up(tile->columns, kernels->lanes);
+    const int64_t padded = round_up(tile->columns, plan->kernels->lanes);
     if (plan->method == METHOD_PACKED)
         panel.row_step = packed_pitch(&pass->job->layout, padded);
     tile->b = panel.data;
     tile->b_pitch = plan->method == METHOD_DOT ? panel.column_step : panel.row_step;
-    if (plan->method == METHOD_DOT)
-        return kernels->dot[plan->format];
-    if (plan->method == METHOD_PACKED ? kernels->tile[plan->format] != NULL
-                                      : plan->method == METHOD_STREAM && padded == tile->columns)
-        return kernels->tile[plan->format];
-
-    const bool pairs = plan->format == FORMAT_BOTH_PAIRS;
+    if (plan->in_place && (plan->method != METHOD_STREAM || padded == tile->columns))
+        return plan->in_place;
     const struct block source = panel;
-    tile->b = pass->copy;
-    tile->b_pitch = padded * kernels->real_size;
-    (pairs ? kernels->load_pairs : kernels->load)(pass->copy, tile->b_pitch, &source, tile->depth,
-                                                  tile->columns);
-    return kernels->tile[pairs ? FORMAT_BOTH_PAIRS : FORMAT_REAL];
+    copy_panel(pass, &source, tile);
+    return plan->on_copy;
 }
 
 /* Always inlined: GCC drops calls to a function that only prefetches. */
@@ -160,13 +167,13 @@ static inline void finish(struct pass *pass, const struct tile *tile, int row, i
 static void multiply_stretch(struct pass *pass, const struct stretch *stretch, uintptr_t onward)
 {
     const struct plan *const plan = &pass->job->plan;
-    const int height = plan->method == METHOD_DOT ? plan->kernels->dot_rows : plan->kernels->tile_rows;
     const ptrdiff_t sums_pitch = plan->kernels->tile_columns * plan->kernels->real_size;
     struct block panel = stretch->b;
     char *sums = pass->sums;
     struct tile tile;
     tile.a_pitch = plan->a_pitch;
     tile.depth = stretch->depth;
+    tile.b_dtype = panel.dtype;
     tile.first = stretch->first;
     tile.in_file = plan->in_file;
     tile.ahead = stretch->shape;
@@ -179,7 +186,7 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch, u
         tile.ahead.row_end = tile.ahead.at + tile.ahead.row_bytes;
         tile.prefetch_steps = tile.ahead.at ? stretch->prefetch_steps : 0;
         for (int row = 0; row < pass->rows; row += tile.rows) {
-            tile.rows = next_height(pass->rows - row, height);
+            tile.rows = next_height(pass->rows - row, plan->height);
             tile.a = pass->staged + row * plan->a_pitch;
             tile.sums = sums + row * sums_pitch;
             if (stretch->last && plan->prefetch_epilogue)

@@ -19,9 +19,9 @@ struct text {
 static const char devices[] = "auto, cpu, cuda, reference";
 static const char vendors[] = "auto, never, always";
 #if defined(__x86_64__)
-static const char isas[] = "generic, avx2, avx512, avx512bf16";
+static const char isas[] = "generic, avx2, avx512, avx512vnni, avx512bf16";
 #elif defined(__aarch64__)
-static const char isas[] = "generic, neon";
+static const char isas[] = "generic, neon, neondot";
 #else
 static const char isas[] = "generic";
 #endif

@@ -12,9 +12,11 @@ enum isa {
 #if defined(__x86_64__)
     ISA_AVX2,
     ISA_AVX512,
+    ISA_AVX512_VNNI,
     ISA_AVX512_BF16,
 #elif defined(__aarch64__)
     ISA_NEON,
+    ISA_NEON_DOT,
 #endif
     ISA_COUNT
 };

@@ -73,12 +73,33 @@ static char *memory_on(const struct target *target, size_t size, bool at_start)
 
 const char *dtype_name(ops_dtype dtype)
 {
-    return (const char *[]){"f32", "f64", "f16", "bf16"}[dtype - OPS_F32];
+    return (const char *[]){"f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"}[dtype - OPS_F32];
 }
 
 size_t dtype_bytes(ops_dtype dtype)
 {
-    return (size_t[]){4, 8, 2, 2}[dtype - OPS_F32];
+    return (size_t[]){4, 8, 2, 2, 1, 34, 18}[dtype - OPS_F32];
+}
+
+int64_t dtype_group(ops_dtype dtype)
+{
+    return dtype >= OPS_Q8_0 ? 32 : 1;
+}
+
+static size_t dense_bytes(ops_dtype dtype, int64_t count)
+{
+    return (size_t)(count / dtype_group(dtype)) * dtype_bytes(dtype);
+}
+
+/* The view with blocks in place of elements, or the other way. */
+static ops_tensor regrouped(ops_tensor view, bool to_blocks)
+{
+    for (int axis = 0; dtype_group(view.dtype) > 1 && axis < view.rank; axis++) {
+        int64_t *const field = axis + 1 < view.rank ? &view.stride[axis] : &view.shape[axis];
+        if (*field != INT64_MIN)
+            *field = to_blocks ? *field / 32 : *field * 32;
+    }
+    return view;
 }
 
 double unit_roundoff(ops_dtype dtype)
@@ -90,26 +111,30 @@ double unit_roundoff(ops_dtype dtype)
 static int64_t arrange(struct array *array, enum arrangement arrangement)
 {
     ops_tensor *const view = &array->view;
+    const bool blocks = dtype_group(view->dtype) > 1; /* their axis stays innermost and dense */
+    *view = regrouped(*view, true);
     int order[OPS_MAX_RANK]; /* innermost first */
     for (int i = 0; i < view->rank; i++) {
-        const int other = arrangement == SCRAMBLED              ? (int)random_in(0, i)
-                          : arrangement == TRANSPOSED && i == 1 ? 0
-                                                                : i;
+        const int other = arrangement == SCRAMBLED ? (int)random_in(blocks && i > 0, i)
+                          : arrangement == TRANSPOSED && i == 1 && !blocks ? 0
+                                                                           : i;
         order[i] = other == i ? 0 : order[other];
         order[other] = view->rank - 1 - i;
     }
     int64_t first = arrangement == SHIFTED, span = 1, step = 1;
     for (int i = 0; i < view->rank; i++) {
         const int64_t last = view->shape[order[i]] > 0 ? view->shape[order[i]] - 1 : 0;
-        if (arrangement == SCRAMBLED && random_in(0, 2) == 0)
+        const bool scrambled = arrangement == SCRAMBLED && !(blocks && i == 0);
+        if (scrambled && random_in(0, 2) == 0)
             step *= 2;
-        const bool reversed = arrangement == SCRAMBLED && random_in(0, 3) == 0;
+        const bool reversed = scrambled && random_in(0, 3) == 0;
         /* The stride of a size-1 axis must mean nothing. */
-        view->stride[order[i]] = arrangement == SCRAMBLED && last == 0 ? INT64_MIN : reversed ? -step : step;
+        view->stride[order[i]] = scrambled && last == 0 ? INT64_MIN : reversed ? -step : step;
         first += reversed ? last * step : 0;
         span += last * step;
         step = step * (last + 1) + (arrangement == PADDED ? random_in(1, 9) : 0);
     }
+    *view = regrouped(*view, false);
     array->size = array->count ? (size_t)(span + (arrangement == SHIFTED)) * dtype_bytes(view->dtype) : 0;
     return array->count ? first : 0;
 }
@@ -129,11 +154,11 @@ static ops_tensor dense_like(const struct array *array, const double *values)
 /* Finds each element by the definition of a view, not through the library's handling of strides. */
 static void move_elements(const struct array *array, char *memory, char *dense, bool to_dense)
 {
-    const ops_tensor view = view_in(array, memory);
+    const ops_tensor view = regrouped(view_in(array, memory), true);
     const int64_t size = (int64_t)dtype_bytes(view.dtype);
     int64_t index[OPS_MAX_RANK] = {0};
     char *element = view.data;
-    for (int64_t i = 0; i < array->count; i++, dense += size) {
+    for (int64_t i = 0; i < array->count; i += dtype_group(view.dtype), dense += size) {
         memcpy(to_dense ? dense : element, to_dense ? element : dense, (size_t)size);
         for (int axis = view.rank - 1; axis >= 0; axis--) {
             if (view.shape[axis] == 1)
@@ -150,7 +175,7 @@ static void move_elements(const struct array *array, char *memory, char *dense, 
 /* Returns the values in the type, and leaves in `rounded` what they have become. */
 static char *round_to(ops_dtype dtype, int64_t count, const double *values, double *rounded)
 {
-    char *const dense = temporary((size_t)count * dtype_bytes(dtype));
+    char *const dense = temporary(dense_bytes(dtype, count));
     must(ops_copy(&oracle, ops_vector(dense, dtype, count), ops_vector(values, OPS_F64, count)));
     must(ops_copy(&oracle, ops_vector(rounded, OPS_F64, count), ops_vector(dense, dtype, count)));
     return dense;
@@ -170,6 +195,24 @@ double *filled(int64_t count, double value)
     return values;
 }
 
+/* Every code, -128 and -8 included, under scales of either sign: +-1 for integers, else near 1/128. */
+static void fill_with_codes(struct array *array, enum fill fill)
+{
+    const ops_dtype dtype = array->view.dtype;
+    const size_t size = dense_bytes(dtype, array->count);
+    char *const dense = temporary(size);
+    for (size_t i = 0; i < size; i++)
+        dense[i] = (char)random_bits();
+    for (size_t i = 0; dtype != OPS_I8 && i < size; i += dtype_bytes(dtype)) {
+        const uint16_t scale =
+            (uint16_t)(random_in(0, 1) << 15 | (fill == INTEGERS ? 0x3C00 : random_in(0x1800, 0x2400)));
+        memcpy(dense + i, &scale, sizeof scale);
+    }
+    must(ops_copy(&oracle, ops_vector(array->values, OPS_F64, array->count),
+                  ops_vector(dense, dtype, array->count)));
+    move_elements(array, array->memory, dense, false);
+}
+
 struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement arrangement, enum fill fill)
 {
     struct array *const array = temporary(sizeof *array);
@@ -183,6 +226,10 @@ struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement ar
     array->values = filled(array->count, NAN);
     if (fill == NANS)
         return array;
+    if (dtype >= OPS_I8) {
+        fill_with_codes(array, fill);
+        return array;
+    }
     for (int64_t i = 0; i < array->count; i++)
         array->values[i] =
             fill == INTEGERS ? (double)random_in(-3, 3) : (double)(random_bits() >> 11) * 0x1p-52 - 1;
@@ -212,20 +259,37 @@ ops_tensor array_on(struct array *array, const struct target *target)
     return view_in(array, array->placed);
 }
 
-const double *array_result(struct array *array, const struct target *target)
+const void *array_bytes(struct array *array, const struct target *target)
 {
-    const size_t bytes = (size_t)array->count * dtype_bytes(array->view.dtype);
+    const size_t bytes = dense_bytes(array->view.dtype, array->count);
     char *const memory = temporary(array->size), *const dense = temporary(bytes);
-    double *const values = filled(array->count, 0);
     must(ops_download(&target->ctx, memory, array->placed, array->size));
     move_elements(array, memory, dense, true);
-    must(ops_copy(&oracle, ops_vector(values, OPS_F64, array->count),
-                  ops_vector(dense, array->view.dtype, array->count)));
-    move_elements(array, memory, memset(dense, POISON, bytes), false);
+    move_elements(array, memory, memset(temporary(bytes), POISON, bytes), false);
     for (size_t i = 0; i < array->size; i++)
         if ((unsigned char)memory[i] != POISON && !FAIL("byte %zu, outside the view, was written", i))
             break;
+    return dense;
+}
+
+const double *array_result(struct array *array, const struct target *target)
+{
+    double *const values = filled(array->count, 0);
+    must(ops_copy(&oracle, ops_vector(values, OPS_F64, array->count),
+                  ops_vector(array_bytes(array, target), array->view.dtype, array->count)));
     return values;
+}
+
+struct array *array_rearranged(const struct array *array, enum arrangement arrangement)
+{
+    struct shape shape = {array->view.rank, {0}};
+    memcpy(shape.size, array->view.shape, sizeof shape.size);
+    struct array *const other = array_new(array->view.dtype, shape, arrangement, NANS);
+    char *const dense = temporary(dense_bytes(array->view.dtype, array->count));
+    move_elements(array, array->memory, dense, true);
+    move_elements(other, other->memory, dense, false);
+    other->values = array->values;
+    return other;
 }
 
 ops_tensor array_exact(const struct array *array)

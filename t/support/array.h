@@ -21,6 +21,7 @@ enum arrangement {
     ARRANGEMENTS
 };
 
+/* Quantised types get random codes, with scales that keep integers whole. */
 enum fill {
     NANS,
     INTEGERS, /* -3 to 3: their sums are exact in any order */
@@ -39,12 +40,15 @@ struct array {
 struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement arrangement, enum fill fill);
 /* Rounds the values to the array's type. */
 struct array *array_of(ops_dtype dtype, struct shape shape, const double *values);
+struct array *array_rearranged(const struct array *array, enum arrangement arrangement);
 void array_assign(struct array *array, const double *values);
 struct array *array_constant(ops_dtype dtype, struct shape shape, enum arrangement arrangement, double value);
 
 ops_tensor array_on(struct array *array, const struct target *target);
 /* What the latest copy holds now. Fails the test if a byte between the elements has changed. */
 const double *array_result(struct array *array, const struct target *target);
+/* The same, as dense elements of the array's own type. */
+const void *array_bytes(struct array *array, const struct target *target);
 
 /* For the oracle: a dense f64 tensor of the values, or of their magnitudes. NULL gives ops_none. */
 ops_tensor array_exact(const struct array *array);
@@ -57,7 +61,9 @@ void *temporary(size_t size);
 void arrays_release(void);
 
 const char *dtype_name(ops_dtype dtype);
+/* The bytes of a group, and its elements: one, or a block of 32. */
 size_t dtype_bytes(ops_dtype dtype);
+int64_t dtype_group(ops_dtype dtype);
 /* Half the distance from 1 to the next number of the type. */
 double unit_roundoff(ops_dtype dtype);
 

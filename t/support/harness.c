@@ -26,9 +26,11 @@ static struct target targets[] = {
 #if defined(__x86_64__)
     {"cpu avx2", CPU("avx2", 3, NEVER), -1, {0}},
     {"cpu avx512", CPU("avx512", 3, NEVER), -1, {0}},
+    {"cpu avx512vnni", CPU("avx512vnni", 3, NEVER), -1, {0}},
     {"cpu avx512bf16", CPU("avx512bf16", 3, NEVER), -1, {0}},
 #elif defined(__aarch64__)
     {"cpu neon", CPU("neon", 3, NEVER), -1, {0}},
+    {"cpu neondot", CPU("neondot", 3, NEVER), -1, {0}},
 #endif
     {"cpu, one thread, no workspace", CPU(NULL, 1, AUTO), 0, {0}},
     {"cpu, small workspace", CPU(NULL, 2, NEVER), 150001, {0}},
@@ -53,7 +55,7 @@ static const struct target *current;
 static int tests, failed_tests, failures;
 static const char *skipped;
 static char case_text[1024];
-static uint64_t seed, random_state;
+static uint64_t seed, random_state, cases;
 
 void must(ops_status status)
 {
@@ -131,6 +133,7 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
             open_target(&targets[i], &states[i]);
     }
     random_state = seed;
+    cases = 0;
     failures = 0;
     skipped = NULL;
     case_text[0] = '\0';
@@ -205,6 +208,14 @@ uint64_t random_bits(void)
 int64_t random_in(int64_t low, int64_t high)
 {
     return low + (int64_t)(random_bits() % (uint64_t)(high - low + 1));
+}
+
+/* Scattered, since every Nth would follow the loop that makes the cases. */
+bool sampled(void)
+{
+    const char *const given = getenv("OPS_TEST_SAMPLE");
+    const uint64_t share = given ? strtoull(given, NULL, 10) : 1;
+    return share <= 1 || (cases++ * UINT64_C(0x9E3779B97F4A7C15) >> 32) * share >> 32 == 0;
 }
 
 ops_expr expression(const char *text)

@@ -2,6 +2,7 @@
  *
  * OPS_TEST_SEED=N         other random cases
  * OPS_TEST_TARGET=TEXT    only the targets whose names contain this
+ * OPS_TEST_SAMPLE=N       only one in N of the cases that come in hundreds, for slow machines
  * OPS_TEST_REQUIRE_CUDA=1 a missing GPU is a failure, not a skip
  */
 #ifndef OPS_TEST_HARNESS_H
@@ -61,6 +62,9 @@ void must(ops_status status);
 uint64_t random_bits(void);
 int64_t random_in(int64_t low, int64_t high);
 #define RANDOM_OF(array) ((array)[random_in(0, COUNT(array) - 1)])
+
+/* Whether to run the next case. Always true without OPS_TEST_SAMPLE, and for a test's first case. */
+bool sampled(void);
 
 ops_expr expression(const char *text);
 

@@ -56,11 +56,13 @@ static struct shape bias_shape(const struct product_case *c, struct shape out)
 static ops_status call(const ops_context *ctx, const struct product_case *c, struct operands o)
 {
     const ops_expr expr = expression(epilogue);
-    const unsigned gemv_flags = c->flags & OPS_TRANS_B ? c->flags ^ OPS_TRANS_B : c->flags | OPS_TRANS_A;
+    /* The oracle works in f64, where gelu cannot be reproducible. */
+    const unsigned flags = ctx == &oracle ? c->flags & ~(unsigned)OPS_REPRODUCIBLE : c->flags;
+    const unsigned gemv_flags = flags & OPS_TRANS_B ? flags ^ OPS_TRANS_B : flags | OPS_TRANS_A;
     switch (c->call) {
-    case LINEAR: return ops_linear(ctx, o.out, o.a, o.b, o.bias, c->flags);
-    case LINEAR_MAP: return ops_linear_map(ctx, o.out, o.a, o.b, o.bias, &expr, &o.residual, 1, c->flags);
-    case GEMM: return ops_gemm(ctx, o.out, c->alpha, o.a, o.b, c->beta, c->flags);
+    case LINEAR: return ops_linear(ctx, o.out, o.a, o.b, o.bias, flags);
+    case LINEAR_MAP: return ops_linear_map(ctx, o.out, o.a, o.b, o.bias, &expr, &o.residual, 1, flags);
+    case GEMM: return ops_gemm(ctx, o.out, c->alpha, o.a, o.b, c->beta, flags);
     default: return ops_gemv(ctx, o.out, c->alpha, o.b, o.a, c->beta, gemv_flags);
     }
 }
@@ -85,17 +87,36 @@ static void check_path(const struct product_case *c, const struct target *target
     snprintf(own, sizeof own, "%s/%s", cuda ? "cuda" : "cpu", config->isa ? config->isa : "");
     if (config->device == OPS_DEVICE_REFERENCE)
         CHECK(strcmp(path, "reference") == 0);
-    else if (config->vendor == OPS_VENDOR_NEVER)
+    else if (config->vendor == OPS_VENDOR_NEVER || c->flags & OPS_REPRODUCIBLE)
         CHECK(strncmp(path, own, strlen(own)) == 0);
     else if (config->vendor == OPS_VENDOR_ALWAYS && c->vendor_takes && (cuda || !half))
         CHECK(strcmp(path, cuda ? "cublas" : "openblas") == 0);
+}
+
+static bool may_quantise_activations(const struct product_case *c)
+{
+    return c->flags & OPS_FAST_MATH && c->b.dtype >= OPS_I8;
+}
+
+/* An activation may then be off by 1/254 of its block's largest: 2^-7 of the size that it gets here. */
+static ops_tensor activation_magnitudes(const struct product_case *c, const struct array *a)
+{
+    const ops_tensor magnitudes = array_magnitudes(a);
+    const int64_t step = c->flags & OPS_TRANS_A ? c->m : 1;
+    for (int64_t i = 0; may_quantise_activations(c) && i < a->count; i++) {
+        double *const size = (double *)magnitudes.data + i;
+        const int64_t p = i / step % c->k;
+        for (int64_t other = p / 32 * 32; other < p / 32 * 32 + 32 && other < c->k; other++)
+            *size = fmax(*size, fabs(a->values[i + (other - p) * step]) * 128 / 254);
+    }
+    return magnitudes;
 }
 
 /* (k + 4) u (|alpha| |a| |b| + |beta| |addend|), and what the epilogue adds to that. */
 static const double *slack_of(const struct product_case *c, struct operands magnitudes,
                               const struct array *out)
 {
-    if (c->fill == INTEGERS && c->call != LINEAR_MAP)
+    if (c->fill == INTEGERS && c->call != LINEAR_MAP && !may_quantise_activations(c))
         return NULL;
     struct product_case sizes = *c;
     sizes.call = c->call == LINEAR_MAP ? LINEAR : c->call;
@@ -116,6 +137,8 @@ static const double *slack_of(const struct product_case *c, struct operands magn
 
 void check_product(const struct product_case *c)
 {
+    if (!sampled())
+        return;
     describe(c, "the oracle");
     const bool vector = c->vector || c->call == GEMV, scales = c->call == GEMM || c->call == GEMV;
     const struct shape shape = with_axis(vector ? c->batch : with_axis(c->batch, c->m), c->n);
@@ -133,7 +156,8 @@ void check_product(const struct product_case *c)
                                    : array_new(c->a.dtype, bias_shape(c, shape), c->a.arrangement, c->fill);
     struct array *const residual = c->call != LINEAR_MAP ? NULL
                                    : c->in_place         ? out
-                                                 : array_new(c->b.dtype, shape, c->b.arrangement, c->fill);
+                                                 : array_new(c->b.dtype < OPS_I8 ? c->b.dtype : c->a.dtype,
+                                                             shape, c->b.arrangement, c->fill);
 
     double *const wanted = memcpy(filled(out->count, 0), out->values, (size_t)out->count * sizeof(double));
     must(call(&oracle, c,
@@ -141,7 +165,7 @@ void check_product(const struct product_case *c)
                                 array_exact(b), array_exact(bias), array_exact(residual)}));
     const double *const slack =
         slack_of(c,
-                 (struct operands){array_magnitudes(out), array_magnitudes(a), array_magnitudes(b),
+                 (struct operands){array_magnitudes(out), activation_magnitudes(c, a), array_magnitudes(b),
                                    array_magnitudes(bias), array_magnitudes(residual)},
                  out);
 

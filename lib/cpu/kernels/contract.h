@@ -7,8 +7,8 @@
 
 enum { CACHE_LINE = 64, DOT_COLUMNS = 4 };
 
-/* A tile kernel sums k in runs of at most this length, each from zero. Longer runs save additions; shorter
- * ones keep a panel of b in a closer cache. */
+/* A tile kernel sums k in runs of at most this length, each from zero. OPS_REPRODUCIBLE promises
+ * this length, so it is not for tuning. */
 enum { RUN = 256 };
 
 /* The pitch of staged rows of a, in reals. The excess over RUN spreads them over the cache's sets. */
@@ -42,6 +42,7 @@ struct tile {
     ptrdiff_t a_pitch, b_pitch;
     char *sums; /* reals, with a pitch of tile_columns */
     int rows, columns, depth;
+    int32_t b_dtype;
     bool first;   /* the sums start here */
     bool in_file; /* a dot kernel finishes each column before it starts the next; one row only */
     struct ahead ahead;
@@ -78,6 +79,18 @@ static inline int next_height(int rows_left, int most)
 
 typedef void tile_kernel(struct tile *tile);
 
+/* A panel of quads is how kernels like quantised weights. For each block of k it has a row of f16 scales
+ * (OPS_I8 has none), and then rows of 32-bit words: word i of a column is bytes 4 i to 4 i + 3 of its codes.
+ * The pitch is that of the words, in whole vectors. OPS_I8 may end inside a block, with its last word filled
+ * with zeros. */
+struct quantised_kernels {
+    tile_kernel *tile; /* on a panel of quads */
+    tile_kernel *dot;  /* on weights where they lie, contiguous in k */
+    int tile_rows, dot_rows;
+    /* Turns staged rows of reals into what these kernels take, in place. NULL if they take reals. */
+    void (*quantise)(char *rows, ptrdiff_t pitch, int count, int depth, int32_t b_dtype);
+};
+
 struct kernels {
     int real_size, lanes, tile_rows, tile_columns, dot_rows;
 
@@ -87,6 +100,17 @@ struct kernels {
 
     /* b is contiguous in k, and b_pitch steps through n. At most dot_rows by tile_columns. */
     tile_kernel *dot[FORMAT_COUNT];
+
+    /* As tile[FORMAT_REAL], but each multiply-add is certain to round only once. */
+    tile_kernel *fused_tile;
+
+    /* Sets without vectors have neither of these, and expand each panel. */
+    struct quantised_kernels widening, integer;
+
+    /* From quantised weights, whose rows are blocks if they have those, to a panel of quads; from that to
+     * reals. */
+    void (*gather)(char *to, ptrdiff_t pitch, const struct block *from, int depth, int columns);
+    void (*expand)(char *to, const char *panel, ptrdiff_t pitch, int32_t dtype, int depth);
 
     /* Converts a block to rows of reals. Writes whole vectors, so up to lanes - 1 reals past the last row. */
     void (*load)(char *to, ptrdiff_t pitch, const struct block *from, int rows, int columns);

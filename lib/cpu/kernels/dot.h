@@ -1,6 +1,46 @@
 /* The inner-product kernels, for a few rows of a against weights that are contiguous in k. They read the
  * weights where they lie, and sum across lanes only at the end, four columns at a time. */
+#ifndef OPS_CPU_KERNELS_DOT_H
+#define OPS_CPU_KERNELS_DOT_H
+
 #include "cpu/kernels/tile.h"
+
+/* Scales and codes take registers too. */
+enum { QUANTISED_DOT_ROWS = DOT_ROWS * 2 / 3 };
+
+VECTOR_FN void start_sums(int rows, const struct tile *tile)
+{
+    real *const sums = (real *)tile->sums;
+    for (ptrdiff_t i = 0; i < (tile->first ? rows : 0); i++)
+        UNROLL
+    for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
+        v_store(sums + i * TILE_COLUMNS + j * LANES, v_set(0));
+}
+
+/* For a kernel that takes this much of k at a step. */
+VECTOR_FN struct ahead start_dot(int rows, struct tile *tile, int step)
+{
+    start_sums(rows, tile);
+    return take_ahead(tile, tile->depth / step * (tile->columns / DOT_COLUMNS));
+}
+
+/* Past the last column, that column again. */
+VECTOR_FN void dot_columns(const char *b[DOT_COLUMNS], const struct tile *tile, int column)
+{
+    b[0] = tile->b + column * tile->b_pitch;
+    UNROLL
+    for (int j = 1; j < DOT_COLUMNS; j++)
+        b[j] = b[j - 1] + (column + j < tile->columns ? tile->b_pitch : 0);
+}
+
+VECTOR_FN void dot_clear(int rows, vec sum[DOT_ROWS][DOT_COLUMNS])
+{
+    UNROLL
+    for (int i = 0; i < rows; i++)
+        UNROLL
+    for (int j = 0; j < DOT_COLUMNS; j++)
+        sum[i][j] = v_set(0);
+}
 
 /* Elements of k in a vector. */
 VECTOR_FN int dot_step_of(enum format format)
@@ -44,11 +84,7 @@ VECTOR_FN void dot_step(enum format format, int rows, vec sum[DOT_ROWS][DOT_COLU
 VECTOR_FN void dot_abreast(enum format format, int rows, const struct tile *tile, struct ahead *ahead,
                            const char *const b[DOT_COLUMNS], vec sum[DOT_ROWS][DOT_COLUMNS])
 {
-    UNROLL
-    for (int i = 0; i < rows; i++)
-        UNROLL
-    for (int j = 0; j < DOT_COLUMNS; j++)
-        sum[i][j] = v_set(0);
+    dot_clear(rows, sum);
     const int step = dot_step_of(format), tail = tile->depth & (step - 1), whole = tile->depth - tail;
     for (ptrdiff_t at = 0; at < whole; at += step) {
         if (rows > 1)
@@ -80,26 +116,14 @@ VECTOR_FN vec dot_in_file(enum format format, const char *a, const char *b, int 
     return (chain[0] + chain[1]) + (chain[2] + chain[3]);
 }
 
-VECTOR_FN void dot_body(enum format format, bool in_file, int rows, struct tile *callers)
+VECTOR_FN void dot_body(int rows, enum format format, bool in_file, struct tile *callers)
 {
     const struct tile tile = *callers; /* which the stores cannot alias */
     real *const sums = (real *)tile.sums;
-    if (tile.first) {
-        UNROLL
-        for (ptrdiff_t i = 0; i < rows; i++)
-            UNROLL
-        for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
-            v_store(sums + i * TILE_COLUMNS + j * LANES, v_set(0));
-    }
-    struct ahead ahead = take_ahead(callers, tile.depth / dot_step_of(format) * (tile.columns / DOT_COLUMNS));
-    const char *next = tile.b;
+    struct ahead ahead = start_dot(rows, callers, dot_step_of(format));
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
-        UNROLL
-        for (int j = 0; j < DOT_COLUMNS; j++) { /* past the last column, that column again */
-            b[j] = next;
-            next += column + j + 1 < tile.columns ? tile.b_pitch : 0;
-        }
+        dot_columns(b, &tile, column);
         vec sum[DOT_ROWS][DOT_COLUMNS];
         if (in_file) {
             UNROLL
@@ -117,19 +141,10 @@ VECTOR_FN void dot_body(enum format format, bool in_file, int rows, struct tile 
 
 VECTOR_FN void dot_of_format(enum format format, struct tile *tile)
 {
-    _Static_assert(DOT_ROWS <= 6, "each height needs a case");
     if (LANES > 1 && tile->in_file)
-        dot_body(format, true, 1, tile);
-    else if (tile->rows == 1)
-        dot_body(format, false, 1, tile);
-    else if (DOT_ROWS == 2 || tile->rows == 2)
-        dot_body(format, false, 2, tile);
-    else if (DOT_ROWS == 3 || tile->rows == DOT_ROWS)
-        dot_body(format, false, DOT_ROWS, tile);
-    else if (tile->rows == 3)
-        dot_body(format, false, smaller(3, DOT_ROWS), tile);
-    else if (tile->rows == 4)
-        dot_body(format, false, smaller(4, DOT_ROWS), tile);
+        dot_body(1, format, true, tile);
     else
-        dot_body(format, false, smaller(5, DOT_ROWS), tile);
+        WITH_HEIGHT(tile->rows, DOT_ROWS, dot_body, format, false, tile);
 }
+
+#endif

@@ -71,10 +71,14 @@ static void scale_and_add(const struct patch *patch, const real *sums, struct bl
         for (int at = 0; at < columns; at += LANES) {
             const int count = smaller(LANES, columns - at);
             vec x = alpha * v_load(sums + row * TILE_COLUMNS + at);
-            if (addend.data)
-                x = v_multiply_add(
-                    beta, load_as(FORMAT_REAL, addend.data + row * addend.row_step + at * REAL_SIZE, count),
-                    x);
+            if (addend.data) {
+                const vec term =
+                    load_as(FORMAT_REAL, addend.data + row * addend.row_step + at * REAL_SIZE, count);
+                if (LANES == 1 && patch->beta == 1) /* the same bits, without a call to libm */
+                    x += term;
+                else
+                    x = v_fma(beta, term, x);
+            }
             store_as(FORMAT_REAL, to.data + row * to.row_step + at * REAL_SIZE, x, count);
         }
 }

@@ -58,8 +58,11 @@ static void execute(int opcode, real *to, const struct source source[3], ptrdiff
     case OP_SWISH: EACH(math_swish(A, B)); break;
 #endif
     default:
+#ifndef WITHOUT_DOUBLE
         for (ptrdiff_t i = 0; i < count; i++)
             to[i] = (real)libm_function(opcode, a.data[i & a.mask], b.data[i & b.mask]);
+#endif
+        break;
     }
 }
 

@@ -53,6 +53,7 @@ VECTOR_FN real load_element(int32_t dtype, const char *from)
         uint16_t half;
     } element;
     switch (dtype) {
+    case OPS_I8: return *(const int8_t *)from;
     case OPS_F32: memcpy(&element, from, sizeof element.f32); return element.f32;
     case OPS_F64: memcpy(&element, from, sizeof element.f64); return (real)element.f64;
     default:
@@ -98,7 +99,7 @@ static void load(char *to, ptrdiff_t pitch, const struct block *from, int rows, 
         load_contiguous(FORMAT_REAL, to, pitch, from, rows, columns);
     else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_F16)
         load_contiguous(FORMAT_F16, to, pitch, from, rows, columns);
-    else if (contiguous && REAL_BITS == 32)
+    else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_BF16)
         load_contiguous(FORMAT_BF16, to, pitch, from, rows, columns);
     else
         load_scattered(to, pitch, *from, rows, columns);

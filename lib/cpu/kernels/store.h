@@ -13,6 +13,12 @@ VECTOR_FN void store_rows(enum format format, struct block to, const real *from,
     }
 }
 
+static int8_t saturated(real x)
+{
+    const real rounder = REAL_BITS == 32 ? 0x1.8p23F : 0x1.8p52F; /* beside it, a sum keeps no fraction */
+    return (int8_t)(x >= 127 ? 127 : x <= -128 ? -128 : x == x ? x + rounder - rounder : 0);
+}
+
 static void store_scattered(struct block to, const real *from, int rows, int columns)
 {
     for (int row = 0; row < rows; row++)
@@ -23,6 +29,8 @@ static void store_scattered(struct block to, const real *from, int rows, int col
                 *(float *)element = (float)x;
             else if (to.dtype == OPS_F64)
                 *(double *)element = x;
+            else if (to.dtype == OPS_I8)
+                *(int8_t *)element = saturated(x);
             else if (to.dtype == OPS_F16)
                 *(uint16_t *)element = f16_from_float(float_towards_odd(x));
             else
@@ -37,7 +45,7 @@ static void store(const struct block *to, const real *from, int rows, int column
         store_rows(FORMAT_REAL, *to, from, rows, columns);
     else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_F16)
         store_rows(FORMAT_F16, *to, from, rows, columns);
-    else if (contiguous && REAL_BITS == 32)
+    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_BF16)
         store_rows(FORMAT_BF16, *to, from, rows, columns);
     else
         store_scattered(*to, from, rows, columns);

@@ -1,5 +1,8 @@
 /* The outer-product kernel: each step of k broadcasts a column of a against a row of b. Every sum is one
  * chain of multiply-adds in the order of k, whatever the tile's size. */
+#ifndef OPS_CPU_KERNELS_TILE_H
+#define OPS_CPU_KERNELS_TILE_H
+
 #include "cpu/kernels/formats.h"
 
 /* Into the second-level cache: the first is busy with what is being multiplied. */
@@ -47,6 +50,49 @@ VECTOR_FN vec accumulate(enum format format, vec a, vec b, vec sum)
     return v_multiply_add(a, b, sum);
 }
 
+/* Calls body(rows, ...) with the rows as a constant, from 1 to `most`, so that each height gets its own code.
+ */
+#define WITH_HEIGHT(rows, most, body, ...)                              \
+    ((rows) == (most)             ? body(most, __VA_ARGS__)             \
+     : (most) == 2 || (rows) == 1 ? body(1, __VA_ARGS__)                \
+     : (most) == 3 || (rows) == 2 ? body(2, __VA_ARGS__)                \
+     : (most) == 4 || (rows) == 3 ? body(smaller(3, most), __VA_ARGS__) \
+     : (rows) == 4                ? body(smaller(4, most), __VA_ARGS__) \
+                                  : body(smaller(5, most), __VA_ARGS__))
+_Static_assert(TILE_ROWS <= 6 && DOT_ROWS <= 6, "each height needs a case");
+
+VECTOR_FN void tile_clear(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS])
+{
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++)
+        sum[i / vectors][i % vectors] = v_set(0);
+}
+
+/* One step of k: a column of the staged rows against a row of b. */
+VECTOR_FN void tile_multiply(enum format format, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS],
+                             const real *a, const vec row[TILE_VECTORS])
+{
+    UNROLL
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        const vec element = v_set(a[i * STAGED_PITCH]);
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            sum[i][j] = accumulate(format, element, row[j], sum[i][j]);
+    }
+}
+
+/* The first run is added to +0 like any other, so that no total is -0. */
+VECTOR_FN void tile_add_run(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS], real *sums, bool first)
+{
+    static const vec zeros[TILE_VECTORS];
+    const real *before = first ? (const real *)zeros : sums;
+    UNROLL
+    for (int i = 0; i < rows; i++, sums += TILE_COLUMNS, before += first ? 0 : TILE_COLUMNS)
+        UNROLL
+    for (ptrdiff_t j = 0; j < vectors; j++)
+        v_store(sums + j * LANES, v_load(before + j * LANES) + sum[i][j]);
+}
+
 /* `second` picks the half of a pair that is widened. */
 VECTOR_FN void tile_step(enum format format, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS],
                          const real *a, const char *b, bool second)
@@ -60,24 +106,13 @@ VECTOR_FN void tile_step(enum format format, int rows, int vectors, vec sum[TILE
             row[j] = v_from_bits(second ? v_bits(row[j]) & 0xFFFF0000U : v_bits(row[j]) << 16);
 #endif
     }
-    UNROLL
-    for (ptrdiff_t i = 0; i < rows; i++) {
-        const vec element = v_set(a[i * STAGED_PITCH + second]);
-        UNROLL
-        for (int j = 0; j < vectors; j++)
-            sum[i][j] = accumulate(format, element, row[j], sum[i][j]);
-    }
+    tile_multiply(format, rows, vectors, sum, a + second, row);
 }
 
-VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile *tile)
+VECTOR_FN void tile_body(int rows, enum format format, int vectors, struct tile *tile)
 {
     vec sum[TILE_ROWS][TILE_VECTORS];
-    UNROLL
-    for (int i = 0; i < rows; i++)
-        UNROLL
-    for (int j = 0; j < vectors; j++)
-        sum[i][j] = v_set(0);
-
+    tile_clear(rows, vectors, sum);
     struct ahead ahead = take_ahead(tile, format >= FORMAT_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
     const ptrdiff_t b_pitch = tile->b_pitch;
     const char *b = tile->b;
@@ -90,48 +125,20 @@ VECTOR_FN void tile_body(enum format format, int rows, int vectors, struct tile 
             tile_step(format, rows, vectors, sum, a, b, true);
     }
     return_ahead(tile, &ahead);
-
-    real *const sums = (real *)tile->sums;
-    if (!tile->first) {
-        UNROLL
-        for (ptrdiff_t i = 0; i < rows; i++)
-            UNROLL
-        for (ptrdiff_t j = 0; j < vectors; j++)
-            sum[i][j] += v_load(sums + i * TILE_COLUMNS + j * LANES);
-    }
-    UNROLL
-    for (ptrdiff_t i = 0; i < rows; i++)
-        UNROLL
-    for (ptrdiff_t j = 0; j < vectors; j++)
-        v_store(sums + i * TILE_COLUMNS + j * LANES, sum[i][j]);
-}
-
-VECTOR_FN void tile_of_width(enum format format, int vectors, struct tile *tile)
-{
-    _Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "each height needs a case");
-    if (tile->rows == TILE_ROWS)
-        tile_body(format, TILE_ROWS, vectors, tile);
-    else if (tile->rows == 1)
-        tile_body(format, 1, vectors, tile);
-    else if (tile->rows == 2)
-        tile_body(format, 2, vectors, tile);
-    else if (TILE_ROWS == 4 || tile->rows == 3)
-        tile_body(format, 3, vectors, tile);
-    else if (tile->rows == 4)
-        tile_body(format, 4, vectors, tile);
-    else
-        tile_body(format, TILE_ROWS - 1, vectors, tile);
+    tile_add_run(rows, vectors, sum, (real *)tile->sums, tile->first);
 }
 
 VECTOR_FN void tile_of_format(enum format format, struct tile *tile)
 {
     _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
     if (tile->columns > TILE_COLUMNS - LANES)
-        tile_of_width(format, TILE_VECTORS, tile);
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, TILE_VECTORS, tile);
     else if (TILE_VECTORS == 2 || tile->columns <= LANES)
-        tile_of_width(format, 1, tile);
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, 1, tile);
     else if (tile->columns <= 2 * LANES)
-        tile_of_width(format, 2, tile);
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, 2, tile);
     else
-        tile_of_width(format, TILE_VECTORS - 1, tile);
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, TILE_VECTORS - 1, tile);
 }
+
+#endif

@@ -1,4 +1,4 @@
-/* The vocabulary of generic.h in AVX-512 (F, BW, DQ and VL). */
+/* The vocabulary of generic.h in AVX-512 (F, BW, DQ and VL), with F16C. */
 #include "cpu/simd/storage.h"
 
 #include <immintrin.h>
@@ -55,7 +55,7 @@ VECTOR_FN vec low_halves(vec a, vec b) { return (vec)_mm512_unpacklo_pd((__m512d
 VECTOR_FN vec high_halves(vec a, vec b) { return (vec)_mm512_unpackhi_pd((__m512d)a, (__m512d)b); }
 
 /* Transposes the quarters of x[0], x[step], x[2 step] and x[3 step]. */
-VECTOR_FN void transpose_quarters(vec *x, ptrdiff_t step)
+VECTOR_FN void exchange_quarters(vec *x, ptrdiff_t step)
 {
     const vec even01 = even_quarters(x[0], x[step]), even23 = even_quarters(x[2 * step], x[3 * step]);
     const vec odd01 = odd_quarters(x[0], x[step]), odd23 = odd_quarters(x[2 * step], x[3 * step]);
@@ -72,7 +72,7 @@ VECTOR_FN void v_transpose(vec x[LANES])
     transpose_within_quarters(x);
     UNROLL
     for (int i = 0; i < LANES / 4; i++)
-        transpose_quarters(x + i, LANES / 4);
+        exchange_quarters(x + i, LANES / 4);
 }
 
 #if REAL_BITS == 32
@@ -102,6 +102,43 @@ VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm512_cvtepu16_epi32(x); }
 VECTOR_FN vhalves h_narrow(vbits x) { return _mm512_cvtepi32_epi16((__m512i)x); }
 VECTOR_FN vec v_from_f16(vhalves x) { return _mm512_cvtph_ps(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT); }
+VECTOR_FN vhalves h_set(uint16_t x) { return _mm256_set1_epi16((short)x); }
+
+VECTOR_FN vec v_from_integers(vbits x) { return _mm512_cvtepi32_ps((__m512i)x); }
+VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm512_cvtepi8_epi32(_mm_loadu_si128(from)); }
+VECTOR_FN vbits i_repeat_quarter(const void *from)
+{
+    return (vbits)_mm512_broadcast_i32x4(_mm_loadu_si128(from));
+}
+VECTOR_FN vbits i_load_quarters(const char *const from[4], ptrdiff_t offset)
+{
+    __m512i x = _mm512_castsi128_si512(_mm_loadu_si128((const void *)(from[0] + offset)));
+    x = _mm512_inserti32x4(x, _mm_loadu_si128((const void *)(from[1] + offset)), 1);
+    x = _mm512_inserti32x4(x, _mm_loadu_si128((const void *)(from[2] + offset)), 2);
+    return (vbits)_mm512_inserti32x4(x, _mm_loadu_si128((const void *)(from[3] + offset)), 3);
+}
+VECTOR_FN vec v_spread_f16(uint64_t halves)
+{
+    const vbits quarter = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
+    return _mm512_permutexvar_ps((__m512i)quarter,
+                                 _mm512_castps128_ps512(_mm_cvtph_ps(_mm_cvtsi64_si128((long long)halves))));
+}
+
+#ifndef HAS_BYTE_DOT
+enum { BYTE_BIAS = 0 };
+VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum)
+{
+    return sum +
+           (vbits)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)codes, (__m512i)a), _mm512_set1_epi16(1));
+}
+/* With the sign moved over to a, no pair of products passes 2 * 128 * 127, so none saturates. */
+VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+{
+    const __m512i signed_a = _mm512_mask_sub_epi8((__m512i)a, _mm512_movepi8_mask((__m512i)codes),
+                                                  _mm512_setzero_si512(), (__m512i)a);
+    return i_dot_nibbles((vbits)_mm512_abs_epi8((__m512i)codes), (vbits)signed_a, sum);
+}
+#endif
 #else
 VECTOR_FN void v_add_sums(real *to, const vec x[4])
 {

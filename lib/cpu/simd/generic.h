@@ -60,6 +60,22 @@ VECTOR_FN void v_transpose(vec x[LANES]) { (void)x; }
 VECTOR_FN vbits v_bits(vec x) { return float_bits(x); }
 VECTOR_FN vec v_from_bits(vbits x) { return float_from_bits(x); }
 
+/* Lanes as signed integers, and LANES signed bytes as such lanes. */
+VECTOR_FN vec v_from_integers(vbits x) { return (real)(int32_t)x; }
+VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)(int32_t) * (const int8_t *)from; }
+
+/* Sets with vectors also have these, for quantised weights. A quarter is 128 bits of a vector.
+ *
+ *   h_set(x)                        x in every lane of a vhalves
+ *   i_load_quarters(from, offset)   quarter q from from[q] + offset
+ *   i_repeat_quarter(from)          the same 16 bytes in every quarter
+ *   v_spread_f16(halves)            the q-th f16 of a 64-bit word in all lanes of quarter q
+ *   v_transpose_quarters(x)         transposes the 4 by 4 lanes that four vectors have in each quarter
+ *   i_dot_bytes(codes, a, sum)      adds to each lane the products of its four bytes, exactly. a is -127 to
+ * 127; codes are signed, or unsigned if BYTE_BIAS is 128 i_dot_nibbles(codes, a, sum)    the same for codes
+ * from 0 to 15
+ */
+
 /* LANES values in a 16-bit format. */
 typedef uint16_t vhalves;
 VECTOR_FN vhalves h_load(const void *from) { return *(const uint16_t *)from; }

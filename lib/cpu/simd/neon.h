@@ -69,6 +69,36 @@ VECTOR_FN vbits h_widen(vhalves x) { return vmovl_u16(x); }
 VECTOR_FN vhalves h_narrow(vbits x) { return vmovn_u32(x); }
 VECTOR_FN vec v_from_f16(vhalves x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }
 VECTOR_FN vhalves v_to_f16(vec x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
+VECTOR_FN vhalves h_set(uint16_t x) { return vdup_n_u16(x); }
+
+VECTOR_FN vec v_from_integers(vbits x) { return vcvtq_f32_s32((int32x4_t)x); }
+VECTOR_FN vbits i_widen_bytes(const void *from)
+{
+    uint32_t four;
+    memcpy(&four, from, sizeof four);
+    return (vbits)vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)vdup_n_u32(four))));
+}
+VECTOR_FN vbits i_repeat_quarter(const void *from) { return (vbits)vld1q_u8(from); }
+VECTOR_FN vbits i_load_quarters(const char *const from[1], ptrdiff_t offset)
+{
+    return i_repeat_quarter(from[0] + offset);
+}
+VECTOR_FN vec v_spread_f16(uint64_t halves) { return v_from_f16(h_set((uint16_t)halves)); }
+VECTOR_FN void v_transpose_quarters(vec x[4]) { v_transpose(x); }
+
+enum { BYTE_BIAS = 0 };
+#ifndef HAS_BYTE_DOT
+/* Two products fit in 16 bits, so the even and the odd bytes of each half lane can be multiplied and added
+ * there. */
+VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+{
+    const int16x8_t x = (int16x8_t)codes, y = (int16x8_t)a;
+    const int16x8_t pairs =
+        vmlal_s8(vmull_s8(vmovn_s16(x), vmovn_s16(y)), vshrn_n_s16(x, 8), vshrn_n_s16(y, 8));
+    return (vbits)vpadalq_s16((int32x4_t)sum, pairs);
+}
+VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum) { return i_dot_bytes(codes, a, sum); }
+#endif
 #else
 VECTOR_FN void v_add_sums(real *to, const vec x[4])
 {

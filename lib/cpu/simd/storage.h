@@ -2,13 +2,20 @@
 #ifndef OPS_CPU_SIMD_STORAGE_H
 #define OPS_CPU_SIMD_STORAGE_H
 
+#include "config.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
+#ifdef __OPTIMIZE_SIZE__ /* built for size, a kernel keeps its loops, and its shapes share one body */
+#define VECTOR_FN static inline
+#define UNROLL
+#else
 #define VECTOR_FN static inline __attribute__((always_inline))
 /* For loops over arrays of vectors, which stay in registers only if every index is a constant. */
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #if REAL_BITS == 32
 typedef float real;

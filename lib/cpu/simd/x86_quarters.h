@@ -10,19 +10,21 @@ VECTOR_FN vec sum_within_quarters(const vec x[4])
     return low_halves(first, second) + high_halves(first, second);
 }
 
+VECTOR_FN void v_transpose_quarters(vec x[4])
+{
+    const vec low01 = INTRINSIC(unpacklo)(x[0], x[1]), low23 = INTRINSIC(unpacklo)(x[2], x[3]);
+    const vec high01 = INTRINSIC(unpackhi)(x[0], x[1]), high23 = INTRINSIC(unpackhi)(x[2], x[3]);
+    x[0] = low_halves(low01, low23);
+    x[1] = high_halves(low01, low23);
+    x[2] = low_halves(high01, high23);
+    x[3] = high_halves(high01, high23);
+}
+
 VECTOR_FN void transpose_within_quarters(vec x[LANES])
 {
     UNROLL
-    for (int i = 0; i < LANES; i += 4) {
-        const vec low01 = INTRINSIC(unpacklo)(x[i], x[i + 1]),
-                  low23 = INTRINSIC(unpacklo)(x[i + 2], x[i + 3]);
-        const vec high01 = INTRINSIC(unpackhi)(x[i], x[i + 1]),
-                  high23 = INTRINSIC(unpackhi)(x[i + 2], x[i + 3]);
-        x[i] = low_halves(low01, low23);
-        x[i + 1] = high_halves(low01, low23);
-        x[i + 2] = low_halves(high01, high23);
-        x[i + 3] = high_halves(high01, high23);
-    }
+    for (int i = 0; i < LANES; i += 4)
+        v_transpose_quarters(x + i);
 }
 #else
 VECTOR_FN vec sum_within_quarters(const vec x[2]) { return low_halves(x[0], x[1]) + high_halves(x[0], x[1]); }

@@ -1,0 +1,163 @@
+/* Panels of quads (see contract.h): making one, and turning its codes into reals. */
+#ifndef OPS_CPU_KERNELS_QUADS_H
+#define OPS_CPU_KERNELS_QUADS_H
+
+#include "cpu/kernels/formats.h"
+#include "math/blocks.h"
+
+/* A quarter is 128 bits of a vector. */
+enum { QUARTERS = LANES / 4 };
+
+VECTOR_FN ptrdiff_t scale_size(int32_t dtype)
+{
+    return has_blocks(dtype) ? BLOCK_SCALE_BYTES : 0;
+}
+
+/* Where some neighbouring columns of a panel have their current block. */
+struct quads {
+    const char *scales, *words; /* an OPS_I8 panel has no scales */
+    ptrdiff_t pitch, block_size;
+    bool scaled;
+};
+
+VECTOR_FN struct quads quads_at(const char *panel, ptrdiff_t pitch, int32_t dtype, ptrdiff_t column)
+{
+    const ptrdiff_t width = pitch / 4;
+    return (struct quads){panel + column * BLOCK_SCALE_BYTES, panel + width * scale_size(dtype) + column * 4,
+                          pitch, width * (ptrdiff_t)bytes_of(dtype, BLOCK_WEIGHTS), has_blocks(dtype)};
+}
+
+VECTOR_FN void quads_advance(struct quads *quads)
+{
+    quads->scales += quads->block_size;
+    quads->words += quads->block_size;
+}
+
+VECTOR_FN vec quads_scale(const struct quads *quads, ptrdiff_t vector)
+{
+    return quads->scaled ? load_as(FORMAT_F16, quads->scales + vector * LANES * BLOCK_SCALE_BYTES, LANES)
+                         : v_set(1);
+}
+
+VECTOR_FN vbits quads_word(const struct quads *quads, ptrdiff_t word, ptrdiff_t vector)
+{
+    vbits bits;
+    memcpy(&bits, quads->words + word * quads->pitch + vector * VECTOR_SIZE, sizeof bits);
+    return bits;
+}
+
+/* A code is read from the top of its lane, where it needs no extending of its sign. The scale makes up for
+ * that. */
+VECTOR_FN vec scale_for_top(bool nibbles, vec scale)
+{
+    return scale * v_set(nibbles ? 0x1p-28F : 0x1p-24F);
+}
+
+VECTOR_FN vec weights_from_top(bool nibbles, vbits codes, vec scale)
+{
+    return v_from_integers(nibbles ? (codes & 0xF0000000U) ^ 0x80000000U : codes & 0xFF000000U) * scale;
+}
+
+/* Steps 4 quad to 4 quad + 3 of the block, each at the top of a byte. */
+VECTOR_FN vbits quads_steps(bool nibbles, const struct quads *quads, int quad, ptrdiff_t vector)
+{
+    return nibbles ? quads_word(quads, quad % 4, vector) << (quad < 4 ? 4 : 0)
+                   : quads_word(quads, quad, vector);
+}
+
+VECTOR_FN void expand_as(bool nibbles, char *to, struct quads quads, int depth)
+{
+    for (int at = 0; at < depth; at += BLOCK_WEIGHTS, quads_advance(&quads))
+        for (ptrdiff_t j = 0; j < quads.pitch / VECTOR_SIZE; j++) {
+            const vec scale = scale_for_top(nibbles, quads_scale(&quads, j));
+            char *row = to + at * quads.pitch + j * VECTOR_SIZE;
+            for (int quad = 0; quad < 8 && at + 4 * quad < depth; quad++) {
+                const vbits steps = quads_steps(nibbles, &quads, quad, j);
+                UNROLL
+                for (int step = 0; step < 4; step++, row += quads.pitch)
+                    v_store(row, weights_from_top(nibbles, steps << (24 - 8 * step), scale));
+            }
+        }
+}
+
+static inline void expand(char *to, const char *panel, ptrdiff_t pitch, int32_t dtype, int depth)
+{
+    if (dtype == OPS_Q4_0)
+        expand_as(true, to, quads_at(panel, pitch, dtype, 0), depth);
+    else
+        expand_as(false, to, quads_at(panel, pitch, dtype, 0), depth);
+}
+
+/* One row of words from up to four rows of bytes. */
+static inline void gather_word(char *to, ptrdiff_t pitch, struct block codes, int steps, int columns)
+{
+    int column = 0;
+    for (; codes.column_step == 1 && steps == 4 && column + LANES <= columns; column += LANES) {
+        vbits words = i_widen_bytes(block_at(codes, 3, column).data);
+        UNROLL
+        for (int step = 2; step >= 0; step--)
+            words = words << 8 | (i_widen_bytes(block_at(codes, step, column).data) & 0xFFU);
+        memcpy(to + column * REAL_SIZE, &words, sizeof words);
+    }
+    for (; column < pitch / 4; column++) {
+        uint32_t word = 0;
+        for (int step = 0; step < steps && column < columns; step++)
+            word |= (uint32_t)(uint8_t)*block_at(codes, step, column).data << 8 * step;
+        memcpy(to + column * REAL_SIZE, &word, sizeof word);
+    }
+}
+
+/* Sixteen bytes that are contiguous in k make four words of a column. Returns how many words it has moved. */
+VECTOR_FN int gather_quarters(char *to, ptrdiff_t pitch, struct block codes, int bytes, int columns)
+{
+#ifndef SCALAR
+    for (int column = 0; column < columns; column += LANES, to += VECTOR_SIZE) {
+        const char *from[4][QUARTERS];
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++)
+            from[lane % 4][lane / 4] = block_at(codes, 0, smaller(column + lane, columns - 1)).data;
+        for (ptrdiff_t at = 0; at + 16 <= bytes; at += 16) {
+            vec words[4];
+            UNROLL
+            for (int i = 0; i < 4; i++)
+                words[i] = v_from_bits(i_load_quarters(from[i], at));
+            v_transpose_quarters(words);
+            UNROLL
+            for (int i = 0; i < 4; i++)
+                v_store(to + (at / 4 + i) * pitch, words[i]);
+        }
+    }
+    return bytes / 16 * 4;
+#else
+    (void)to, (void)pitch, (void)codes, (void)bytes, (void)columns;
+    return 0;
+#endif
+}
+
+static inline void gather_codes(char *to, ptrdiff_t pitch, struct block codes, int bytes, int columns)
+{
+    for (int word = codes.row_step == 1 ? gather_quarters(to, pitch, codes, bytes, columns) : 0;
+         4 * word < bytes; word++)
+        gather_word(to + word * pitch, pitch, block_at(codes, 4 * word, 0), smaller(4, bytes - 4 * word),
+                    columns);
+}
+
+static inline void gather(char *to, ptrdiff_t pitch, const struct block *from, int depth, int columns)
+{
+    if (!has_blocks(from->dtype)) {
+        gather_codes(to, pitch, *from, depth, columns);
+        return;
+    }
+    const ptrdiff_t width = pitch / 4, size = (ptrdiff_t)dtype_size(from->dtype);
+    for (int block = 0; block < depth / BLOCK_WEIGHTS; block++, to += width * size) {
+        char *const first = block_at(*from, block, 0).data;
+        for (ptrdiff_t column = 0; column < width; column++)
+            ((uint16_t *)to)[column] =
+                column < columns ? *(const uint16_t *)(first + column * from->column_step) : 0;
+        gather_codes(to + width * BLOCK_SCALE_BYTES, pitch,
+                     (struct block){first + BLOCK_SCALE_BYTES, OPS_I8, 1, from->column_step},
+                     (int)size - BLOCK_SCALE_BYTES, columns);
+    }
+}
+
+#endif

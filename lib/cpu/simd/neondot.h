@@ -1,0 +1,9 @@
+/* What Arm's dot product extension changes in the vocabulary. */
+#define HAS_BYTE_DOT
+#include "cpu/simd/neon.h"
+
+VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+{
+    return (vbits)vdotq_s32((int32x4_t)sum, (int8x16_t)codes, (int8x16_t)a);
+}
+VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum) { return i_dot_bytes(codes, a, sum); }
