@@ -1,6 +1,8 @@
 /* Shares a map out among threads, as stretches of its elements. */
 #include "cpu/cpu.h"
 
+#include <string.h>
+
 /* A thread's least share, in elements: about what waking it costs. */
 enum { LEAST_SHARE = 16384 };
 /* Shares start at multiples of this many elements, so that none cuts a block, and two threads seldom write to
@@ -51,11 +53,50 @@ static void run_share(void *argument, size_t share)
     }
 }
 
+/* A copy of contiguous rows within one type has nothing to evaluate. Its rows can be very short, as when
+ * windows are gathered for a convolution, so they are walked by counting, with no division or set-up for
+ * each. */
+static void copy_share(void *argument, size_t share)
+{
+    const struct job *const job = argument;
+    const struct map *const map = job->map;
+    const int64_t size = dtype_size(map->out.dtype), columns = map->shape[COLUMN];
+    const int64_t start = boundary(job, (int64_t)share);
+    int64_t index[OPS_MAX_RANK], column = start % columns, to = 0, from = 0;
+    for (int64_t axis = ROW, line = start / columns; axis < map->rank; line /= map->shape[axis++]) {
+        index[axis] = line % map->shape[axis];
+        to += index[axis] * map->out.stride[axis];
+        from += index[axis] * map->in[0].stride[axis];
+    }
+    for (int64_t left = boundary(job, (int64_t)share + 1) - start; left > 0; column = 0) {
+        const int64_t count = least(columns - column, left);
+        memmove(map->out.data + (to + column) * size, map->in[0].data + (from + column) * size,
+                (size_t)(count * size));
+        left -= count;
+        for (int axis = ROW; axis < map->rank; axis++) {
+            const int64_t step = index[axis] + 1 < map->shape[axis] ? 1 : -index[axis];
+            index[axis] += step;
+            to += step * map->out.stride[axis];
+            from += step * map->in[0].stride[axis];
+            if (step == 1)
+                break;
+        }
+    }
+}
+
+static bool is_plain_copy(const struct job *job)
+{
+    const struct map *const map = job->map;
+    return !map->program && !job->blocks && map->in[0].dtype == map->out.dtype &&
+           map->in[0].stride[COLUMN] == 1 && map->out.stride[COLUMN] == 1 &&
+           !is_worth_streaming(map, job->elements);
+}
+
 void opsi_cpu_map(const struct cpu *cpu, const struct map *map)
 {
     const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
     const bool blocks = has_blocks(map->out.dtype) || (map->count > 0 && has_blocks(map->in[0].dtype));
     struct job job = {map, map->wide && !blocks ? &cpu->set.f64 : &cpu->set.f32, elements,
                       team_share_count(&cpu->team, (double)elements, LEAST_SHARE), blocks};
-    team_run(&cpu->team, job.shares, run_share, &job);
+    team_run(&cpu->team, job.shares, is_plain_copy(&job) ? copy_share : run_share, &job);
 }
