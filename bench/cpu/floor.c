@@ -1,91 +1,92 @@
-/* What this machine can do at best, with the widest vectors that the compiler finds on it. Each of T threads
- * would do a T-th of the work at once, so here the others keep the machine as busy while one is timed. */
+/* What this machine can do at best, with the widest vectors that it has. Each of T threads would do a T-th of
+ * the work at once, so here the others keep the machine as busy while one is timed. */
 #include "config.h"
 
-#include "layer.h"
+#include "floor.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-#if defined(__AVX512F__)
-enum { VECTOR_BYTES = 64 };
-#elif defined(__AVX__)
-enum { VECTOR_BYTES = 32 };
-#else
-enum { VECTOR_BYTES = 16 };
+enum { STREAMS = 4, CHAINS = 12, PREFETCH_BYTES = 2048, WIDEST_BYTES = 64 };
+
+#define VECTOR_BYTES 16
+#define TARGET
+#define NAMED(name) name##_plain
+#include "floor_loops.h"
+
+#if defined(__x86_64__)
+#define VECTOR_BYTES 32
+#define TARGET __attribute__((target("avx2,fma")))
+#define NAMED(name) name##_avx2
+#include "floor_loops.h"
+
+#define VECTOR_BYTES 64
+#define TARGET __attribute__((target("avx512f")))
+#define NAMED(name) name##_avx512
+#include "floor_loops.h"
 #endif
-typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { STREAMS = 4, CHAINS = 12, PREFETCH_BYTES = 2048 };
+static struct loops {
+    void (*read)(const void *memory, size_t bytes);
+    void (*peak)(uint64_t multiply_adds, float seed);
+} loops;
 
-static struct operands o;
-static size_t share;
+static struct reading reading;
+static uint64_t share; /* of bytes or of multiply-adds */
+static void (*timed_call)(int64_t number);
 static _Thread_local size_t rank;
-static _Thread_local volatile vector sink;
 
-static void *keep_busy(void *argument)
+static struct loops widest_loops(void)
 {
-    static atomic_size_t started;
-    const struct contender *const contender = argument;
-    rank = ++started;
-    for (int64_t number = 0; number < INT64_MAX; number++)
-        contender->call(number);
-    return NULL;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx512f"))
+        return (struct loops){read_avx512, peak_avx512};
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return (struct loops){read_avx2, peak_avx2};
+#endif
+    return (struct loops){read_plain, peak_plain};
 }
 
-static bool start_others(const struct entry *entry)
+static void *keep_busy(void *unused)
 {
+    static atomic_size_t started;
+    rank = ++started;
+    for (int64_t number = 0; number < INT64_MAX; number++)
+        timed_call(number);
+    return unused;
+}
+
+static bool start(void (*call)(int64_t number), int threads)
+{
+    loops = widest_loops();
+    timed_call = call;
     pthread_t thread;
-    for (int i = 1; i < entry->threads; i++)
-        if (pthread_create(&thread, NULL, keep_busy, (void *)entry->contender) != 0)
+    for (int i = 1; i < threads; i++)
+        if (pthread_create(&thread, NULL, keep_busy, NULL) != 0)
             return false;
     return true;
 }
 
-bool read_prepare(const struct entry *entry)
+bool floor_read_start(struct reading what, int threads)
 {
-    operands_make(&o, entry);
-    operands_replicate(&o, entry, o.weights.data, tensor_bytes(o.weights));
-    share = tensor_bytes(o.weights) / (size_t)entry->threads / sizeof(vector);
-    return start_others(entry);
+    reading = what;
+    share = what.bytes / (size_t)threads / WIDEST_BYTES * WIDEST_BYTES;
+    return start(floor_read, threads);
 }
 
-/* One stream does not keep enough misses in flight. */
-void read_call(int64_t number)
+void floor_read(int64_t number)
 {
-    const vector *const from = (const vector *)weights_for(&o, number) + rank * share;
-    const size_t length = share / STREAMS;
-    vector sum[STREAMS] = {{0}};
-    for (size_t i = 0; i < length; i++)
-#pragma GCC unroll 16
-        for (size_t s = 0; s < STREAMS; s++) {
-            __builtin_prefetch((const char *)&from[s * length + i] + PREFETCH_BYTES);
-            sum[s] += from[s * length + i];
-        }
-    for (int s = 0; s < STREAMS; s++)
-        sink = sum[s];
+    const size_t set = reading.set_count > 1 ? (size_t)(number % reading.set_count) : 0;
+    loops.read(reading.sets + set * reading.set_size + rank * (size_t)share, (size_t)share);
 }
 
-bool peak_prepare(const struct entry *entry)
+bool floor_peak_start(double multiply_adds, int threads)
 {
-    const struct layer *const layer = entry->work;
-    share =
-        (size_t)(layer->m * layer->n * layer->k) / (size_t)entry->threads / (sizeof(vector) / sizeof(float));
-    return start_others(entry);
+    share = (uint64_t)(multiply_adds / threads);
+    return start(floor_peak, threads);
 }
 
-void peak_call(int64_t number)
+void floor_peak(int64_t number)
 {
-    const vector factor = (vector){0} + 0.5F, term = factor + (float)(number & 1);
-    vector sum[CHAINS];
-#pragma GCC unroll 16
-    for (int c = 0; c < CHAINS; c++)
-        sum[c] = term + (float)c;
-    for (size_t done = 0; done < share; done += CHAINS)
-#pragma GCC unroll 16
-        for (int c = 0; c < CHAINS; c++)
-            sum[c] = sum[c] * factor + term;
-#pragma GCC unroll 16
-    for (int c = 0; c < CHAINS; c++)
-        sink = sum[c];
+    loops.peak(share, (float)(number & 1));
 }

@@ -12,6 +12,9 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 enum { ROUNDS = 9, UNAVAILABLE = 77 };
 static const double warming_seconds = 0.01, timing_seconds = 0.03;
@@ -29,16 +32,18 @@ void give_up(const char *reason)
     _exit(EXIT_FAILURE);
 }
 
-void must(ops_status status)
-{
-    if (status != OPS_OK)
-        give_up(ops_last_error());
-}
-
 void *allocate(size_t size)
 {
     void *const memory = aligned_alloc(4096, (size + 4095) / 4096 * 4096);
     if (!memory)
+        give_up("out of memory");
+    return memory;
+}
+
+void *allocate_shared(size_t size)
+{
+    void *const memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
         give_up("out of memory");
     return memory;
 }
@@ -69,6 +74,9 @@ static double time_calls(const struct contender *contender, int64_t *number, dou
 
 static void compete(const struct entry *entry, double times[ROUNDS])
 {
+#ifdef __linux__
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* or an interrupted race would leave it stopped for ever */
+#endif
     if (!entry->contender->prepare(entry))
         _exit(UNAVAILABLE);
     int64_t number = 0;
@@ -80,15 +88,19 @@ static void compete(const struct entry *entry, double times[ROUNDS])
     _exit(EXIT_SUCCESS);
 }
 
-/* True if the contender has stopped for its next turn. */
-static bool await(pid_t process, const char *name)
+/* Returns the process if it has stopped for its next turn, and 0 if it has ended. */
+static pid_t await(pid_t process, const char *name, double *median)
 {
-    int status;
-    if (waitpid(process, &status, WUNTRACED) == process && WIFSTOPPED(status))
-        return true;
-    if (!WIFEXITED(status) || (WEXITSTATUS(status) != EXIT_SUCCESS && WEXITSTATUS(status) != UNAVAILABLE))
+    int status = 0;
+    const bool known = process > 0 && waitpid(process, &status, WUNTRACED) == process;
+    if (known && WIFSTOPPED(status))
+        return process;
+    if (!known || !WIFEXITED(status) ||
+        (WEXITSTATUS(status) != EXIT_SUCCESS && WEXITSTATUS(status) != UNAVAILABLE)) {
         fprintf(stderr, "bench: %s failed, and is not timed\n", name);
-    return false;
+        *median = -1;
+    }
+    return 0;
 }
 
 static int ascending(const void *first, const void *second)
@@ -97,32 +109,41 @@ static int ascending(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
+void race_run(const struct race *race, double *medians)
+{
+    double(*const times)[ROUNDS] = allocate_shared(sizeof(double[MOST_CONTENDERS][ROUNDS]));
+    pid_t process[MOST_CONTENDERS] = {0};
+    if (race->count > MOST_CONTENDERS)
+        give_up("too many contenders");
+    for (int round = 0; round <= ROUNDS; round++) /* the first is for preparing */
+        for (int i = 0; i < race->count; i++) {
+            const struct contender *const contender = &race->contenders[i];
+            if (race->progress)
+                race->progress(round * race->count + i, (ROUNDS + 1) * race->count);
+            if (round == 0)
+                medians[i] = 0;
+            if (round == 0 && matches(race->pattern, contender->name) && (process[i] = fork()) == 0)
+                compete(&(struct entry){contender, race->work, race->threads}, times[i]);
+            if (round > 0 && process[i])
+                kill(process[i], SIGCONT);
+            if (process[i])
+                process[i] = await(process[i], contender->name, &medians[i]);
+        }
+    for (int i = 0; i < race->count; i++) {
+        qsort(times[i], ROUNDS, sizeof(double), ascending);
+        if (medians[i] == 0)
+            medians[i] = times[i][ROUNDS / 2];
+    }
+    munmap(times, sizeof(double[MOST_CONTENDERS][ROUNDS]));
+}
+
 void race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
           const char *pattern)
 {
-    typedef double samples[MOST_CONTENDERS][ROUNDS];
-    samples *const times =
-        mmap(NULL, sizeof *times, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t process[MOST_CONTENDERS] = {0};
-    if (times == MAP_FAILED || count > MOST_CONTENDERS)
-        give_up("cannot start a race");
-    for (int i = 0; i < count; i++) {
-        if (!matches(pattern, contenders[i].name))
-            continue;
-        const pid_t child = fork();
-        if (child == 0)
-            compete(&(struct entry){&contenders[i], work, threads}, (*times)[i]);
-        process[i] = child > 0 && await(child, contenders[i].name) ? child : 0;
-    }
-    for (int round = 0; round < ROUNDS; round++)
-        for (int i = 0; i < count; i++)
-            if (process[i] && kill(process[i], SIGCONT) == 0 && !await(process[i], contenders[i].name))
-                process[i] = 0;
-    for (int i = 0; i < count; i++) {
-        qsort((*times)[i], ROUNDS, sizeof(double), ascending);
-        if ((*times)[i][0] > 0)
-            printf("%s,%d,%s,%.4g\n", label, threads, contenders[i].name, (*times)[i][ROUNDS / 2] * 1e6);
-    }
+    double medians[MOST_CONTENDERS];
+    race_run(&(struct race){work, threads, contenders, count, pattern, NULL}, medians);
+    for (int i = 0; i < count; i++)
+        if (medians[i] > 0)
+            printf("%s,%d,%s,%.4g\n", label, threads, contenders[i].name, medians[i] * 1e6);
     fflush(stdout);
-    munmap(times, sizeof *times);
 }

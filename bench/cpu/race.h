@@ -30,16 +30,35 @@ struct contender {
     unsigned options;
 };
 
-/* Prints a line of CSV for each contender whose name matches the pattern: the median microseconds of a call.
- */
+struct race {
+    const void *work;
+    int threads;
+    const struct contender *contenders;
+    int count;
+    const char *pattern;                   /* only the contenders whose names match it take part */
+    void (*progress)(int done, int total); /* may be NULL */
+};
+
+/* Gives each contender the median seconds of a call: 0 if it took no part, and -1 if it failed. */
+void race_run(const struct race *race, double *medians);
+
+/* Runs one, and prints a line of CSV for each contender that finished, in microseconds. */
 void race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
           const char *pattern);
 
 bool matches(const char *pattern, const char *text);
 double seconds(void);
+
 /* Aligned to a page. These end the process on failure. */
 void *allocate(size_t size);
-void must(ops_status status);
+/* Zeroed, and seen by contenders and the race alike. munmap releases it. */
+void *allocate_shared(size_t size);
 _Noreturn void give_up(const char *reason);
+
+static inline void must(ops_status status)
+{
+    if (status != OPS_OK)
+        give_up(ops_last_error());
+}
 
 #endif
