@@ -3,6 +3,12 @@
 #include "cpu/kernels/dot.h"
 #include "cpu/kernels/quads.h"
 
+#ifdef HAS_BYTE_DOT
+enum { INTEGER_ROWS = TILE_ROWS };
+#else
+enum { INTEGER_ROWS = 4 }; /* a dot product in several instructions needs registers of its own */
+#endif
+
 /* A staged row of a is an array of these. */
 struct activations {
     int8_t code[BLOCK_WEIGHTS]; /* -127 to 127 */
@@ -63,34 +69,34 @@ VECTOR_FN vbits codes_of(bool nibbles, vbits stored, int half)
     return nibbles ? stored >> 4 * half & 0x0F0F0F0FU : stored ^ BYTE_BIAS * 0x01010101U;
 }
 
-VECTOR_FN vbits dot_codes(bool nibbles, vbits codes, vbits a, vbits sum)
+VECTOR_FN vints dot_codes(bool nibbles, vbits codes, vbits a, vints sum)
 {
     return nibbles ? i_dot_nibbles(codes, a, sum) : i_dot_bytes(codes, a, sum);
 }
 
-VECTOR_FN void integer_tile_step(int rows, bool nibbles, int vectors, vbits dot[TILE_ROWS][TILE_VECTORS],
-                                 const char *a, const struct quads *quads, int word, int half)
+VECTOR_FN void integer_tile_step(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
+                                 const struct quads *quads, int word, int half)
 {
     vbits codes[TILE_VECTORS];
     UNROLL
-    for (int j = 0; j < vectors; j++)
+    for (int j = 0; j < TILE_VECTORS; j++)
         codes[j] = codes_of(nibbles, quads_word(quads, word, j), half);
     UNROLL
     for (int i = 0; i < rows; i++) {
         const vbits four =
             i_repeat(activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->code + 16 * half + 4 * word);
         UNROLL
-        for (int j = 0; j < vectors; j++)
+        for (int j = 0; j < TILE_VECTORS; j++)
             dot[i][j] = dot_codes(nibbles, codes[j], four, dot[i][j]);
     }
 }
 
 /* The registers hold a block's integers, so the sums in f32 stay in memory. */
-VECTOR_FN void integer_tile_scale(int rows, int vectors, vbits dot[TILE_ROWS][TILE_VECTORS], const char *a,
+VECTOR_FN void integer_tile_scale(int rows, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
                                   const struct quads *quads, real *sums)
 {
     UNROLL
-    for (ptrdiff_t j = 0; j < vectors; j++) {
+    for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) {
         const vec scale = quads_scale(quads, j);
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++) {
@@ -101,49 +107,39 @@ VECTOR_FN void integer_tile_scale(int rows, int vectors, vbits dot[TILE_ROWS][TI
     }
 }
 
-VECTOR_FN void integer_tile_body(int rows, bool nibbles, int vectors, struct tile *tile, ptrdiff_t column)
+VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
 {
     struct ahead ahead = take_ahead(tile, tile->depth / (nibbles ? 8 : 4));
-    struct quads quads = quads_at(tile->b, tile->b_pitch, tile->b_dtype, column);
-    real *const sums = (real *)tile->sums + column;
+    struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
     const char *a = tile->a;
     for (int left = tile->depth; left > 0; left -= BLOCK_WEIGHTS, a += sizeof(struct activations)) {
-        vbits dot[TILE_ROWS][TILE_VECTORS];
+        vints dot[TILE_ROWS][TILE_VECTORS];
         UNROLL
         for (int i = 0; i < rows; i++)
             UNROLL
-        for (int j = 0; j < vectors; j++)
-            dot[i][j] = i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset);
+        for (int j = 0; j < TILE_VECTORS; j++)
+            dot[i][j] = (vints)i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset);
         const int words = nibbles ? 4 : smaller(8, (left + 3) / 4);
         int word = 0;
         do {
             prefetch_step(&ahead);
-            integer_tile_step(rows, nibbles, vectors, dot, a, &quads, word, 0);
+            integer_tile_step(rows, nibbles, dot, a, &quads, word, 0);
             if (nibbles)
-                integer_tile_step(rows, nibbles, vectors, dot, a, &quads, word, 1);
+                integer_tile_step(rows, nibbles, dot, a, &quads, word, 1);
         } while (++word < words);
-        integer_tile_scale(rows, vectors, dot, a, &quads, sums);
+        integer_tile_scale(rows, dot, a, &quads, (real *)tile->sums);
         quads_advance(&quads);
     }
     return_ahead(tile, &ahead);
-}
-
-VECTOR_FN void integer_tile_as(bool nibbles, struct tile *tile)
-{
-    if (tile->columns > TILE_COLUMNS - LANES)
-        WITH_HEIGHT(tile->rows, TILE_ROWS, integer_tile_body, nibbles, TILE_VECTORS, tile, 0);
-    else
-        for (ptrdiff_t column = 0; column < tile->columns; column += LANES)
-            WITH_HEIGHT(tile->rows, TILE_ROWS, integer_tile_body, nibbles, 1, tile, column);
 }
 
 static void integer_tile(struct tile *tile)
 {
     start_sums(tile->rows, tile);
     if (tile->b_dtype == OPS_Q4_0)
-        integer_tile_as(true, tile);
+        WITH_HEIGHT(tile->rows, INTEGER_ROWS, integer_tile_body, true, tile);
     else
-        integer_tile_as(false, tile);
+        WITH_HEIGHT(tile->rows, INTEGER_ROWS, integer_tile_body, false, tile);
 }
 
 /* For weights where they lie, each quarter of a vector belongs to a column of its own. */
@@ -182,7 +178,7 @@ VECTOR_FN void integer_dot_block(int rows, bool nibbles, bool scaled, vec sum[DO
         UNROLL
         for (int i = 0; i < rows; i++) {
             const struct activations *const row = activations_at(a, a_pitch, i, 0);
-            vbits dot = i_repeat(&row->lane_offset);
+            vints dot = (vints)i_repeat(&row->lane_offset);
             dot = dot_codes(nibbles, first, i_repeat_quarter(row->code), dot);
             dot = dot_codes(nibbles, second, i_repeat_quarter(row->code + 16), dot);
             sum[i][j] = v_multiply_add(v_from_integers(dot) * scale, v_set(row->scale), sum[i][j]);
@@ -235,7 +231,7 @@ static void integer_dot(struct tile *tile)
         }
 }
 
-#define INTEGER_KERNELS                                                         \
-    {                                                                           \
-        integer_tile, integer_dot, TILE_ROWS, QUANTISED_DOT_ROWS, quantise_rows \
+#define INTEGER_KERNELS                                                            \
+    {                                                                              \
+        integer_tile, integer_dot, INTEGER_ROWS, QUANTISED_DOT_ROWS, quantise_rows \
     }

@@ -14,18 +14,32 @@ VECTOR_FN void load_rows(enum format format, char *to, ptrdiff_t pitch, struct b
     }
 }
 
-VECTOR_FN void load_square(enum format format, char *to, ptrdiff_t pitch, struct block from, int rows,
-                           int columns)
+VECTOR_FN void store_transposed(char *to, ptrdiff_t pitch, vec square[LANES], int rows)
 {
-    vec square[LANES];
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        square[i] = i < columns ? load_as(format, from.data + i * from.column_step, rows) : v_set(0);
     v_transpose(square);
     UNROLL
     for (int i = 0; i < LANES; i++)
         if (i < rows)
             v_store(to + i * pitch, square[i]);
+}
+
+VECTOR_FN void load_square(enum format format, char *to, ptrdiff_t pitch, struct block from)
+{
+    vec square[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        square[i] = load_as(format, from.data + i * from.column_step, LANES);
+    store_transposed(to, pitch, square, LANES);
+}
+
+/* The edges of all formats share this one. */
+__attribute__((noinline)) static void load_part_of_square(enum format format, char *to, ptrdiff_t pitch,
+                                                          struct block from, int rows, int columns)
+{
+    vec square[LANES];
+    for (int i = 0; i < LANES; i++)
+        square[i] = i < columns ? load_as(format, from.data + i * from.column_step, rows) : v_set(0);
+    store_transposed(to, pitch, square, rows);
 }
 
 /* The last columns go first, so that what they write past a row's end is then overwritten. */
@@ -37,10 +51,10 @@ VECTOR_FN void load_transposing(enum format format, char *to, ptrdiff_t pitch, s
         char *const strip = to + column * REAL_SIZE;
         int row = 0;
         for (; width == LANES && row + LANES <= rows; row += LANES)
-            load_square(format, strip + row * pitch, pitch, block_at(from, row, column), LANES, LANES);
+            load_square(format, strip + row * pitch, pitch, block_at(from, row, column));
         for (; row < rows; row += LANES)
-            load_square(format, strip + row * pitch, pitch, block_at(from, row, column),
-                        smaller(LANES, rows - row), width);
+            load_part_of_square(format, strip + row * pitch, pitch, block_at(from, row, column),
+                                smaller(LANES, rows - row), width);
     }
 }
 

@@ -6,11 +6,11 @@ extern const struct kernels BASE_TABLE;
 
 static void tile_pairs(struct tile *tile)
 {
-    tile_of_format(FORMAT_PAIRS, tile);
+    tile_of_format(tile_pairs, FORMAT_PAIRS, tile);
 }
 static void tile_both_pairs(struct tile *tile)
 {
-    tile_of_format(FORMAT_BOTH_PAIRS, tile);
+    tile_of_format(tile_both_pairs, FORMAT_BOTH_PAIRS, tile);
 }
 static void dot_both_pairs(struct tile *tile)
 {

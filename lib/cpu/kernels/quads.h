@@ -13,18 +13,18 @@ VECTOR_FN ptrdiff_t scale_size(int32_t dtype)
     return has_blocks(dtype) ? BLOCK_SCALE_BYTES : 0;
 }
 
-/* Where some neighbouring columns of a panel have their current block. */
+/* Where a panel has its current block. */
 struct quads {
     const char *scales, *words; /* an OPS_I8 panel has no scales */
     ptrdiff_t pitch, block_size;
     bool scaled;
 };
 
-VECTOR_FN struct quads quads_at(const char *panel, ptrdiff_t pitch, int32_t dtype, ptrdiff_t column)
+VECTOR_FN struct quads quads_of(const char *panel, ptrdiff_t pitch, int32_t dtype)
 {
     const ptrdiff_t width = pitch / 4;
-    return (struct quads){panel + column * BLOCK_SCALE_BYTES, panel + width * scale_size(dtype) + column * 4,
-                          pitch, width * (ptrdiff_t)bytes_of(dtype, BLOCK_WEIGHTS), has_blocks(dtype)};
+    return (struct quads){panel, panel + width * scale_size(dtype), pitch,
+                          width * (ptrdiff_t)bytes_of(dtype, BLOCK_WEIGHTS), has_blocks(dtype)};
 }
 
 VECTOR_FN void quads_advance(struct quads *quads)
@@ -33,16 +33,24 @@ VECTOR_FN void quads_advance(struct quads *quads)
     quads->words += quads->block_size;
 }
 
+/* The first column of a tile's vector. The tile kernels come in one width, so past a narrow panel's end its
+ * first vector repeats. */
+VECTOR_FN ptrdiff_t quads_column(const struct quads *quads, ptrdiff_t vector)
+{
+    return vector == 0 || vector * VECTOR_SIZE < quads->pitch ? vector * LANES : 0;
+}
+
 VECTOR_FN vec quads_scale(const struct quads *quads, ptrdiff_t vector)
 {
-    return quads->scaled ? load_as(FORMAT_F16, quads->scales + vector * LANES * BLOCK_SCALE_BYTES, LANES)
-                         : v_set(1);
+    return quads->scaled
+               ? load_as(FORMAT_F16, quads->scales + quads_column(quads, vector) * BLOCK_SCALE_BYTES, LANES)
+               : v_set(1);
 }
 
 VECTOR_FN vbits quads_word(const struct quads *quads, ptrdiff_t word, ptrdiff_t vector)
 {
     vbits bits;
-    memcpy(&bits, quads->words + word * quads->pitch + vector * VECTOR_SIZE, sizeof bits);
+    memcpy(&bits, quads->words + word * quads->pitch + quads_column(quads, vector) * 4, sizeof bits);
     return bits;
 }
 
@@ -55,7 +63,8 @@ VECTOR_FN vec scale_for_top(bool nibbles, vec scale)
 
 VECTOR_FN vec weights_from_top(bool nibbles, vbits codes, vec scale)
 {
-    return v_from_integers(nibbles ? (codes & 0xF0000000U) ^ 0x80000000U : codes & 0xFF000000U) * scale;
+    return v_from_integers((vints)(nibbles ? (codes & 0xF0000000U) ^ 0x80000000U : codes & 0xFF000000U)) *
+           scale;
 }
 
 /* Steps 4 quad to 4 quad + 3 of the block, each at the top of a byte. */
@@ -83,9 +92,9 @@ VECTOR_FN void expand_as(bool nibbles, char *to, struct quads quads, int depth)
 static inline void expand(char *to, const char *panel, ptrdiff_t pitch, int32_t dtype, int depth)
 {
     if (dtype == OPS_Q4_0)
-        expand_as(true, to, quads_at(panel, pitch, dtype, 0), depth);
+        expand_as(true, to, quads_of(panel, pitch, dtype), depth);
     else
-        expand_as(false, to, quads_at(panel, pitch, dtype, 0), depth);
+        expand_as(false, to, quads_of(panel, pitch, dtype), depth);
 }
 
 /* One row of words from up to four rows of bytes. */

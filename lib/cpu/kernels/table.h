@@ -7,7 +7,7 @@
 
 static void tile_real(struct tile *tile)
 {
-    tile_of_format(FORMAT_REAL, tile);
+    tile_of_format(tile_real, FORMAT_REAL, tile);
 }
 static void dot_real(struct tile *tile)
 {
@@ -23,11 +23,11 @@ static void dot_real(struct tile *tile)
 
 static void tile_f16(struct tile *tile)
 {
-    tile_of_format(FORMAT_F16, tile);
+    tile_of_format(tile_f16, FORMAT_F16, tile);
 }
 static void tile_bf16(struct tile *tile)
 {
-    tile_of_format(FORMAT_BF16, tile);
+    tile_of_format(tile_bf16, FORMAT_BF16, tile);
 }
 static void dot_f16(struct tile *tile)
 {

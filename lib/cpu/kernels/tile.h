@@ -128,7 +128,22 @@ VECTOR_FN void tile_body(int rows, enum format format, int vectors, struct tile 
     tile_add_run(rows, vectors, sum, (real *)tile->sums, tile->first);
 }
 
-VECTOR_FN void tile_of_format(enum format format, struct tile *tile)
+/* Three vectors as two and one, for the kernels whose code is not worth a width of its own. */
+static inline void tile_in_two(tile_kernel *kernel, enum format format, struct tile *tile)
+{
+    struct tile rest = *tile;
+    rest.columns = 2 * LANES;
+    kernel(&rest);
+    rest.columns = tile->columns - 2 * LANES;
+    rest.b += format_size(format) * 2 * LANES;
+    rest.sums += 2 * VECTOR_SIZE;
+    kernel(&rest);
+    tile->ahead = rest.ahead;
+    tile->prefetch_steps = rest.prefetch_steps;
+}
+
+/* `self` is the kernel that this is the body of. */
+VECTOR_FN void tile_of_format(tile_kernel *self, enum format format, struct tile *tile)
 {
     _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
     if (tile->columns > TILE_COLUMNS - LANES)
@@ -137,8 +152,10 @@ VECTOR_FN void tile_of_format(enum format format, struct tile *tile)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, 1, tile);
     else if (tile->columns <= 2 * LANES)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, 2, tile);
-    else
+    else if (format == FORMAT_REAL && LANES > 4)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, TILE_VECTORS - 1, tile);
+    else
+        tile_in_two(self, format, tile);
 }
 
 #endif

@@ -6,17 +6,17 @@
 enum { WIDENING_ROWS = 4 };
 
 /* The same chain of multiply-adds as tile.h makes on the expanded panel. */
-VECTOR_FN void widening_tile_body(int rows, bool nibbles, int vectors, struct tile *tile, ptrdiff_t column)
+VECTOR_FN void widening_tile_body(int rows, bool nibbles, struct tile *tile)
 {
     vec sum[TILE_ROWS][TILE_VECTORS];
-    tile_clear(rows, vectors, sum);
+    tile_clear(rows, TILE_VECTORS, sum);
     struct ahead ahead = take_ahead(tile, tile->depth / 4);
-    struct quads quads = quads_at(tile->b, tile->b_pitch, tile->b_dtype, column);
+    struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
     const real *a = (const real *)tile->a;
     for (const real *const end = a + tile->depth; a < end; quads_advance(&quads)) {
         vec scale[TILE_VECTORS];
         UNROLL
-        for (int j = 0; j < vectors; j++)
+        for (int j = 0; j < TILE_VECTORS; j++)
             scale[j] = scale_for_top(nibbles, quads_scale(&quads, j));
         for (int quad = 0; quad < 8 && a < end; quad++, a += 4) {
             prefetch_step(&ahead);
@@ -26,32 +26,23 @@ VECTOR_FN void widening_tile_body(int rows, bool nibbles, int vectors, struct ti
                     break;
                 vec row[TILE_VECTORS];
                 UNROLL
-                for (int j = 0; j < vectors; j++)
+                for (int j = 0; j < TILE_VECTORS; j++)
                     row[j] = weights_from_top(
                         nibbles, quads_steps(nibbles, &quads, quad, j) << (24 - 8 * step), scale[j]);
-                tile_multiply(FORMAT_REAL, rows, vectors, sum, a + step, row);
+                tile_multiply(FORMAT_REAL, rows, TILE_VECTORS, sum, a + step, row);
             }
         }
     }
     return_ahead(tile, &ahead);
-    tile_add_run(rows, vectors, sum, (real *)tile->sums + column, tile->first);
-}
-
-VECTOR_FN void widening_tile_as(bool nibbles, struct tile *tile)
-{
-    if (tile->columns > TILE_COLUMNS - LANES)
-        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, nibbles, TILE_VECTORS, tile, 0);
-    else
-        for (ptrdiff_t column = 0; column < tile->columns; column += LANES)
-            WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, nibbles, 1, tile, column);
+    tile_add_run(rows, TILE_VECTORS, sum, (real *)tile->sums, tile->first);
 }
 
 static void widening_tile(struct tile *tile)
 {
     if (tile->b_dtype == OPS_Q4_0)
-        widening_tile_as(true, tile);
+        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, true, tile);
     else
-        widening_tile_as(false, tile);
+        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, false, tile);
 }
 
 /* LANES weights, from weight `at` of a block as it is stored. */
@@ -60,7 +51,7 @@ VECTOR_FN vec weights_in_place(int32_t dtype, const char *block, int at, vec sca
     const char *const codes = block + scale_size(dtype);
     if (dtype == OPS_Q4_0)
         return weights_from_top(true, i_widen_bytes(codes + at % 16) << (at < 16 ? 28 : 24), scale);
-    return v_from_integers(i_widen_bytes(codes + at)) * scale;
+    return v_from_integers((vints)i_widen_bytes(codes + at)) * scale;
 }
 
 VECTOR_FN void widening_dot_block(int rows, int32_t dtype, vec sum[DOT_ROWS][DOT_COLUMNS], const char *a,

@@ -80,7 +80,8 @@ VECTOR_FN vec v_from_f16(vhalves x) { return _mm256_cvtph_ps(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 VECTOR_FN vhalves h_set(uint16_t x) { return _mm_set1_epi16((short)x); }
 
-VECTOR_FN vec v_from_integers(vbits x) { return _mm256_cvtepi32_ps((__m256i)x); }
+typedef int32_t vints __attribute__((vector_size(32)));
+VECTOR_FN vec v_from_integers(vints x) { return _mm256_cvtepi32_ps((__m256i)x); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from)); }
 VECTOR_FN vbits i_repeat_quarter(const void *from)
 {
@@ -99,13 +100,13 @@ VECTOR_FN vec v_spread_f16(uint64_t halves)
 }
 
 enum { BYTE_BIAS = 0 };
-VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum)
 {
     return sum +
            (vbits)_mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)codes, (__m256i)a), _mm256_set1_epi16(1));
 }
 /* With the sign moved over to a, no pair of products passes 2 * 128 * 127, so none saturates. */
-VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
     return i_dot_nibbles((vbits)_mm256_abs_epi8((__m256i)codes),
                          (vbits)_mm256_sign_epi8((__m256i)a, (__m256i)codes), sum);

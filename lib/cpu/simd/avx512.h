@@ -104,7 +104,8 @@ VECTOR_FN vec v_from_f16(vhalves x) { return _mm512_cvtph_ps(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT); }
 VECTOR_FN vhalves h_set(uint16_t x) { return _mm256_set1_epi16((short)x); }
 
-VECTOR_FN vec v_from_integers(vbits x) { return _mm512_cvtepi32_ps((__m512i)x); }
+typedef int32_t vints __attribute__((vector_size(64)));
+VECTOR_FN vec v_from_integers(vints x) { return _mm512_cvtepi32_ps((__m512i)x); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm512_cvtepi8_epi32(_mm_loadu_si128(from)); }
 VECTOR_FN vbits i_repeat_quarter(const void *from)
 {
@@ -126,13 +127,13 @@ VECTOR_FN vec v_spread_f16(uint64_t halves)
 
 #ifndef HAS_BYTE_DOT
 enum { BYTE_BIAS = 0 };
-VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum)
 {
     return sum +
            (vbits)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)codes, (__m512i)a), _mm512_set1_epi16(1));
 }
 /* With the sign moved over to a, no pair of products passes 2 * 128 * 127, so none saturates. */
-VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
     const __m512i signed_a = _mm512_mask_sub_epi8((__m512i)a, _mm512_movepi8_mask((__m512i)codes),
                                                   _mm512_setzero_si512(), (__m512i)a);

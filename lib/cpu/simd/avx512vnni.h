@@ -5,9 +5,9 @@
 enum { BYTE_BIAS = 128 };
 
 /* With the intrinsic, GCC copies each sum to another register and back. */
-VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(codes), "v"(a));
     return sum;
 }
-VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum) { return i_dot_bytes(codes, a, sum); }
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum) { return i_dot_bytes(codes, a, sum); }

@@ -61,7 +61,8 @@ VECTOR_FN vbits v_bits(vec x) { return float_bits(x); }
 VECTOR_FN vec v_from_bits(vbits x) { return float_from_bits(x); }
 
 /* Lanes as signed integers, and LANES signed bytes as such lanes. */
-VECTOR_FN vec v_from_integers(vbits x) { return (real)(int32_t)x; }
+typedef int32_t vints;
+VECTOR_FN vec v_from_integers(vints x) { return (real)x; }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)(int32_t) * (const int8_t *)from; }
 
 /* Sets with vectors also have these, for quantised weights. A quarter is 128 bits of a vector.

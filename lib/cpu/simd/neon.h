@@ -71,7 +71,8 @@ VECTOR_FN vec v_from_f16(vhalves x) { return vcvt_f32_f16(vreinterpret_f16_u16(x
 VECTOR_FN vhalves v_to_f16(vec x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
 VECTOR_FN vhalves h_set(uint16_t x) { return vdup_n_u16(x); }
 
-VECTOR_FN vec v_from_integers(vbits x) { return vcvtq_f32_s32((int32x4_t)x); }
+typedef int32x4_t vints;
+VECTOR_FN vec v_from_integers(vints x) { return vcvtq_f32_s32(x); }
 VECTOR_FN vbits i_widen_bytes(const void *from)
 {
     uint32_t four;
@@ -90,14 +91,14 @@ enum { BYTE_BIAS = 0 };
 #ifndef HAS_BYTE_DOT
 /* Two products fit in 16 bits, so the even and the odd bytes of each half lane can be multiplied and added
  * there. */
-VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
     const int16x8_t x = (int16x8_t)codes, y = (int16x8_t)a;
     const int16x8_t pairs =
         vmlal_s8(vmull_s8(vmovn_s16(x), vmovn_s16(y)), vshrn_n_s16(x, 8), vshrn_n_s16(y, 8));
-    return (vbits)vpadalq_s16((int32x4_t)sum, pairs);
+    return vpadalq_s16(sum, pairs);
 }
-VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum) { return i_dot_bytes(codes, a, sum); }
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum) { return i_dot_bytes(codes, a, sum); }
 #endif
 #else
 VECTOR_FN void v_add_sums(real *to, const vec x[4])

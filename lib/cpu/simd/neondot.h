@@ -2,8 +2,8 @@
 #define HAS_BYTE_DOT
 #include "cpu/simd/neon.h"
 
-VECTOR_FN vbits i_dot_bytes(vbits codes, vbits a, vbits sum)
+VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
-    return (vbits)vdotq_s32((int32x4_t)sum, (int8x16_t)codes, (int8x16_t)a);
+    return vdotq_s32(sum, (int8x16_t)codes, (int8x16_t)a);
 }
-VECTOR_FN vbits i_dot_nibbles(vbits codes, vbits a, vbits sum) { return i_dot_bytes(codes, a, sum); }
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum) { return i_dot_bytes(codes, a, sum); }
