@@ -4,6 +4,7 @@
  * Machine Learning Repository. train.py made the network. */
 #include <ops.h>
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,7 @@ enum { MOST_BUFFERS = 16, TIMED_RUNS = 200 };
 struct network {
     ops_context ctx;
     ops_expr relu;
+    unsigned flags;
     ops_tensor pixel_mean, pixel_scale, weight1, scale1, shift1, weight2, bias2, scale2, weight3, bias3;
     ops_tensor images, input, hidden1, hidden2, logits;
     void *buffers[MOST_BUFFERS];
@@ -84,15 +86,16 @@ static void close_network(struct network *net)
 }
 
 /* out = in weight' + bias, where a single row is a matrix times a vector. */
-static void dense(const ops_context *ctx, ops_tensor out, ops_tensor in, ops_tensor weight, ops_tensor bias)
+static void dense(const struct network *net, ops_tensor out, ops_tensor in, ops_tensor weight,
+                  ops_tensor bias)
 {
     if (in.shape[0] > 1) {
-        CHECK(ops_linear(ctx, out, in, weight, bias, OPS_TRANS_B));
+        CHECK(ops_linear(&net->ctx, out, in, weight, bias, OPS_TRANS_B | net->flags));
         return;
     }
-    CHECK(ops_gemv(ctx, row_of(out, 0), 1, weight, row_of(in, 0), 0, 0));
+    CHECK(ops_gemv(&net->ctx, row_of(out, 0), 1, weight, row_of(in, 0), 0, net->flags));
     if (bias.data)
-        CHECK(ops_add(ctx, out, out, bias));
+        CHECK(ops_add(&net->ctx, out, out, bias));
 }
 
 /* Batch normalisation is a scale and a shift; in the second layer the shift has become a bias. */
@@ -104,13 +107,13 @@ static void infer(const struct network *net, int first, int count)
     const ops_tensor hidden2 = ops_slice(net->hidden2, 0, first, count);
     CHECK(ops_batch_k_minus_scale(ctx, input, ops_slice(net->images, 0, first, count), net->pixel_scale,
                                   net->pixel_mean));
-    dense(ctx, hidden1, input, net->weight1, ops_none());
+    dense(net, hidden1, input, net->weight1, ops_none());
     CHECK(ops_batch_k_scale_plus(ctx, hidden1, hidden1, net->scale1, net->shift1));
-    CHECK(ops_map(ctx, hidden1, &net->relu, &hidden1, 1, 0));
-    dense(ctx, hidden2, hidden1, net->weight2, net->bias2);
+    CHECK(ops_map(ctx, hidden1, &net->relu, &hidden1, 1, net->flags));
+    dense(net, hidden2, hidden1, net->weight2, net->bias2);
     CHECK(ops_batch_k_scale(ctx, hidden2, hidden2, net->scale2));
-    CHECK(ops_map(ctx, hidden2, &net->relu, &hidden2, 1, 0));
-    dense(ctx, ops_slice(net->logits, 0, first, count), hidden2, net->weight3, net->bias3);
+    CHECK(ops_map(ctx, hidden2, &net->relu, &hidden2, 1, net->flags));
+    dense(net, ops_slice(net->logits, 0, first, count), hidden2, net->weight3, net->bias3);
 }
 
 static void classify(const struct network *net, int batch, float logits[IMAGES][DIGITS])
@@ -154,6 +157,17 @@ static int report(const struct network *net, int batch, float exact[IMAGES][DIGI
     return right == RIGHT_IN_TRAINING_SCRIPT && difference < 1e-4F;
 }
 
+/* FNV-1a over the bytes of the logits. */
+static uint64_t digest(const struct network *net, int batch)
+{
+    static float logits[IMAGES][DIGITS];
+    classify(net, batch, logits);
+    uint64_t hash = 0xCBF29CE484222325U;
+    for (size_t i = 0; i < sizeof logits; i++)
+        hash = (hash ^ ((const unsigned char *)logits)[i]) * 0x100000001B3U;
+    return hash;
+}
+
 int main(void)
 {
     static struct network net, oracle;
@@ -165,6 +179,11 @@ int main(void)
 
     printf("libops %s on %s\n", ops_version(), ops_handle_describe(net.ctx.handle));
     const int batched = report(&net, IMAGES, exact), one_by_one = report(&net, 1, exact);
+
+    net.flags = OPS_REPRODUCIBLE;
+    const uint64_t together = digest(&net, IMAGES), apart = digest(&net, 1);
+    printf("OPS_REPRODUCIBLE: logits %016" PRIx64 " in one batch, %016" PRIx64 " one by one\n", together,
+           apart);
     close_network(&net);
-    return batched && one_by_one ? EXIT_SUCCESS : EXIT_FAILURE;
+    return batched && one_by_one && together == apart ? EXIT_SUCCESS : EXIT_FAILURE;
 }
