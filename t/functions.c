@@ -267,9 +267,8 @@ static void the_hungriest_expression_runs_alone_and_as_an_epilogue(void)
     snprintf(text, sizeof text, "fma(%s,%s,-%s)", middle, middle, middle);
     const ops_expr expr = expression(text);
     struct array *const out = array_new(OPS_F32, SHAPE(9, 70), DENSE, NANS), *in[8];
-    struct array *const a = array_constant(OPS_F32, SHAPE(9, 1), DENSE, 1), *const b = array_constant(
-                                                                                OPS_F32, SHAPE(1, 70), DENSE,
-                                                                                2);
+    struct array *const a = array_constant(OPS_F32, SHAPE(9, 1), DENSE, 1);
+    struct array *const b = array_constant(OPS_F32, SHAPE(1, 70), DENSE, 2);
     for (int i = 0; i < 8; i++)
         in[i] = array_constant(OPS_F32, SHAPE(9, 70), PADDED, i == 0 ? 2 : i);
     /* two = 3 * -1 + 20 = 17; other = 13 * 1 + 6 = 19; middle = 17 * 19 + 17 = 340 */

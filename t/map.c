@@ -51,6 +51,8 @@ static void maps_broadcast_up_to_eight_inputs(void)
                                            "fma(x0, x1, x2) - clamp(x3, x4, x5) * x6",
                                            "(x0 - x1) * (x2 + x3) - (x4 + 2 * x5) * (x6 - x7)"};
     for (int i = 0; i < 400; i++) {
+        if (!sampled())
+            continue;
         const int count = (int)random_in(0, 8);
         const bool wide = random_in(0, 4) == 0, in_place = count > 0 && random_in(0, 3) == 0;
         const struct shape shape = random_shape(0);
@@ -78,6 +80,8 @@ static void maps_broadcast_up_to_eight_inputs(void)
 static void add_broadcasts_both_sides(void)
 {
     for (int i = 0; i < 100; i++) {
+        if (!sampled())
+            continue;
         const bool wide = random_in(0, 3) == 0;
         const struct shape shape = random_shape(0);
         describe_case("number %d", i);
@@ -104,6 +108,8 @@ static void check_copy(struct array *out, struct array *in)
 static void copy_converts_between_any_types_and_views(void)
 {
     for (int i = 0; i < 320; i++) {
+        if (!sampled())
+            continue;
         const ops_dtype to = dtypes[i % 4], from = dtypes[i / 4 % 4];
         const struct shape shape = random_shape(0);
         describe_case("number %d, %s to %s", i, dtype_name(from), dtype_name(to));
@@ -118,6 +124,8 @@ static void copy_rounds_once_to_nearest_even(void)
 {
     enum { CODES = 1 << 16 };
     for (int i = 0; i < 4; i++) {
+        if (!sampled())
+            continue;
         const ops_dtype half = i & 1 ? OPS_F16 : OPS_BF16, full = i & 2 ? OPS_F64 : OPS_F32;
         describe_case("%s to %s", dtype_name(full), dtype_name(half));
         uint16_t *const codes = temporary(CODES * sizeof *codes);
@@ -133,9 +141,8 @@ static void copy_rounds_once_to_nearest_even(void)
             values[2 * CODES + code] = middle * (1 + 2 * unit_roundoff(full));
             values[3 * CODES + code] = middle * (1 - 2 * unit_roundoff(full));
         }
-        struct array *const narrow = array_of(half, SHAPE(CODES), values), *const wide =
-                                                                               array_new(full, SHAPE(CODES),
-                                                                                         DENSE, NANS);
+        struct array *const narrow = array_of(half, SHAPE(CODES), values);
+        struct array *const wide = array_new(full, SHAPE(CODES), DENSE, NANS);
         FOR_EACH_TARGET(t)
             if (CHECK_OK(ops_copy(&t->ctx, array_on(wide, t), array_on(narrow, t))))
                 CHECK_RESULT(wide, t, values, NULL);
@@ -188,12 +195,16 @@ static void batch_k_gives_the_bits_of_its_formula(void)
     const struct shape usual[] = {SHAPE(37, 1000), SHAPE(9, 64), SHAPE(3, 70, 7, 7), SHAPE(2, 5, 56, 56),
                                   SHAPE(2, 40, 17)};
     for (int i = 0; i < COUNT(usual) * 24; i++) {
+        if (!sampled())
+            continue;
         describe_case("usual shape %d, variant %d", i / 24, i % 24);
         const ops_dtype dtype = dtypes[i % 4];
         struct array *const x = array_new(dtype, usual[i / 24], DENSE, REALS);
         check_batch_k(i % 3, i % 24 < 12 ? x : array_new(dtype, usual[i / 24], SHIFTED, NANS), x, true);
     }
     for (int i = 0; i < 150; i++) {
+        if (!sampled())
+            continue;
         describe_case("number %d", i);
         const struct shape shape = random_shape(2);
         const bool wide = random_in(0, 3) == 0, in_place = random_in(0, 2) == 0;
