@@ -27,3 +27,4 @@ include t/Makefrag.am
 include man/Makefrag.am
 include examples/Makefrag.am
 include bench/Makefrag.am
+include tools/Makefrag.am

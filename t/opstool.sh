@@ -1,0 +1,57 @@
+#!/bin/sh
+# opstool's output and exit statuses. Nothing here depends on a time.
+. "${srcdir:-.}/t/support/tap.sh"
+unset OPS_DEVICE OPS_VENDOR OPS_ISA OPS_THREADS OPS_TEST_TARGET OPS_TEST_REQUIRE_CUDA
+opstool=tools/opstool
+
+# gives STATUS PATTERN COMMAND...
+gives() {
+    wanted=$1 pattern=$2
+    shift 2
+    "$@" > "$scratch/printed" 2>&1
+    status=$?
+    cat "$scratch/printed"
+    [ $status = "$wanted" ] && grep -q -e "$pattern" "$scratch/printed"
+}
+
+every_operator_is_checked() {
+    gives 0 '^1\.\.[1-9]' $opstool check --seed 7 && ! grep '^not ok' "$scratch/printed" || return
+    for name in linear 'linear map' gemm gemv 'batch k scale' 'batch k scale plus' 'batch k minus scale' map add copy pack; do
+        grep -q "^ok [0-9]* - $name \[cpu generic\]$" "$scratch/printed" || return
+    done
+}
+
+every_operator_is_timed() {
+    for op in gemm,2x5x7 gemv,5x7 batch_k_scale,2x3 batch_k_scale_plus,2x3x4 batch_k_minus_scale,2x3 add,9 copy,2x9; do
+        gives 0 "^$op,f16,[f16]*,own kernels,[0-9.]*,cpu/" \
+            $opstool bench --device cpu --threads 1 --csv --type F16 --op "${op%,*}" "${op#*,}" || return
+    done
+}
+
+every_option_is_in_the_manual() {
+    for option in $($opstool --help | grep -o -e '--[a-z-]*'); do
+        sed 's/\\-/-/g' "$srcdir/man/opstool.1" | grep -q -e "$option" || { echo "$option"; return 1; }
+    done
+}
+
+check "info says what is picked" gives 0 'device  *cpu: generic' env OPS_DEVICE=cpu OPS_ISA=generic $opstool info
+check "info says why not" gives 0 'GPU  *no: .' env CUDA_VISIBLE_DEVICES= $opstool info
+check "check covers every operator" every_operator_is_checked
+check "check of a missing GPU fails" gives 1 '^not ok.*cuda' env CUDA_VISIBLE_DEVICES= $opstool check --require-cuda
+check "check of nothing is no success" gives 3 'no backend' $opstool check --only sparc
+check "bench prints a table" gives 0 '^own kernels packed .*% *cpu/' \
+    $opstool bench --device cpu --op linear_map --expr 'gelu(x0) + x2' --weights bf16 3,40,64
+check "bench takes every operator" every_operator_is_timed
+check "bench on a missing GPU" gives 3 'ops_handle_create' env CUDA_VISIBLE_DEVICES= $opstool bench --device cuda 1x8x8
+check "a bad variable" gives 2 'OPS_ISA' env OPS_ISA=mmx $opstool info
+check "a bad command" gives 2 "no command 'test'" $opstool test
+check "a bad option" gives 2 'no option --fast-mth' $opstool bench --fast-mth 1x8x8
+check "a bad type" gives 2 'valid values are f32, f64, f16 and bf16' $opstool bench --type q8_0 1x8x8
+check "a bad shape" gives 2 "'4x0x8' is not" $opstool bench 1x8x8 4x0x8
+check "a short shape" gives 2 'takes MxNxK' $opstool bench 8x8
+check "a shape that no memory holds" gives 2 'GB of memory' $opstool bench 9999999999x9999999999x9999999999
+check "a bad expression" gives 2 'column 6' $opstool bench --op map --expr 'x0 + ' 8
+check "an option that would do nothing" gives 2 'for products' $opstool bench --op add --cold 8
+check "types that do not mix" gives 2 'f64' $opstool bench --weights f64 1x8x8
+check "the manual has every option" every_option_is_in_the_manual
+plan

@@ -1,0 +1,180 @@
+/* opstool bench: runs a race for each shape, and prints how it went. */
+#include "config.h"
+
+#include "contenders.h"
+#include "opstool.h"
+#include "os/processors.h"
+#include "request.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct machine {
+    ops_status status;
+    ops_device device;
+    int threads;
+    char description[1024]; /* or the error */
+};
+
+struct results {
+    char shape[128];
+    struct contender contenders[ROLES];
+    double seconds[ROLES], floor;
+    int count;
+};
+
+/* In a child, because a process that has touched CUDA cannot hand it on to the contenders. */
+static struct machine find_machine(void)
+{
+    struct machine *const shared = allocate_shared(sizeof *shared);
+    *shared =
+        (struct machine){.status = OPS_ERR_DEVICE, .description = "a process to make a handle in failed"};
+    if (fork() == 0) {
+        ops_handle *handle;
+        shared->status = ops_handle_create(&handle, NULL);
+        shared->device = ops_handle_device(handle);
+        snprintf(shared->description, sizeof shared->description, "%s",
+                 handle ? ops_handle_describe(handle) : ops_last_error());
+        _exit(EXIT_SUCCESS);
+    }
+    wait(NULL);
+    struct machine machine = *shared;
+    munmap(shared, sizeof *shared);
+    if (machine.status != OPS_OK)
+        quit(exit_status_for(machine.status), "%s", machine.description);
+    if (machine.device == OPS_DEVICE_REFERENCE)
+        quit(EXIT_USAGE, "the reference backend is for judging results; time cpu or cuda");
+    const char *const given = getenv("OPS_THREADS"); /* which the handle has found valid */
+    machine.threads = given ? (int)strtol(given, NULL, 10) : 0;
+    machine.threads = machine.threads > 0 ? machine.threads : opsi_processor_count();
+    return machine;
+}
+
+/* All contenders are alive at once, each with its own copy of the operands. */
+static void check_room(const struct work *work, const struct machine *machine, const char *shape)
+{
+    const double each = work_bytes(work) + (work->cold ? COLD_BYTES : 0);
+    const double making =
+        2 * work_bytes(work) + (is_product(work) ? 4.0 * (double)work->shape[1] * (double)work->shape[2] : 0);
+    const int copies = is_product(work) ? ROLES - 1 : 2;
+    const double needed = making + (machine->device == OPS_DEVICE_CUDA ? 0 : copies * each);
+    const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (needed > fmin(memory, (double)PTRDIFF_MAX))
+        quit(EXIT_USAGE, "timing %s needs %.3g GB of memory, and this machine has %.3g", shape, needed / 1e9,
+             memory / 1e9);
+}
+
+static void show_progress(int done, int total)
+{
+    fprintf(stderr, "\rtiming: %d%%", 100 * done / total);
+}
+
+static void run_heat(struct results *results, const struct heat *heat, int threads)
+{
+    const bool watched = isatty(STDERR_FILENO);
+    results->count = enter_contenders(heat, results->contenders);
+    fflush(stdout);
+    race_run(&(struct race){heat, threads, results->contenders, results->count, "^",
+                            watched ? show_progress : NULL},
+             results->seconds);
+    if (watched)
+        fprintf(stderr, "\r%12s\r", "");
+    results->floor = 0;
+    for (int i = 0; i < results->count; i++) {
+        const enum role role = results->contenders[i].options;
+        if (results->seconds[i] > 0)
+            results->seconds[i] /= heat->notes[role].calls;
+        if (role >= MEMORY)
+            results->floor = fmax(results->floor, results->seconds[i]);
+    }
+}
+
+static void print_table(const struct request *request, const struct results *results,
+                        const struct note *notes)
+{
+    const struct work *const work = &request->work;
+    printf("\n%s %s, %s%s%s%s%s%s%s\n", request->operation, results->shape, request->type,
+           work->weight_type != work->type ? " on " : "",
+           work->weight_type != work->type ? request->weight_type : "",
+           is_product(work) && !(work->flags & OPS_TRANS_B) ? ", weights [K,N]" : "",
+           work->cold ? ", cold" : "", work->flags & OPS_FAST_MATH ? ", fast math" : "",
+           work->flags & OPS_REPRODUCIBLE ? ", reproducible" : "");
+    printf("%-18s %10s %9s %8s %8s  %s\n", "", "us", "GFLOP/s", "GB/s", "of floor", "what ran");
+    for (int i = 0; i < results->count; i++) {
+        const enum role role = results->contenders[i].options;
+        const double time = results->seconds[i];
+        char flops[32] = "", bytes[32] = "", share[32] = "";
+        if (is_product(work) && role != MEMORY)
+            snprintf(flops, sizeof flops, "%.1f", 2e-9 * work_multiply_adds(work) / time);
+        if (role != ARITHMETIC)
+            snprintf(bytes, sizeof bytes, "%.1f", 1e-9 * work_bytes(work) / time);
+        if (role < MEMORY)
+            snprintf(share, sizeof share, "%.0f%%", 100 * results->floor / time);
+        if (time > 0)
+            printf("%-18s %10.3f %9s %8s %8s  %s\n", results->contenders[i].name, time * 1e6, flops, bytes,
+                   share, notes[role].text);
+        else
+            printf("%-18s %10s %27s  %s\n", results->contenders[i].name, "-", "",
+                   time < 0 ? "failed" : notes[role].text);
+    }
+}
+
+static void print_csv(const struct request *request, const struct results *results, const struct note *notes)
+{
+    for (int i = 0; i < results->count; i++) {
+        const enum role role = results->contenders[i].options;
+        if (results->seconds[i] > 0)
+            printf("%s,%s,%s,%s,%s,%.3f,%s\n", request->operation, results->shape, request->type,
+                   request->weight_type, results->contenders[i].name, results->seconds[i] * 1e6,
+                   role < MEMORY ? notes[role].text : "");
+    }
+}
+
+static bool time_shape(struct request *request, const struct machine *machine)
+{
+    struct work *const work = &request->work;
+    struct results results = {.shape = ""};
+    for (int axis = work->operation == GEMV, used = 0; axis < work->rank; axis++)
+        used += snprintf(results.shape + used, sizeof results.shape - (size_t)used, "%s%lld", used ? "x" : "",
+                         (long long)work->shape[axis]);
+    const struct heat heat = {work, machine->device, allocate_shared(sizeof(struct note[ROLES]))};
+    work_prepare(work);
+    run_heat(&results, &heat, machine->threads);
+    (request->csv ? print_csv : print_table)(request, &results, heat.notes);
+    work_release(work);
+    munmap(heat.notes, sizeof(struct note[ROLES]));
+    for (int i = 0; i < results.count; i++)
+        if (results.seconds[i] < 0)
+            return false;
+    return true;
+}
+
+int bench_command(int argc, char **argv)
+{
+    struct request request;
+    read_request(&request, argc, argv);
+    unsetenv("OPS_VENDOR"); /* each contender has its own */
+    const struct machine machine = find_machine();
+    /* All shapes are read first, so that a slip in the last does not cost the time of the others. */
+    for (int i = optind; i < argc; i++) {
+        read_shape(&request.work, argv[i]);
+        work_lay_out(&request.work);
+        check_room(&request.work, &machine, argv[i]);
+    }
+
+    if (request.csv)
+        printf("operator,shape,type,weights,contender,microseconds,path\n");
+    else
+        printf("libops %s on %s\n", ops_version(), machine.description);
+    bool all_right = true;
+    for (int i = optind; i < argc; i++) {
+        read_shape(&request.work, argv[i]);
+        work_lay_out(&request.work);
+        all_right &= time_shape(&request, &machine);
+    }
+    return all_right ? EXIT_SUCCESS : EXIT_FAILURE;
+}

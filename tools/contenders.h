@@ -1,0 +1,26 @@
+/* Who takes part in opstool bench. */
+#ifndef OPS_TOOLS_CONTENDERS_H
+#define OPS_TOOLS_CONTENDERS_H
+
+#include "work.h"
+
+/* A contender's `options`. */
+enum role { OWN, PACKED, VENDOR, AUTO, MEMORY, ARITHMETIC, ROLES };
+
+/* What a contender's process tells the race's. */
+struct note {
+    char text[256]; /* what ran, or why nothing could */
+    double calls;   /* how many of the user's calls one timed call stands for */
+};
+
+/* An entry's `work`. */
+struct heat {
+    const struct work *work;
+    ops_device device;
+    struct note *notes; /* by role, in shared memory */
+};
+
+/* Returns how many there are. */
+int enter_contenders(const struct heat *heat, struct contender contenders[ROLES]);
+
+#endif
