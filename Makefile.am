@@ -7,7 +7,7 @@ AM_CFLAGS = -std=c11 -Wall -Wextra
 LIBRARY_CFLAGS = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
 
 lib_LTLIBRARIES = libops.la
-include_HEADERS = include/ops.h
+include_HEADERS = include/ops.h include/ops_dlpack.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ops.pc
 

@@ -15,6 +15,10 @@ prints() {
         "$scratch/example" > "$scratch/printed" && echo "$1" | diff - "$scratch/printed"
 }
 
+can_compile() {
+    [ "${1##*/}" != ops_from_dlpack.3 ] || grep -q '^#define HAVE_DLPACK' config.h
+}
+
 page_example() {
     block "$1" EXAMPLE 1 > "$scratch/example.c" && prints "$(block "$1" EXAMPLE 2)"
 }
@@ -25,26 +29,30 @@ readme_example() {
 }
 
 every_function_is_named() {
-    declared > "$scratch/declared"
+    { declared; echo ops_from_dlpack; } | sort > "$scratch/declared"
     cat "$srcdir"/man/*.3 | sed -n '/^\.SH NAME/,/^\\-/{/^ops_/p;}' | tr -s ', ' '\n\n' | sort |
         diff "$scratch/declared" -
 }
 
 # A prototype that differs from the header's is a conflicting declaration.
 synopses_match_the_header() {
-    for page in "$srcdir"/man/*.3; do block "$page" SYNOPSIS 1; done > "$scratch/synopses.c"
+    for page in "$srcdir"/man/*.3; do can_compile "$page" && block "$page" SYNOPSIS 1; done > "$scratch/synopses.c"
     ${CC:-cc} -I"$srcdir/include" -c -o "$scratch/synopses.o" "$scratch/synopses.c"
 }
 
 check "every function has a page" every_function_is_named
 check "the synopses match the header" synopses_match_the_header
 for page in "$srcdir"/man/*.[37]; do
-    check "the example in ${page##*/}" page_example "$page"
+    if can_compile "$page"; then
+        check "the example in ${page##*/}" page_example "$page"
+    else
+        skip "the example in ${page##*/}" "DLPack's header is not installed"
+    fi
 done
 check "the example in the README" readme_example
 check "the demo agrees with the oracle and the training script" examples/digits/digits
 if command -v mandoc > /dev/null; then
-    check "mandoc finds no fault" mandoc -Tlint "$srcdir"/man/*.[37]
+    check "mandoc finds no fault" mandoc -Tlint "$srcdir"/man/*.[137]
 else
     skip "mandoc finds no fault" "mandoc is not installed"
 fi
