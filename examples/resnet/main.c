@@ -1,0 +1,120 @@
+/* Classifies a photo with the pretrained timm/resnet18.a1_in1k, on whichever device is there. */
+#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+#include "network.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SHOWN = 5, MOST_RUNS = 10000, EXIT_USAGE = 2 };
+
+static const char usage[] = "usage: resnet [-t RUNS] [-o FILE] MODEL_FOLDER PHOTO\n"
+                            "  -t RUNS  time that many runs, from pixels on the host to logits on the host\n"
+                            "  -o FILE  write the input [224, 224, 3] and the logits [1000] as raw f32\n";
+
+static struct {
+    float pixels[SIDE][SIDE][COLOURS], logits[CLASSES];
+} run;
+
+static int ascending(const void *first, const void *second)
+{
+    const double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+static int likelier_first(const void *first, const void *second)
+{
+    const float a = run.logits[*(const int *)first], b = run.logits[*(const int *)second];
+    return (a < b) - (a > b);
+}
+
+static void print_likeliest(const char *const names[CLASSES])
+{
+    int order[CLASSES];
+    for (int i = 0; i < CLASSES; i++) {
+        if (!isfinite(run.logits[i]))
+            fail("the weights are damaged: logit %d is %g", i, run.logits[i]);
+        order[i] = i;
+    }
+    qsort(order, CLASSES, sizeof *order, likelier_first);
+    double total = 0;
+    for (int i = 0; i < CLASSES; i++)
+        total += expf(run.logits[i] - run.logits[order[0]]);
+    for (int i = 0; i < SHOWN; i++)
+        printf("%5.1f%%  %s\n", 100 * expf(run.logits[order[i]] - run.logits[order[0]]) / total,
+               names[order[i]]);
+}
+
+static double milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void print_latency(const struct network *net, long runs)
+{
+    static double times[MOST_RUNS];
+    for (long i = 0; i < runs; i++) {
+        const double start = milliseconds();
+        network_run(net, run.pixels, run.logits);
+        times[i] = milliseconds() - start;
+    }
+    qsort(times, (size_t)runs, sizeof *times, ascending);
+    printf("%.3f ms, the median of %ld runs\n", times[runs / 2], runs);
+}
+
+static void save_run(const char *path)
+{
+    FILE *const stream = fopen(path, "wb");
+    if (!stream || fwrite(&run, sizeof run, 1, stream) != 1 || fclose(stream) != 0)
+        fail("%s: %s", path, strerror(errno));
+}
+
+static _Noreturn void refuse_arguments(void)
+{
+    fputs(usage, stderr);
+    exit(EXIT_USAGE);
+}
+
+int main(int argc, char **argv)
+{
+    long runs = 0;
+    const char *saved = NULL;
+    for (int option; (option = getopt(argc, argv, "t:o:")) != -1;) {
+        char *end;
+        if (option == 'o')
+            saved = optarg;
+        else if (option != 't')
+            refuse_arguments();
+        else if ((runs = strtol(optarg, &end, 10)) < 1 || runs > MOST_RUNS || *end)
+            fail("-t is '%s'; it takes a number from 1 to %d", optarg, MOST_RUNS);
+    }
+    if (argc - optind != 2)
+        refuse_arguments();
+
+    static struct network net;
+    const char *names[CLASSES];
+    struct checkpoint checkpoint;
+    read_photo(argv[optind + 1], run.pixels);
+    checkpoint_open(&checkpoint, argv[optind]);
+    cJSON *const config = read_class_names(argv[optind], names);
+    network_open(&net, &checkpoint);
+    checkpoint_close(&checkpoint);
+
+    printf("libops %s on %s\n", ops_version(), ops_handle_describe(net.ctx.handle));
+    network_run(&net, run.pixels, run.logits);
+    print_likeliest(names);
+    if (runs > 0)
+        print_latency(&net, runs);
+    if (saved)
+        save_run(saved);
+    network_close(&net);
+    cJSON_Delete(config);
+    return EXIT_SUCCESS;
+}

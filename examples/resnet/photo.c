@@ -1,0 +1,66 @@
+/* Turns a photo into the network's input. */
+#include "files.h"
+
+#include <libexif/exif-data.h>
+#include <limits.h>
+#include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+/* From the model's card. The input is this fraction of the photo's shorter side. */
+static const float crop = 0.95F;
+static const float mean[COLOURS] = {0.485F, 0.456F, 0.406F}, deviation[COLOURS] = {0.229F, 0.224F, 0.225F};
+
+/* A camera held on its side stores the pixels as they fell, and one of eight orientations beside them. */
+static int orientation_of(const struct file *file)
+{
+    ExifData *const exif = exif_data_new_from_data((const unsigned char *)file->bytes, (unsigned)file->size);
+    if (!exif)
+        fail("out of memory");
+    const ExifEntry *const entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+    const int orientation =
+        entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif)) : 1;
+    exif_data_unref(exif);
+    return orientation >= 1 && orientation <= 8 ? orientation : 1;
+}
+
+static void scale_centre(const struct file *file, unsigned char square[SIDE][SIDE][COLOURS])
+{
+    if (file->size > INT_MAX)
+        fail("%s is too large for a photo", file->path);
+    int width, height;
+    stbi_uc *const photo =
+        stbi_load_from_memory((const stbi_uc *)file->bytes, (int)file->size, &width, &height, NULL, COLOURS);
+    if (!photo)
+        fail("%s is not a whole JPEG, PNG, BMP or GIF image: %s", file->path, stbi_failure_reason());
+    const float side = crop * (float)(width < height ? width : height);
+    const float across = side / (float)width / 2, down = side / (float)height / 2;
+    if (!stbir_resize_region(photo, width, height, 0, square, SIDE, SIDE, 0, STBIR_TYPE_UINT8, COLOURS,
+                             STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP,
+                             STBIR_FILTER_CATMULLROM, STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, NULL,
+                             0.5F - across, 0.5F - down, 0.5F + across, 0.5F + down))
+        fail("%s: cannot scale its %d by %d pixels", file->path, width, height);
+    stbi_image_free(photo);
+}
+
+void read_photo(const char *path, float pixels[SIDE][SIDE][COLOURS])
+{
+    static const struct turn {
+        bool swap, flip_rows, flip_columns;
+    } turns[] = {{0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 1}, {1, 0, 1}};
+    static unsigned char square[SIDE][SIDE][COLOURS];
+    struct file file;
+    read_file(&file, NULL, path);
+    scale_centre(&file, square);
+    const struct turn turn = turns[orientation_of(&file) - 1];
+    free(file.bytes);
+    for (int y = 0; y < SIDE; y++)
+        for (int x = 0; x < SIDE; x++) {
+            const int row = turn.swap ? x : y, column = turn.swap ? y : x;
+            const unsigned char *const pixel =
+                square[turn.flip_rows ? SIDE - 1 - row : row][turn.flip_columns ? SIDE - 1 - column : column];
+            for (int c = 0; c < COLOURS; c++)
+                pixels[y][x][c] = ((float)pixel[c] / 255 - mean[c]) / deviation[c];
+        }
+}
