@@ -171,13 +171,13 @@ static void check_map(const char *text, ops_dtype dtype, struct shape shape, con
 
 static void maps_at_each_length_of_row(void)
 {
-    static const int64_t lengths[] = {16, 17, 33, 255, 256, 511, 512, 513, 1024, 1025, 2055};
+    static const int64_t lengths[] = {16, 17, 33, 127, 128, 255, 256, 257, 520, 1025};
     for (int i = 0; i < COUNT(lengths) && any_target(); i++)
         for (enum arrangement arrangement = DENSE; arrangement < ARRANGEMENTS; arrangement++) {
             const struct shape shape = SHAPE(2, random_in(15, 17), lengths[i]);
             const struct shape shapes[] = {shape, SHAPE(lengths[i]), SHAPE(2, 1, 1)};
             const ops_dtype dtype = dtypes[(i + (int)arrangement) % 4];
-            const bool streams = dtype != OPS_F64 && lengths[i] >= 256;
+            const bool streams = dtype != OPS_F64 && lengths[i] >= 128;
             check_map("(x0 - x1) * (x2 + 1) - max(x0, x2)", dtype, shape, shapes, arrangement,
                       arrangement != DENSE ? "cuda/"
                       : streams            ? "stream"
@@ -185,11 +185,24 @@ static void maps_at_each_length_of_row(void)
         }
 }
 
+/* Enough elements to fill any GPU with long segments: whole ones, short ones and ragged ones. */
+static void large_maps_take_long_segments(void)
+{
+    static const int64_t lengths[] = {1024, 1000, 2041};
+    for (int i = 0; i < 2 * COUNT(lengths) && any_target(); i++) {
+        const struct shape shape = SHAPE(1600000 / lengths[i / 2], lengths[i / 2]);
+        const struct shape shapes[] = {shape, SHAPE(shape.size[1]), SHAPE(shape.size[0], 1)};
+        check_map("clamp(x0 * x1, x2 - 2, 4) - min(x1, x0) / 2", pairs[i % 3][0], shape, shapes,
+                  i == 1 ? PADDED : DENSE, "stream_long");
+    }
+}
+
 static void channels_fall_anywhere_in_a_chunk(void)
 {
     static const char *const forms[] = {"x0 * x1", "x0 * x1 + x2", "x1 * (x0 - x2)", "x2 + x0",
                                         "(x0 - x2) * x1 + x2"};
-    static const int64_t sizes[][3] = {{7, 40, 1}, {8, 8, 49}, {9, 24, 3}, {1, 5, 64}, {17, 1000, 1}};
+    static const int64_t sizes[][3] = {{7, 40, 1},    {8, 8, 49},  {9, 24, 3},  {1, 5, 64},
+                                       {17, 1000, 1}, {255, 8, 1}, {259, 24, 1}};
     for (int i = 0; i < COUNT(forms) * COUNT(sizes) && any_target(); i++) {
         const int64_t *const size = sizes[i / COUNT(forms)];
         const struct shape shape = SHAPE(size[0], size[1], size[2]);
@@ -209,6 +222,7 @@ int main(void)
     RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);
     RUN_ON_TARGETS(every_family_runs_every_kind_of_epilogue);
     RUN_ON_TARGETS(maps_at_each_length_of_row);
+    RUN_ON_TARGETS(large_maps_take_long_segments);
     RUN_ON_TARGETS(channels_fall_anywhere_in_a_chunk);
     return finish_tests();
 }

@@ -2,6 +2,8 @@
 #include "cuda/encode.h"
 #include "cuda/map.h"
 
+enum { CACHE_LINE = 128 };
+
 /* Fills in the operand of each term that the program has. */
 static bool match_program(const struct map *map, const struct operand *term[CHANNEL_TERMS])
 {
@@ -56,7 +58,10 @@ static bool match_layout(struct channel_arguments *arguments, const struct map *
     const int64_t row_length = span * map->shape[channel_axis];
     const int64_t rows = map->rank > channel_axis + 1 ? map->shape[channel_axis + 1] : 1;
     const int64_t chunks = row_length * dtype_size(out.dtype) / CHUNK;
-    if (row_length > INDEX_LIMIT || chunks * divide_up(rows, CHANNEL_ROWS) > INDEX_LIMIT)
+    /* If this many dense rows are whole lines of cache, each of a warp's accesses is too. */
+    const int64_t bands =
+        round_up(divide_up(rows, CHANNEL_ROWS), rows >= WARP * CHANNEL_ROWS ? CACHE_LINE / CHUNK : 1);
+    if (row_length > INDEX_LIMIT || chunks * bands > INDEX_LIMIT)
         return false;
 
     *arguments = (struct channel_arguments){.out = out.data,
@@ -64,6 +69,7 @@ static bool match_layout(struct channel_arguments *arguments, const struct map *
                                             .out_pitch = out.stride[channel_axis + 1],
                                             .in_pitch = in.stride[channel_axis + 1],
                                             .rows = rows,
+                                            .bands = (uint32_t)bands,
                                             .chunks = divisor_of(chunks),
                                             .span = divisor_of(span)};
     for (int i = 0; i < CHANNEL_TERMS; i++) {
@@ -88,7 +94,7 @@ ops_status opsi_cuda_try_channels(const struct call *call, const struct map *map
     if (!*done)
         return OPS_OK;
 
-    const int64_t threads = arguments.chunks.value * divide_up(arguments.rows, CHANNEL_ROWS);
+    const int64_t threads = (int64_t)arguments.chunks.value * arguments.bands;
     const struct launch launch = {.kernel = (enum kernel)(KERNEL_channels_f32 + map->out.dtype - OPS_F32),
                                   .blocks = divide_up(threads, BLOCK_THREADS),
                                   .block_rows = 1,

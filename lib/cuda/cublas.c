@@ -164,8 +164,7 @@ static bool in_whole_chunks(const struct product *product)
     const struct map *map = &product->map;
     const struct operand *const operands[] = {&product->a, &product->b, &map->out};
     for (int i = 0; i < 3; i++) {
-        if (!opsi_cuda_in_chunks(operands[i], map->rank, COLUMN) &&
-            !opsi_cuda_in_chunks(operands[i], map->rank, ROW))
+        if (!in_chunks_either_way(operands[i], map->rank))
             return false;
     }
     return (map->shape[COLUMN] | product->k) % (CHUNK / 2) == 0;

@@ -40,8 +40,11 @@ static unsigned script_slot(const struct encoder *encoder, int slot)
 static void add_step(struct script *script, unsigned opcode, const unsigned source[3], unsigned target)
 {
     /* Having the accumulator first saves moving it. */
-    const bool swap =
-        (opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_FMA) && source[1] == ACCUMULATOR;
+    const bool commutes =
+        opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_MIN || opcode == OP_MAX || opcode == OP_FMA;
+    const bool swap = (commutes || opcode == OP_SUBTRACT) && source[1] == ACCUMULATOR;
+    if (swap && !commutes)
+        opcode = OP_SUBTRACT_FROM;
     script->step[script->length++] = (struct step){.opcode = opcode & 63U,
                                                    .first = source[swap] & 127U,
                                                    .second = source[!swap] & 127U,

@@ -24,7 +24,8 @@ enum module {
 enum kernel {
     KERNEL_strided_f32,
     KERNEL_strided_f64,
-    KERNEL_stream,
+    KERNEL_stream_short,
+    KERNEL_stream_long,
     KERNEL_channels_f32, /* these four are in the order of ops_dtype */
     KERNEL_channels_f64,
     KERNEL_channels_f16,

@@ -16,15 +16,16 @@ static const unsigned char *const images[MODULE_COUNT] = {opsi_cuda_strided_imag
 #define NARROW(...) PRODUCT(MODULE_NARROW, __VA_ARGS__)
 #define WIDE(...) PRODUCT(MODULE_WIDE, __VA_ARGS__)
 
-const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT] = {
-    MAP(strided_f32, MODULE_STRIDED),
-    MAP(strided_f64, MODULE_STRIDED),
-    MAP(stream, MODULE_STREAM),
-    MAP(channels_f32, MODULE_CHANNELS),
-    MAP(channels_f64, MODULE_CHANNELS),
-    MAP(channels_f16, MODULE_CHANNELS),
-    MAP(channels_bf16, MODULE_CHANNELS),
-    RESIDENT_KERNELS(RESIDENT) NARROW_KERNELS(NARROW) WIDE_KERNELS(WIDE)};
+const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT] = {MAP(strided_f32, MODULE_STRIDED),
+                                                            MAP(strided_f64, MODULE_STRIDED),
+                                                            MAP(stream_short, MODULE_STREAM),
+                                                            MAP(stream_long, MODULE_STREAM),
+                                                            MAP(channels_f32, MODULE_CHANNELS),
+                                                            MAP(channels_f64, MODULE_CHANNELS),
+                                                            MAP(channels_f16, MODULE_CHANNELS),
+                                                            MAP(channels_bf16, MODULE_CHANNELS),
+                                                            RESIDENT_KERNELS(RESIDENT) NARROW_KERNELS(NARROW)
+                                                                WIDE_KERNELS(WIDE)};
 
 /* Asking for a function also loads it, so no failure is left for its first launch. */
 static CUresult load_kernel(struct gpu *gpu, enum kernel kernel)
@@ -36,7 +37,9 @@ static CUresult load_kernel(struct gpu *gpu, enum kernel kernel)
         result = driver->module_load(&gpu->modules[info->module], images[info->module]);
     if (result == CUDA_SUCCESS)
         result = driver->module_function(&gpu->kernels[kernel], gpu->modules[info->module], info->name);
-    if (result != CUDA_SUCCESS || (info->module != MODULE_NARROW && info->module != MODULE_WIDE))
+    const bool sized_at_launch =
+        info->module == MODULE_STREAM || info->module == MODULE_NARROW || info->module == MODULE_WIDE;
+    if (result != CUDA_SUCCESS || !sized_at_launch)
         return result;
 
     result = driver->function_configure(gpu->kernels[kernel], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

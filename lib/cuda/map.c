@@ -4,8 +4,8 @@
 #include "cuda/encode.h"
 
 enum {
-    STREAM_WARPS = 4,              /* per block, so that a multiprocessor fills up in small steps */
-    PLAIN_SHARED_BYTES = 48 << 10, /* what a block gets without asking */
+    LONG_WAVE = 16,             /* warps of the long stream kernel on a multiprocessor */
+    LONG_WARP_BYTES = 16 << 10, /* with more, too few of them fit there */
     STRIP = 16 /* columns of a transpose done together: more makes longer writes, fewer longer reads */
 };
 
@@ -89,24 +89,45 @@ static ops_status launch_transpose(const struct call *call, struct sweep *sweep)
     return launch_strided(call, sweep);
 }
 
+/* Returns the shared memory that a warp needs, which is at least a segment of the output. */
+static int64_t place_slots(struct map_arguments *arguments, int64_t segment)
+{
+    int slots = arguments->script.inputs;
+    for (int i = 0; i < arguments->script.length; i++)
+        slots = (int)larger(slots, arguments->script.step[i].target + 1);
+    int64_t bytes = 0;
+    for (int i = 0; i < slots; i++) {
+        const int32_t dtype = i < arguments->script.inputs ? arguments->in[i].dtype : OPS_F32;
+        arguments->slot[i] = (struct place){(uint32_t)bytes, (uint32_t)dtype};
+        bytes += segment * dtype_size(dtype);
+    }
+    return larger(bytes, segment * dtype_size(arguments->out.dtype));
+}
+
 static ops_status launch_stream(const struct call *call, struct sweep *sweep)
 {
     struct map_arguments *arguments = &sweep->arguments;
-    int64_t slots = arguments->script.inputs;
-    for (int i = 0; i < arguments->script.length; i++)
-        slots = larger(slots, arguments->script.step[i].target + 1);
-
-    const int64_t per_row = divide_up(sweep->shape[COLUMN], SEGMENT);
-    const int64_t segments = element_count(sweep) / sweep->shape[COLUMN] * per_row;
-    const int64_t warp_bytes = slots * SEGMENT * (int64_t)sizeof(float);
-    const int64_t warps = smaller(STREAM_WARPS, PLAIN_SHARED_BYTES / warp_bytes);
-    const struct launch launch = {KERNEL_stream, divide_up(segments, warps), 1, warps * WARP,
-                                  warps * warp_bytes};
+    const int64_t columns = sweep->shape[COLUMN];
+    const int64_t count = element_count(sweep);
+    const bool fills_gpu = count >= (int64_t)call->gpu->multiprocessors * LONG_WAVE * LONG_SEGMENT / 2;
+    const bool fills_segments = 3 * columns >= 2 * round_up(columns, LONG_SEGMENT);
+    const bool is_long =
+        fills_gpu && fills_segments && place_slots(arguments, LONG_SEGMENT) <= LONG_WARP_BYTES;
+    const int64_t segment = is_long ? LONG_SEGMENT : SHORT_SEGMENT;
+    const int64_t warp_bytes = place_slots(arguments, segment);
+    const int64_t segments = count / columns * divide_up(columns, segment);
+    const struct launch launch = {.kernel = is_long ? KERNEL_stream_long : KERNEL_stream_short,
+                                  .blocks = divide_up(segments, STREAM_WARPS),
+                                  .block_rows = 1,
+                                  .threads = STREAM_THREADS,
+                                  .shared_bytes = STREAM_WARPS * warp_bytes};
+    if (launch.shared_bytes > call->gpu->shared_per_block)
+        return launch_strided(call, sweep);
     arguments->axes = axes_of(sweep->shape, ROW, sweep->rank);
     arguments->count = (uint32_t)segments;
-    arguments->slots = (uint32_t)slots;
-    arguments->segments = divisor_of(per_row);
-    arguments->columns = sweep->shape[COLUMN];
+    arguments->warp_bytes = (uint32_t)warp_bytes;
+    arguments->segments = divisor_of(divide_up(columns, segment));
+    arguments->columns = columns;
     return opsi_cuda_launch(call, &launch, arguments);
 }
 
@@ -125,7 +146,7 @@ static ops_status run(const struct call *call, struct sweep *sweep)
     if (sweep->shape[COLUMN] > STRIP && sweep->rank < OPS_MAX_RANK && transposes(sweep))
         return launch_transpose(call, sweep);
     /* A warp spends as long on a short segment as on a full one. */
-    if (sweep->wide || sweep->needs_libm || sweep->shape[COLUMN] < SEGMENT / 2)
+    if (sweep->wide || sweep->needs_libm || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
         return launch_strided(call, sweep);
     return launch_stream(call, sweep);
 }

@@ -70,7 +70,7 @@ static void describe(struct product_arguments *arguments, const struct product *
 
 /* Where a block has more of k than its warps hold, they go round again. Fewer warps put more blocks on a
  * multiprocessor, which pays until the whole grid is there at once. Kernels for one row have room anyway. */
-static struct launch shape_resident(const struct gpu *gpu, struct product_arguments *arguments,
+static struct launch shape_resident(const struct gpu *gpu, const struct product_arguments *arguments,
                                     enum kernel id)
 {
     enum { MIN_WARPS = 4 };
@@ -78,12 +78,12 @@ static struct launch shape_resident(const struct gpu *gpu, struct product_argume
     const int64_t tiles = divide_up(arguments->n, kernel->columns);
     const int64_t bands = divide_up(arguments->m, kernel->rows);
     const int64_t wave = (int64_t)gpu->multiprocessors * MAX_RESIDENT_WARPS;
-    const int64_t for_outputs = divide_up(smaller(arguments->m, kernel->rows) * kernel->columns, WARP);
-    const int64_t for_one_wave = larger(larger(MIN_WARPS, for_outputs), wave / (tiles * bands));
+    const int64_t for_outputs =
+        divide_up(smaller(smaller(arguments->m, kernel->rows), RESIDENT_ROW_STEP) * kernel->columns, WARP);
+    const int64_t for_one_wave = larger(MIN_WARPS, wave / (tiles * bands));
     const int64_t most = kernel->rows == 1 ? MAX_RESIDENT_WARPS : smaller(MAX_RESIDENT_WARPS, for_one_wave);
     const int64_t shares = divide_up(arguments->k, kernel->depth);
     const int64_t warps = larger(divide_up(shares, divide_up(shares, most)), for_outputs);
-    arguments->warm = (int32_t)(wave / warps);
     return (struct launch){id, tiles, bands, warps * WARP, 0};
 }
 
@@ -134,7 +134,6 @@ static struct launch shape_tiled(const struct gpu *gpu, struct product_arguments
     arguments->b.bytes = panel_bytes(&arguments->b, kernel->b_type, kernel->columns, kernel->depth);
     const int64_t stage_bytes = teams * (arguments->a.bytes + arguments->b.bytes);
     arguments->stages = stage_count(gpu, stage_bytes, divide_up(arguments->k, teams * kernel->depth));
-    arguments->warm = gpu->multiprocessors;
     arguments->row_tiles = divisor_of(divide_up(arguments->m, kernel->rows));
     share_columns(gpu, arguments, kernel, batches * arguments->row_tiles.value);
 

@@ -5,13 +5,12 @@
 
 /* Counts of blocks and bytes are per multiprocessor. */
 enum {
-    RESIDENT_WAVE = 2,            /* blocks of the tensor-core kernels that are there at once */
-    MOST_RESIDENT_BLOCKS = 6,     /* with more, reading b once for each band of rows costs more than tiling */
-    REREAD_BYTES = 96 << 10,      /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
-    LONELY_BLOCK_BYTES = 1 << 19, /* of b in one block, past which idle multiprocessors should have split k */
-    NARROW_OVERHEAD = 400,        /* what a wave of narrow blocks costs besides its k, in steps of k */
-    SHORT_RUN = 3000,             /* such steps that end within cuBLAS's fixed cost */
-    CONVERTING_ROWS = 64          /* up to here, widening b on the fly beats staging a wide copy of it */
+    RESIDENT_WAVE = 2,        /* blocks of the tensor-core kernels that are there at once */
+    MOST_RESIDENT_BLOCKS = 6, /* with more, reading b once for each band of rows costs more than tiling */
+    REREAD_BYTES = 96 << 10,  /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
+    LONELY_BLOCK = 1 << 17,   /* weights in one block, past which idle multiprocessors should have split k */
+    NARROW_OVERHEAD = 600,    /* what a wave of narrow blocks costs besides its k, in steps of k */
+    SHORT_RUN = 3000          /* such steps that end within cuBLAS's fixed cost */
 };
 
 /* The types that the factors have in shared memory or registers. */
@@ -65,14 +64,17 @@ static enum kernel pick_kernel(const struct gpu *gpu, const struct product *prod
         return KERNEL_wide_f32;
     if (can_be_resident(product, types)) {
         const enum kernel resident = find_kernel(MODULE_RESIDENT, types, m);
+        /* Shorter bands end sooner, as long as each gets a multiprocessor to itself. */
+        const enum kernel shorter = find_kernel(MODULE_RESIDENT, types, smaller(m, FEW_ROWS / 2));
+        if (m <= FEW_ROWS && tile_count(map, shorter) <= gpu->multiprocessors)
+            return shorter;
         if (m <= opsi_cuda_kernels[resident].rows ||
             tile_count(map, resident) <= MOST_RESIDENT_BLOCKS * gpu->multiprocessors)
             return resident;
     }
     /* A wide tile needs rows to fill it, and enough tiles to occupy a fair part of the GPU. */
     const enum kernel wide = find_kernel(MODULE_WIDE, (struct types){types.a, types.a}, 0);
-    const int64_t most_narrow =
-        types.a == types.b && dtype_size(types.a) == 2 ? 2 * FEW_ROWS : CONVERTING_ROWS;
+    const int64_t most_narrow = FEW_ROWS * (dtype_size(types.a) == 2 ? 2 : 4);
     if (m <= most_narrow || 4 * tile_count(map, wide) < gpu->multiprocessors)
         return find_kernel(MODULE_NARROW, types, m);
     return wide;
@@ -85,9 +87,9 @@ static bool resident_beats_vendor(const struct gpu *gpu, const struct product *p
     const int64_t blocks = tile_count(map, id);
     const int64_t block_bytes = kernel->columns * product->k * dtype_size(kernel->b_type);
     const bool one_wave = blocks <= RESIDENT_WAVE * gpu->multiprocessors;
-    if (2 * blocks < gpu->multiprocessors && block_bytes > LONELY_BLOCK_BYTES)
+    if (2 * blocks < gpu->multiprocessors && kernel->columns * product->k > LONELY_BLOCK)
         return false;
-    if (kernel->rows < FEW_ROWS)
+    if (kernel->rows < FEW_ROWS) /* and so within the bounds that pick_kernel has set */
         return true;
     if (map->shape[ROW] > FEW_ROWS)
         return one_wave && blocks * block_bytes <= (int64_t)REREAD_BYTES * gpu->multiprocessors;
@@ -102,10 +104,9 @@ static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *pro
     const int64_t m = map->shape[ROW];
     const int64_t blocks = tile_count(map, id);
     const int64_t waves = divide_up(blocks, gpu->multiprocessors);
-    if (!opsi_cuda_in_chunks(&product->b, map->rank, ROW) &&
-        !opsi_cuda_in_chunks(&product->b, map->rank, COLUMN))
+    if (!in_chunks_either_way(&product->b, map->rank))
         return waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP;
-    if (product->a.dtype != product->b.dtype && m <= CONVERTING_ROWS)
+    if (product->a.dtype != product->b.dtype && m <= ROWS_WORTH_A_COPY)
         return true;
 
     const bool on_tensor_cores = dtype_size(kernel->a_type) == 2;
@@ -115,7 +116,7 @@ static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *pro
     if (product->k <= SHORT_RUN / waves - NARROW_OVERHEAD)
         return true;
     /* cuBLAS has no good f32 kernel between one row and a full tile. */
-    const bool in_its_gap = kernel->a_type == OPS_F32 && kernel->rows == FEW_ROWS && !may_round;
+    const bool in_its_gap = kernel->a_type == OPS_F32 && m > 1 && !may_round;
     return m <= FEW_ROWS && 2 * blocks >= gpu->multiprocessors && (in_its_gap || map->program);
 }
 

@@ -4,7 +4,10 @@
 
 #include "cuda/gpu.h"
 
-enum { FEW_ROWS = 16 }; /* one tile of a resident or narrow kernel holds them all */
+enum {
+    FEW_ROWS = 16,         /* one tile of a resident or narrow kernel holds them all */
+    ROWS_WORTH_A_COPY = 64 /* with more, a product outweighs staging its b in another type or alignment */
+};
 
 static inline int64_t tile_count(const struct map *map, enum kernel id)
 {
@@ -23,6 +26,11 @@ ops_status opsi_cuda_run_kernel(const struct call *call, const struct product *p
 
 /* Whether a factor is contiguous along an axis, with every such run starting on a chunk. */
 bool opsi_cuda_in_chunks(const struct operand *factor, int rank, int axis);
+
+static inline bool in_chunks_either_way(const struct operand *matrix, int rank)
+{
+    return opsi_cuda_in_chunks(matrix, rank, COLUMN) || opsi_cuda_in_chunks(matrix, rank, ROW);
+}
 
 /* Keeps count indices of one of the output's axes, from first on. */
 void opsi_cuda_slice(struct product *product, int axis, int64_t first, int64_t count);

@@ -24,21 +24,22 @@ static int32_t common_type(const struct product *product)
     return product->a.dtype == product->b.dtype || may_round ? product->b.dtype : OPS_F32;
 }
 
-/* cuBLAS's kernels for tensor cores are several times slower unless every run is whole, aligned chunks. With
- * few rows, though, copying b would cost more than it gains. */
+/* cuBLAS's kernels for tensor cores are several times slower unless every run is whole, aligned chunks.
+ * Putting that right pays only with enough rows, and with more if it takes a copy of b. */
 static int64_t step_for(const struct product *product, int32_t dtype)
 {
     const struct map *map = &product->map;
+    const int64_t step = CHUNK / dtype_size(dtype);
     const bool tensor_cores = dtype_size(dtype) == 2 || (dtype == OPS_F32 && (map->flags & OPS_FAST_MATH));
-    const bool few_rows = smaller(map->shape[ROW], map->shape[COLUMN]) <= FEW_ROWS;
-    return tensor_cores && !few_rows ? CHUNK / dtype_size(dtype) : 1;
+    const bool copies_b = product->k % step != 0 || !in_chunks_either_way(&product->b, map->rank);
+    const int64_t rows = smaller(map->shape[ROW], map->shape[COLUMN]);
+    return tensor_cores && rows > (copies_b ? ROWS_WORTH_A_COPY : FEW_ROWS) ? step : 1;
 }
 
 static bool suits(const struct operand *operand, int rank, int64_t rows, int64_t columns, int64_t step)
 {
     return opsi_cublas_addresses(operand, rows, columns) &&
-           (step == 1 || opsi_cuda_in_chunks(operand, rank, COLUMN) ||
-            opsi_cuda_in_chunks(operand, rank, ROW));
+           (step == 1 || in_chunks_either_way(operand, rank));
 }
 
 static struct staging what_to_stage(const struct product *product)

@@ -9,10 +9,15 @@ enum {
     BLOCK_THREADS = 256,
     CHUNK = 16, /* bytes in the widest access that a thread can make */
 
-    STRIDED_ELEMENTS = 4,    /* per thread */
-    CHANNEL_ROWS = 8,        /* per thread: how often it reuses the channel values that it has fetched */
-    SEGMENT = 16 * WARP,     /* elements per warp: spreads the cost of decoding a step, and takes registers */
-    MAX_RESIDENT_WARPS = 16, /* per block */
+    STRIDED_ELEMENTS = 4, /* per thread */
+    CHANNEL_ROWS = 8,     /* per thread: how often it reuses the channel values that it has fetched */
+    STREAM_WARPS = 4,     /* per block, so that a multiprocessor fills up in small steps */
+    STREAM_THREADS = STREAM_WARPS * WARP,
+    SHORT_SEGMENT = 8 * WARP, /* elements per warp: more spreads the cost of decoding a step, */
+    LONG_SEGMENT = 32 * WARP, /* and fewer ends sooner and wastes less on a short row */
+    MAX_RESIDENT_WARPS = 16,  /* per block */
+    MAX_RESIDENT_THREADS = MAX_RESIDENT_WARPS * WARP,
+    RESIDENT_ROW_STEP = 8, /* between the outputs of one thread */
     MAX_STAGES = 3
 };
 
@@ -43,6 +48,9 @@ enum {
     ACCUMULATOR = 127
 };
 
+/* An opcode of scripts alone: second - first. */
+enum { OP_SUBTRACT_FROM = OP_FMA + 1 };
+
 struct step {
     uint32_t opcode : 6;
     uint32_t first : 7, second : 7, third : 7;
@@ -59,12 +67,18 @@ struct script {
     } constant;
 };
 
+/* Where a slot lies in a warp's shared memory. */
+struct place {
+    uint32_t offset, dtype;
+};
+
 struct map_arguments {
     struct axes axes;
-    uint32_t count;          /* of elements, or for the stream kernel of segments */
-    uint32_t slots;          /* the stream kernel's, per warp */
+    uint32_t count;          /* of elements, or for the stream kernels of segments */
+    uint32_t warp_bytes;     /* this and the next three are the stream kernels' */
     struct divisor segments; /* per row */
     int64_t columns;
+    struct place slot[CONSTANT_SLOT];
     struct view out, in[SCRIPT_INPUTS];
     struct script script;
 };
@@ -76,6 +90,7 @@ struct channel_arguments {
     char *out;
     const char *in;
     int64_t out_pitch, in_pitch, rows;
+    uint32_t bands; /* a thread's rows are this many apart */
     struct divisor chunks, span;
     struct view term[CHANNEL_TERMS]; /* stride[0] steps to the next channel; data is NULL if absent */
 };
@@ -102,7 +117,6 @@ struct finish {
 struct product_arguments {
     int64_t m, n, k;
     bool early;     /* b may be read while earlier kernels still run */
-    int32_t warm;   /* otherwise this many blocks, those that can start early, ask L2 for it */
     int32_t stages; /* of a tiled kernel's ring */
     struct divisor row_tiles, column_tiles;
     uint32_t columns, wider_tiles,

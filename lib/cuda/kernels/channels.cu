@@ -24,8 +24,8 @@ template <int DTYPE> DEVICE_FN void channels(const channel_arguments &p)
     using real = Real<DTYPE>;
     constexpr int N = CHUNK / SIZE<DTYPE>;
     uint32_t band = blockIdx.x * BLOCK_THREADS + threadIdx.x;
-    const int64_t chunk = take_remainder(band, p.chunks), first_row = (int64_t)band * CHANNEL_ROWS;
-    const int rows = within(first_row, p.rows, CHANNEL_ROWS);
+    const int64_t chunk = take_remainder(band, p.chunks);
+    const int64_t rows = band < p.bands ? p.rows - band : 0; /* from this thread's first to the end */
     uint32_t channel[N];
     UNROLL
     for (int i = 0; i < N; i++) {
@@ -36,10 +36,10 @@ template <int DTYPE> DEVICE_FN void channels(const channel_arguments &p)
     release_next_kernel();
     await_earlier_kernels();
     uint4 held[CHANNEL_ROWS];
-    const char *from = p.in + first_row * p.in_pitch + chunk * CHUNK;
+    const char *from = p.in + band * p.in_pitch + chunk * CHUNK;
     UNROLL
-    for (int row = 0; row < CHANNEL_ROWS; row++, from += p.in_pitch) {
-        if (row < rows)
+    for (int row = 0; row < CHANNEL_ROWS; row++, from += p.bands * p.in_pitch) {
+        if ((int64_t)row * p.bands < rows)
             held[row] = stream_chunk(from);
     }
 
@@ -49,10 +49,10 @@ template <int DTYPE> DEVICE_FN void channels(const channel_arguments &p)
     fetch_term(p.term[SCALE], channel, (real)1.0, scale);
     fetch_term(p.term[OFFSET], channel, (real)-0.0, offset);
 
-    char *to = p.out + first_row * p.out_pitch + chunk * CHUNK;
+    char *to = p.out + band * p.out_pitch + chunk * CHUNK;
     UNROLL
-    for (int row = 0; row < CHANNEL_ROWS; row++, to += p.out_pitch) {
-        if (row >= rows)
+    for (int row = 0; row < CHANNEL_ROWS; row++, to += p.bands * p.out_pitch) {
+        if ((int64_t)row * p.bands >= rows)
             return;
         real y[N];
         UNROLL

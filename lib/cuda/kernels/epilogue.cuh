@@ -41,15 +41,15 @@ template <class real, int N, int ROW_STEP> class Outputs
         if (form.activation == OP_GELU) {
             UNROLL
             for (float &y : x)
-                y = Fitted::math_gelu(y);
+                y = Quick::math_gelu(y);
         } else if (form.activation == OP_SILU) {
             UNROLL
             for (float &y : x)
-                y = Fitted::quick_silu(y);
+                y = Quick::math_silu(y);
         } else if (form.activation == OP_RELU) {
             UNROLL
             for (float &y : x)
-                y = Fitted::math_relu(y);
+                y = Quick::math_relu(y);
         }
         UNROLL
         for (int i = 0; i < N && form.merge != OP_COPY; i++) {

@@ -3,6 +3,8 @@
 
 #include "cuda/kernels/functions.cuh"
 
+#include <type_traits>
+
 #define EACH(value)             \
     UNROLL                      \
     for (int i = 0; i < N; i++) \
@@ -13,7 +15,7 @@
 template <bool LIBM, class real, int N>
 DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&z)[N])
 {
-    using P = Piecewise<real>;
+    using P = std::conditional_t<sizeof(real) == 4, Quick, Piecewise<real>>;
     /* Most steps are one of these, and a test is quicker than a jump through a table. */
     if (opcode == OP_ADD) {
         EACH(x[i] + y[i]);
@@ -23,17 +25,17 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
     }
     if constexpr (sizeof(real) == 4) {
         switch (opcode) {
-        case OP_EXP: EACH(Fitted::math_exp(x[i]));
-        case OP_LOG: EACH(Fitted::math_log(x[i]));
-        case OP_ERF: EACH(Fitted::math_erf(x[i]));
-        case OP_TANH: EACH(tanhf(x[i]));
-        case OP_SIGMOID: EACH(Fitted::quick_sigmoid(x[i]));
-        case OP_SILU: EACH(Fitted::quick_silu(x[i]));
-        case OP_GELU: EACH(Fitted::math_gelu(x[i]));
-        case OP_GELU_TANH: EACH(Fitted::quick_gelu_tanh(x[i]));
-        case OP_SOFTPLUS: EACH(Fitted::math_softplus(x[i]));
-        case OP_ELU: EACH(Fitted::math_elu(x[i], y[i]));
-        case OP_SWISH: EACH(Fitted::quick_swish(x[i], y[i]));
+        case OP_EXP: EACH(P::math_exp(x[i]));
+        case OP_LOG: EACH(P::math_log(x[i]));
+        case OP_ERF: EACH(P::math_erf(x[i]));
+        case OP_TANH: EACH(P::math_tanh(x[i]));
+        case OP_SIGMOID: EACH(P::math_sigmoid(x[i]));
+        case OP_SILU: EACH(P::math_silu(x[i]));
+        case OP_GELU: EACH(P::math_gelu(x[i]));
+        case OP_GELU_TANH: EACH(P::math_gelu_tanh(x[i]));
+        case OP_SOFTPLUS: EACH(P::math_softplus(x[i]));
+        case OP_ELU: EACH(P::math_elu(x[i], y[i]));
+        case OP_SWISH: EACH(P::math_swish(x[i], y[i]));
         }
     }
     switch (opcode) {
@@ -49,6 +51,7 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
     case OP_HARDSIGMOID: EACH(P::math_hardsigmoid(x[i]));
     case OP_HARDSWISH: EACH(P::math_hardswish(x[i]));
     case OP_SUBTRACT: EACH(x[i] - y[i]);
+    case OP_SUBTRACT_FROM: EACH(y[i] - x[i]);
     case OP_DIVIDE: EACH(x[i] / y[i]);
     case OP_MIN: EACH(P::math_min(x[i], y[i]));
     case OP_MAX: EACH(P::math_max(x[i], y[i]));
@@ -96,7 +99,7 @@ DEVICE_FN void evaluate(const script &code, const Slots &slots, real (&x)[N])
         real y[N], z[N];
         if (now.opcode >= OP_FIRST_BINARY) {
             fetch(code, slots, now.second, x, y);
-            if (now.opcode >= OP_FIRST_TERNARY)
+            if (now.opcode == OP_CLAMP || now.opcode == OP_FMA)
                 fetch(code, slots, now.third, x, z);
         }
         if (now.first != ACCUMULATOR)

@@ -38,29 +38,62 @@ struct Fitted : Piecewise<float> {
 #pragma nv_diag_suppress 1675 /* GCC's unroll pragma; nvcc unrolls that loop unasked */
 #include "math/f32.h"
 #pragma nv_diag_default 1675
+};
 
-    /* The special-function unit does this in a third of the instructions of math_sigmoid, which is what lets
+/* Replaces some of those by what the GPU does faster, as accurately but not to the same bits. */
+struct Quick : Fitted {
+#if __CUDA_ARCH__ >= 800
+    /* One instruction each, instead of four. They differ from the shared ones only in putting -0 below 0. */
+    VECTOR_FN vec math_min(vec a, vec b)
+    {
+        asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+        return a;
+    }
+
+    VECTOR_FN vec math_max(vec a, vec b)
+    {
+        asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+        return a;
+    }
+
+    VECTOR_FN vec math_relu(vec x)
+    {
+        return math_max(x, 0);
+    }
+
+    VECTOR_FN vec math_clamp(vec x, vec low, vec high)
+    {
+        return math_min(math_max(x, low), high);
+    }
+#endif
+
+    /* The special-function unit does this in a third of the instructions, which is what lets
      * a gated 16-bit map keep up with memory. It too gives 0 where the result would be subnormal. */
-    VECTOR_FN vec quick_sigmoid(vec x)
+    VECTOR_FN vec math_sigmoid(vec x)
     {
         vec result;
         asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1 + expf(-x)));
         return result;
     }
 
-    VECTOR_FN vec quick_swish(vec x, vec beta)
+    VECTOR_FN vec math_swish(vec x, vec beta)
     {
-        return math_gated(x, quick_sigmoid(math_gated(x, beta)));
+        return math_gated(x, math_sigmoid(math_gated(x, beta)));
     }
 
-    VECTOR_FN vec quick_gelu_tanh(vec x)
+    VECTOR_FN vec math_gelu_tanh(vec x)
     {
-        return math_gated(x, quick_sigmoid(x * fmaf(x * x, 0.0713548163F, 1.59576912F)));
+        return math_gated(x, math_sigmoid(x * fmaf(x * x, 0.0713548163F, 1.59576912F)));
     }
 
-    VECTOR_FN vec quick_silu(vec x)
+    VECTOR_FN vec math_tanh(vec x)
     {
-        return math_gated(x, quick_sigmoid(x));
+        return tanhf(x);
+    }
+
+    VECTOR_FN vec math_silu(vec x)
+    {
+        return math_gated(x, math_sigmoid(x));
     }
 };
 

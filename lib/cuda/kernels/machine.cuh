@@ -91,19 +91,28 @@ DEVICE_FN char *shared_pointer(uint32_t address)
     return (char *)__cvta_shared_to_generic(address);
 }
 
-/* Starts to copy the first bytes of a chunk, and to fill the rest with zeros. */
-DEVICE_FN void copy_chunk(char *shared, const char *global, int bytes)
+/* The copy may still be in flight on return. */
+DEVICE_FN void copy_chunk(char *shared, const char *global)
 {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
-                 "r"(bytes)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global)
                  : "memory");
 #else
-    *(uint4 *)shared = bytes == CHUNK ? *(const uint4 *)global : uint4{};
-#pragma unroll 1
-    for (int at = 0; at < bytes % CHUNK; at += 2)
-        *(uint16_t *)(shared + at) = *(const uint16_t *)(global + at);
+    *(uint4 *)shared = *(const uint4 *)global;
 #endif
+}
+
+/* The first bytes of a chunk, and then zeros. cp.async can do that too, but it reads the whole chunk. */
+DEVICE_FN void copy_part(char *shared, const char *global, int bytes)
+{
+    union {
+        uint16_t half[CHUNK / 2];
+        uint4 whole;
+    } chunk;
+    UNROLL
+    for (int i = 0; i < CHUNK / 2; i++)
+        chunk.half[i] = 2 * i < bytes ? ((const uint16_t *)global)[i] : 0;
+    *(uint4 *)shared = chunk.whole;
 }
 
 DEVICE_FN void close_copy_group()

@@ -59,11 +59,16 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
     /* The last panel, or every one whose lines end inside a chunk. */
     DEVICE_FN void copy_ragged(uint32_t stage, const char *chunk, int depth) const
     {
-        const int bytes = max(0, min((across ? lines : depth) * BYTES - first_byte(CHUNK), CHUNK));
+        /* Not clamped to a chunk: for sm_90, ptxas 13.0 gets max(0, min(bytes, 16)) == 16 wrong. */
+        const int bytes = (across ? lines : depth) * BYTES - first_byte(CHUNK);
 #pragma unroll 1
         for (int run = first_run(CHUNK); run < (across ? DEPTH : lines);
              run += THREADS * CHUNK / BYTES / run_length()) {
-            copy_chunk(shared_pointer(stage + to), chunk, across && run >= depth ? 0 : bytes);
+            const int present = across && run >= depth ? 0 : bytes;
+            if (present >= CHUNK)
+                copy_chunk(shared_pointer(stage + to), chunk);
+            else
+                copy_part(shared_pointer(stage + to), chunk, present);
             stage += to_step;
             chunk += from_step;
         }
@@ -134,7 +139,7 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
         UNROLL
         for (int i = 0; i < COPIES; i++, chunk += from_step) {
             if (i < copies)
-                copy_chunk(shared_pointer(stage + to + i * to_step), chunk, CHUNK);
+                copy_chunk(shared_pointer(stage + to + i * to_step), chunk);
         }
     }
 
@@ -147,13 +152,5 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
             copy_ragged(stage, from + k * k_step, within(0, k_left, DEPTH));
         else
             copy_elements(stage, from + k * k_step, within(0, k_left, DEPTH));
-    }
-
-    DEVICE_FN void warm(int64_t k) const
-    {
-        const char *chunk = from + k * k_step;
-#pragma unroll 1
-        for (int i = 0; i < copies; i++, chunk += from_step)
-            prefetch(chunk);
     }
 };

@@ -158,8 +158,9 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
 
 template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(const product_arguments &p)
 {
+    constexpr int N = (ROWS + RESIDENT_ROW_STEP - 1) / RESIDENT_ROW_STEP, FOURS = MAX_RESIDENT_WARPS / 4;
     /* Each output's partial sums, one from each warp; the padding spreads the outputs over the banks. */
-    __shared__ float4 partial[ROWS * COLUMNS][MAX_RESIDENT_WARPS / 4 + 1];
+    __shared__ float4 partial[ROWS * COLUMNS][FOURS + 1];
     const int first_row = blockIdx.y * ROWS, first_column = blockIdx.x * COLUMNS;
     const int round = blockDim.x / WARP * DEPTH;
 
@@ -167,18 +168,14 @@ template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(
     Warp warp(p, first_row, first_column, warp_index() * DEPTH);
     if (p.early)
         warp.b.stream();
-    else if (blockIdx.x < p.warm)
-        warp.b.each([](uint4 &, const char *from) { prefetch(from); });
 
     const int row = threadIdx.x / COLUMNS, column = first_column + threadIdx.x % COLUMNS;
-    Outputs<float, 1, 1> output(p, 0, first_row + row, column,
-                                column < p.n ? within(first_row, p.m, ROWS) - row : 0);
+    const int rows = row < RESIDENT_ROW_STEP && column < p.n ? within(first_row, p.m, ROWS) - row : 0;
+    Outputs<float, N, RESIDENT_ROW_STEP> output(p, 0, first_row + row, column, rows);
     output.prepare();
-    if (output.any()) {
-        UNROLL
-        for (int i = 0; i < MAX_RESIDENT_WARPS / 4; i++)
-            partial[threadIdx.x][i] = float4{};
-    }
+    UNROLL
+    for (int i = 0; i < N * FOURS && output.any(); i++)
+        partial[threadIdx.x + i / FOURS * RESIDENT_ROW_STEP * COLUMNS][i % FOURS] = float4{};
     __syncthreads();
 
     await_earlier_kernels();
@@ -199,20 +196,20 @@ template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(
     __syncthreads();
     if (!output.any())
         return;
-    float sum[1] = {};
+    float sum[N] = {};
     UNROLL
-    for (int i = 0; i < MAX_RESIDENT_WARPS / 4; i++) {
-        const float4 four = partial[threadIdx.x][i];
-        sum[0] += (four.x + four.y) + (four.z + four.w);
+    for (int i = 0; i < N * FOURS; i++) {
+        const float4 four = partial[threadIdx.x + i / FOURS * RESIDENT_ROW_STEP * COLUMNS][i % FOURS];
+        sum[i / FOURS] += (four.x + four.y) + (four.z + four.w);
     }
     output.complete<false>(sum);
 }
 
 /* The kernels for one row are held to 64 registers, so that two full blocks share a multiprocessor. */
-#define DEFINE(name, engine, a, b, rows, columns, depth)                                                  \
-    KERNEL(MAX_RESIDENT_WARPS *WARP, rows == 1 ? 2 : 1) name(const __grid_constant__ product_arguments p) \
-    {                                                                                                     \
-        resident<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, rows, columns, depth>(p);          \
+#define DEFINE(name, engine, a, b, rows, columns, depth)                                              \
+    KERNEL(MAX_RESIDENT_THREADS, rows == 1 ? 2 : 1) name(const __grid_constant__ product_arguments p) \
+    {                                                                                                 \
+        resident<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, rows, columns, depth>(p);      \
     }
 
 RESIDENT_KERNELS(DEFINE)

@@ -77,7 +77,9 @@ DEVICE_FN void store(char *to, int dtype, double x)
 
 /* ---- N neighbours, of a type known at compile time ---- */
 
-template <int DTYPE, int N> struct alignas(N *SIZE<DTYPE> < CHUNK ? N * SIZE<DTYPE> : CHUNK) Pack {
+template <int DTYPE, int N> constexpr int ALIGNMENT = (SIZE<DTYPE> * N < CHUNK) ? SIZE<DTYPE> *N : CHUNK;
+
+template <int DTYPE, int N> struct alignas(ALIGNMENT<DTYPE, N>) Pack {
     uint32_t word[N * SIZE<DTYPE> / 4];
 
     DEVICE_FN Real<DTYPE> operator[](int i) const

@@ -89,13 +89,9 @@ class Tile
     {
         int k = 0;
 #pragma unroll 1
-        for (int stage = 0; stage < stages && b.is_quick(k_end - k); stage++, k += TURN) {
-            if (p.early)
-                b.load_quickly(stage * stage_bytes, k);
-            else if (blockIdx.x < p.warm)
-                b.warm(k);
-        }
-        return p.early ? k : 0;
+        for (int stage = 0; p.early && stage < stages && b.is_quick(k_end - k); stage++, k += TURN)
+            b.load_quickly(stage * stage_bytes, k);
+        return k;
     }
 
     /* The first lap only fills the ring. After it, each stage is multiplied and at once filled again. */
