@@ -9,9 +9,14 @@
 static const struct {
     const char *name;
     void (*run)(const struct bench *bench);
-} sections[] = {{"few-rows", bench_few_rows}, {"many-rows", bench_many_rows},
-                {"variants", bench_variants}, {"fused", bench_fused},
-                {"maps", bench_maps},         {"no-vendor", bench_without_vendor},
+} sections[] = {{"few-rows", bench_few_rows},
+                {"many-rows", bench_many_rows},
+                {"variants", bench_variants},
+                {"fused", bench_fused},
+                {"maps", bench_maps},
+                {"no-vendor", bench_without_vendor},
+                {"quantised", bench_quantised},
+                {"reproducible", bench_reproducible},
                 {"host", bench_host}};
 
 enum { SECTIONS = sizeof sections / sizeof *sections, READ_CALLS = 4 };
@@ -26,7 +31,8 @@ void must(int status, const char *call)
 
 const char *type_name(ops_dtype dtype)
 {
-    return dtype == OPS_F32 ? "f32" : dtype == OPS_F16 ? "f16" : "bf16";
+    static const char *const names[] = {"", "f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"};
+    return names[dtype];
 }
 
 void report(const char *section, const char *types, const int64_t size[3], double ours, double theirs,

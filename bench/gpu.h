@@ -13,14 +13,15 @@ extern "C" {
 #define MUST(call) must((int)(call), #call)
 void must(int status, const char *call);
 
-static inline size_t size_of(ops_dtype dtype)
+static inline size_t bytes_of(ops_dtype dtype, int64_t count)
 {
-    return dtype == OPS_F32 ? 4 : 2;
+    const size_t per_32[] = {0, 128, 256, 64, 64, 32, 34, 18};
+    return (size_t)count * per_32[dtype] / 32;
 }
 
 /* ---- gpu_kernels.cu: inputs, and judges that share nothing with the library ---- */
 
-/* Uniform on (-scale, scale). */
+/* Uniform on (-scale, scale), or over all codes for OPS_I8. */
 void fill_random(cudaStream_t stream, void *data, ops_dtype dtype, size_t count, float scale);
 void read_once(cudaStream_t stream, const void *data, size_t bytes);
 
@@ -28,7 +29,8 @@ void read_once(cudaStream_t stream, const void *data, size_t bytes);
 struct layer {
     ops_dtype dtype, weight_type;
     int64_t m, n, k;
-    bool k_major; /* W is [k, n] */
+    bool k_major;   /* W is [k, n] */
+    unsigned flags; /* OPS_FAST_MATH or OPS_REPRODUCIBLE */
     void *y;
     const void *x, *weights, *bias, *residual;
 };
@@ -37,7 +39,7 @@ struct layer {
  */
 unsigned layer_faults(cudaStream_t stream, const struct layer *layer);
 
-enum formula { SCALE, SCALE_PLUS, MINUS_SCALE, GATED, LONG_CHAIN };
+enum formula { SCALE, SCALE_PLUS, MINUS_SCALE, GATED, CLIPPED, NORMALISED, TRANSCENDENTAL, FORMULAS };
 
 /* The batch_k formulas read x[1] and x[2] at index / span % channels. */
 struct sweep {
@@ -90,6 +92,8 @@ void bench_few_rows(const struct bench *bench);
 void bench_many_rows(const struct bench *bench);
 void bench_variants(const struct bench *bench);
 void bench_fused(const struct bench *bench);
+void bench_quantised(const struct bench *bench);
+void bench_reproducible(const struct bench *bench);
 void bench_host(const struct bench *bench);
 void bench_without_vendor(const struct bench *bench);
 void bench_maps(const struct bench *bench);

@@ -4,7 +4,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-constexpr int BLOCKS = 4096, THREADS = 256, SAMPLES = 1 << 16;
+constexpr int BLOCKS = 4096, THREADS = 256, SAMPLES = 1 << 16, READS = 8 /* per thread */;
 
 #define FOR_EACH(i, count) \
     for (int64_t i = blockIdx.x * THREADS + threadIdx.x; i < (int64_t)(count); i += BLOCKS * THREADS)
@@ -20,6 +20,14 @@ static __device__ uint64_t scramble(uint64_t x)
 
 static __device__ double element(const void *data, ops_dtype dtype, int64_t i)
 {
+    if (dtype == OPS_I8)
+        return ((const int8_t *)data)[i];
+    if (dtype >= OPS_Q8_0) {
+        const int8_t *block = (const int8_t *)data + i / 32 * (dtype == OPS_Q8_0 ? 34 : 18);
+        const int code =
+            dtype == OPS_Q8_0 ? block[2 + i % 32] : (block[2 + i % 16] >> i % 32 / 16 * 4 & 15) - 8;
+        return (double)(float)*(const __half *)block * code;
+    }
     if (dtype == OPS_F32)
         return ((const float *)data)[i];
     return dtype == OPS_F16 ? (float)((const __half *)data)[i] : (float)((const __nv_bfloat16 *)data)[i];
@@ -33,12 +41,27 @@ static __device__ void judge(double got, double want, ops_dtype dtype, double te
         atomicAdd(&faults, 1);
 }
 
+/* Element i writes the i-th 16 bits of its block, if there are so many. */
+static __device__ void fill_block(void *data, ops_dtype dtype, int64_t i, float x)
+{
+    const int halves = dtype == OPS_Q8_0 ? 17 : 9;
+    uint16_t *to = (uint16_t *)data + i / 32 * halves + i % 32;
+    if (i % 32 == 0)
+        *to = __half_as_ushort(__float2half(x / (dtype == OPS_Q8_0 ? 128 : 8)));
+    else if (i % 32 < halves)
+        *to = (uint16_t)scramble((uintptr_t)to);
+}
+
 static __global__ void fill(void *data, ops_dtype dtype, size_t count, float scale)
 {
     FOR_EACH(i, count)
     {
         const float x = scale * ((float)(scramble((uintptr_t)data + i) % (1 << 24)) * 0x1p-23F - 1);
-        if (dtype == OPS_F32)
+        if (dtype == OPS_I8)
+            ((int8_t *)data)[i] = (int8_t)floorf(x / scale * 128);
+        else if (dtype >= OPS_Q8_0)
+            fill_block(data, dtype, i, x);
+        else if (dtype == OPS_F32)
             ((float *)data)[i] = x;
         else if (dtype == OPS_F16)
             ((__half *)data)[i] = __float2half(x);
@@ -49,11 +72,10 @@ static __global__ void fill(void *data, ops_dtype dtype, size_t count, float sca
 
 static __global__ void read(const uint4 *data, size_t count)
 {
-    constexpr int EACH = 8;
-    const size_t first = (size_t)blockIdx.x * THREADS * EACH + threadIdx.x;
+    const size_t first = (size_t)blockIdx.x * THREADS * READS + threadIdx.x;
     unsigned mixed = 0;
 #pragma unroll
-    for (int i = 0; i < EACH; i++) {
+    for (int i = 0; i < READS; i++) {
         const uint4 x = data[min(first + i * THREADS, count - 1)];
         mixed ^= x.x ^ x.y ^ x.z ^ x.w;
     }
@@ -74,14 +96,18 @@ static __global__ void check_layer(layer l)
         const int64_t i =
             outputs - 1 - (outputs <= SAMPLES || sample == 0 ? sample : scramble(sample) % outputs);
         const int64_t row = i / l.n, column = i % l.n;
-        double sum = element(l.bias, l.dtype, column), terms = fabs(sum);
+        double sum = element(l.bias, l.dtype, column), terms = fabs(sum), squares = 0;
         for (int64_t k = 0; k < l.k; k++) {
             const double term =
                 element(l.x, l.dtype, row * l.k + k) *
                 element(l.weights, l.weight_type, l.k_major ? k * l.n + column : column * l.k + k);
             sum += term;
             terms += fabs(term);
+            squares += term * term;
         }
+        /* Rounding both operands to bf16 leaves independent errors; this is over ten standard deviations. */
+        if (l.flags & OPS_FAST_MATH)
+            terms += 0x1p14 * sqrt(squares);
         if (l.residual)
             sum = sum * normcdf(sum) + element(l.residual, l.dtype, i);
         judge(element(l.y, l.dtype, i), sum, l.dtype, terms);
@@ -95,9 +121,14 @@ static __global__ void check_sweep(sweep s)
         const int64_t at = s.formula >= GATED ? i : i / s.span % s.channels;
         const double a = element(s.x[0], s.dtype, i), b = element(s.x[1], s.dtype, at),
                      c = element(s.x[2], s.dtype, at);
-        const double want[] = {a * b, a * b + c, (a - c) * b, a / (1 + exp(-a)) * b + c,
-                               fmax(tanh(a * b + c) * 0.5 - fabs(b), fmax(c, 0.0))};
-        judge(element(s.y, s.dtype, i), want[s.formula], s.dtype, 1);
+        const double want[] = {a * b,
+                               a * b + c,
+                               (a - c) * b,
+                               a / (1 + exp(-a)) * b + c,
+                               fmax(tanh(a * b + c) * 0.5 - fabs(b), fmax(c, 0.0)),
+                               (a - b) / sqrt(c * c + 1) * 0.75 + b - 1,
+                               a * normcdf(a) / (1 + exp(-b)) - c / (exp(b) + fabs(a))};
+        judge(element(s.y, s.dtype, i), want[s.formula], s.dtype, fmax(1.0, fabs(want[s.formula])));
     }
 }
 
@@ -121,8 +152,8 @@ void fill_random(cudaStream_t stream, void *data, ops_dtype dtype, size_t count,
 
 void read_once(cudaStream_t stream, const void *data, size_t bytes)
 {
-    read<<<bytes / sizeof(uint4) / THREADS / 8, THREADS, 0, stream>>>((const uint4 *)data,
-                                                                      bytes / sizeof(uint4));
+    const size_t count = bytes / sizeof(uint4);
+    read<<<(unsigned)(count / THREADS / READS), THREADS, 0, stream>>>((const uint4 *)data, count);
 }
 
 unsigned layer_faults(cudaStream_t stream, const layer *layer)

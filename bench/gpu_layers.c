@@ -25,6 +25,7 @@ struct side {
     struct peer *peer; /* NULL for libops */
     bool variable;     /* the weights are not OPS_CONSTANT */
     bool apart;        /* the expression is a call of its own */
+    ops_tensor packed; /* the first copy, if they are packed */
     size_t copy_bytes;
     int copies;
     ops_expr expr;
@@ -43,9 +44,13 @@ static void call(void *state, int index)
     const ops_tensor x = ops_matrix(l.x, l.dtype, l.m, l.k);
     const ops_tensor bias = ops_vector(l.bias, l.dtype, l.n);
     const ops_tensor inputs[] = {y, ops_matrix(l.residual, l.dtype, l.m, l.n)};
-    const unsigned flags = l.k_major ? 0 : OPS_TRANS_B;
+    const unsigned flags = l.flags | (l.k_major ? 0 : OPS_TRANS_B);
     ops_tensor weights = ops_matrix(l.weights, l.weight_type, l.k_major ? l.k : l.n, l.k_major ? l.n : l.k);
     weights.flags = side->variable ? 0 : OPS_CONSTANT;
+    if (side->packed.data) {
+        weights = side->packed;
+        weights.data = (char *)weights.data + (size_t)(index % side->copies) * side->copy_bytes;
+    }
     if (l.residual && !side->apart)
         MUST(ops_linear_map(side->ctx, y, x, weights, bias, &side->expr, &inputs[1], 1, flags));
     else
@@ -54,27 +59,56 @@ static void call(void *state, int index)
         MUST(ops_map(side->ctx, y, &side->expr, inputs, 2, 0));
 }
 
-static void *take_random(const struct bench *bench, char **arena, ops_dtype dtype, size_t bytes, float scale)
+static size_t aligned_bytes(ops_dtype dtype, int64_t count)
+{
+    return (bytes_of(dtype, count) + 255) / 256 * 256;
+}
+
+static void *take_random(const struct bench *bench, char **arena, ops_dtype dtype, int64_t count, float scale)
 {
     char *taken = *arena;
-    *arena += (bytes + 255) / 256 * 256;
-    fill_random(bench->ctx.stream.native, taken, dtype, bytes / size_of(dtype), scale);
+    *arena += aligned_bytes(dtype, count);
+    fill_random(bench->ctx.stream.native, taken, dtype, (size_t)count, scale);
     return taken;
+}
+
+/* Every copy gets the bytes of the first, so that each call of a series has weights of its own. */
+static void repeat(const struct side *side, char **arena, const void *first)
+{
+    cudaStream_t stream = side->ctx->stream.native;
+    for (int made = 1; made < side->copies; made *= 2) {
+        const int more = made < side->copies - made ? made : side->copies - made;
+        MUST(cudaMemcpyAsync((char *)first + (size_t)made * side->copy_bytes, first,
+                             (size_t)more * side->copy_bytes, cudaMemcpyDeviceToDevice, stream));
+    }
+    MUST(cudaStreamSynchronize(stream)); /* from here on, they are constant */
+    *arena = (char *)first + (size_t)side->copies * side->copy_bytes;
+}
+
+static void pack(struct side *side, char **arena)
+{
+    const struct layer *l = &side->layer;
+    const ops_tensor weights = ops_matrix(l->weights, l->weight_type, l->n, l->k);
+    size_t size = 0;
+    MUST(ops_pack_size(side->ctx->handle, &size, weights, OPS_TRANS_B));
+    MUST(ops_pack(side->ctx, &side->packed, *arena, size, weights, OPS_TRANS_B));
+    side->copy_bytes = (size + 255) / 256 * 256;
+    repeat(side, arena, side->packed.data);
 }
 
 static struct side make_side(const struct bench *bench, char **arena, struct layer layer, bool residual)
 {
-    const size_t size = size_of(layer.dtype);
     struct side side = {.ctx = &bench->ctx, .layer = layer};
-    side.copy_bytes = ((size_t)(layer.n * layer.k) * size_of(layer.weight_type) + 255) / 256 * 256;
+    side.copy_bytes = aligned_bytes(layer.weight_type, layer.n * layer.k);
     side.copies = (int)((ROTATED_BYTES + side.copy_bytes - 1) / side.copy_bytes);
-    side.layer.weights = take_random(bench, arena, layer.weight_type, side.copy_bytes * (size_t)side.copies,
-                                     3 / sqrtf((float)layer.k));
-    side.layer.x = take_random(bench, arena, layer.dtype, (size_t)(layer.m * layer.k) * size, 1);
-    side.layer.y = take_random(bench, arena, layer.dtype, (size_t)(layer.m * layer.n) * size, 1);
-    side.layer.bias = take_random(bench, arena, layer.dtype, (size_t)layer.n * size, 1);
+    side.layer.weights =
+        take_random(bench, arena, layer.weight_type, layer.n * layer.k, 3 / sqrtf((float)layer.k));
+    repeat(&side, arena, side.layer.weights);
+    side.layer.x = take_random(bench, arena, layer.dtype, layer.m * layer.k, 1);
+    side.layer.y = take_random(bench, arena, layer.dtype, layer.m * layer.n, 1);
+    side.layer.bias = take_random(bench, arena, layer.dtype, layer.n, 1);
     if (residual)
-        side.layer.residual = take_random(bench, arena, layer.dtype, (size_t)(layer.m * layer.n) * size, 1);
+        side.layer.residual = take_random(bench, arena, layer.dtype, layer.m * layer.n, 1);
     MUST(ops_expr_parse(&side.expr, "gelu(x0) + x1"));
     return side;
 }
@@ -82,9 +116,22 @@ static struct side make_side(const struct bench *bench, char **arena, struct lay
 static unsigned faults_of(struct side *side)
 {
     const struct layer *l = &side->layer;
-    MUST(cudaMemsetAsync(l->y, 0xFF, (size_t)(l->m * l->n) * size_of(l->dtype), side->ctx->stream.native));
+    MUST(cudaMemsetAsync(l->y, 0xFF, bytes_of(l->dtype, l->m * l->n), side->ctx->stream.native));
     call(side, 0);
     return layer_faults(side->ctx->stream.native, l);
+}
+
+struct types {
+    char text[16];
+};
+
+static struct types types_of(const struct layer *l)
+{
+    struct types types;
+    const bool mixed = l->weight_type && l->weight_type != l->dtype;
+    snprintf(types.text, sizeof types.text, mixed ? "%s*%s" : "%s", type_name(l->dtype),
+             type_name(l->weight_type));
+    return types;
 }
 
 /* Returns how many times faster ours is. The other side may round twice; ours may not. */
@@ -101,12 +148,9 @@ static double compare(const char *section, struct side *ours, struct side *their
 
     struct contender contenders[] = {{call, ours, 0}, {call, theirs, 0}};
     race(ours->ctx->stream.native, contenders, 2, calls);
-    char types[16];
-    snprintf(types, sizeof types, l->dtype == l->weight_type ? "%s" : "%s*%s", type_name(l->dtype),
-             type_name(l->weight_type));
     const double bytes =
-        (double)(l->m * (l->n + l->k)) * (double)size_of(l->dtype) + (double)ours->copy_bytes;
-    report(section, types, (const int64_t[]){l->m, l->n, l->k}, contenders[0].microseconds,
+        (double)(bytes_of(l->dtype, l->m * (l->n + l->k)) + bytes_of(l->weight_type, l->n * l->k));
+    report(section, types_of(l).text, (const int64_t[]){l->m, l->n, l->k}, contenders[0].microseconds,
            contenders[1].microseconds, bytes, path);
     return contenders[1].microseconds / contenders[0].microseconds;
 }
@@ -118,7 +162,7 @@ struct group {
     const char *section;
     struct layer layer;
     enum rival rival;
-    bool variable, without_vendor;
+    bool variable, packed, without_vendor;
 };
 
 static double run_row(const struct bench *bench, struct group group, struct shape shape)
@@ -130,10 +174,13 @@ static double run_row(const struct bench *bench, struct group group, struct shap
     layer.weight_type = layer.weight_type ? layer.weight_type : layer.dtype;
     struct side ours = make_side(bench, &arena, layer, group.rival != CUBLAS);
     struct side theirs = ours;
+    if (group.packed)
+        pack(&ours, &arena);
     ours.variable = group.variable;
     ours.ctx = group.without_vendor ? &bench->without_vendor : &bench->ctx;
     if (layer.dtype != layer.weight_type) {
-        layer.dtype = layer.weight_type; /* cuBLAS has no mixed product, so it gets narrow activations */
+        /* cuBLAS has no mixed or quantised product, so it gets both factors in 16 bits. */
+        layer.dtype = layer.weight_type = layer.weight_type >= OPS_I8 ? OPS_BF16 : layer.weight_type;
         theirs = make_side(bench, &arena, layer, false);
     }
     theirs.peer = group.rival == CUBLAS ? peer_plan(&theirs.layer) : NULL;
@@ -155,7 +202,7 @@ static void run_group(const struct bench *bench, struct group group, const struc
         logarithms += log(ratio);
         worst = fmin(worst, ratio);
     }
-    printf("# %s %s m=%lld: geometric mean %.2f, worst %.2f\n", group.section, type_name(group.layer.dtype),
+    printf("# %s %s m=%lld: geometric mean %.2f, worst %.2f\n", group.section, types_of(&group.layer).text,
            (long long)group.layer.m, exp(logarithms / (double)count), worst);
 }
 
@@ -208,6 +255,33 @@ void bench_fused(const struct bench *bench)
              few);
     run_rows(bench, (struct group){"fused-vs-two-calls", .layer = {.dtype = OPS_BF16}, .rival = TWO_CALLS},
              many);
+}
+
+void bench_quantised(const struct bench *bench)
+{
+    static const int64_t rows[] = {1, 4, 16, 64, 512};
+    static const struct shape largest = {14336, 4096};
+    for (ops_dtype weights = OPS_I8; weights <= OPS_Q4_0; weights++) {
+        struct group group = {"quantised", .layer = {OPS_BF16, weights}};
+        run_rows(bench, group, (const int64_t[]){1, 4, 0});
+        for (size_t i = 0; i < COUNT(rows); i++) {
+            group.layer = (struct layer){OPS_BF16, weights, .m = rows[i]};
+            if (rows[i] > 4)
+                run_row(bench, group, largest);
+            group.layer.dtype = OPS_F32;
+            run_row(bench, group, largest);
+        }
+        run_rows(bench,
+                 (struct group){"quantised-fast-math", .layer = {OPS_BF16, weights, .flags = OPS_FAST_MATH}},
+                 (const int64_t[]){512, 0});
+    }
+}
+
+void bench_reproducible(const struct bench *bench)
+{
+    run_rows(bench,
+             (struct group){"reproducible", .layer = {OPS_F32, .flags = OPS_REPRODUCIBLE}, .packed = true},
+             (const int64_t[]){1, 4, 16, 32, 64, 128, 256, 512, 4096, 0});
 }
 
 void bench_without_vendor(const struct bench *bench)

@@ -3,7 +3,15 @@
 
 enum { CALLS = 8, SLOT_BYTES = 1 << 30 };
 
-static const char *const names[] = {"scale", "scale_plus", "minus_scale", "gated", "eight-operations"};
+static const struct {
+    const char *name, *expression;
+} formulas[FORMULAS] = {{"scale", NULL},
+                        {"scale_plus", NULL},
+                        {"minus_scale", NULL},
+                        {"gated", "silu(x0) * x1 + x2"},
+                        {"eight-clipped", "max(tanh(x0 * x1 + x2) * 0.5 - abs(x1), relu(x2))"},
+                        {"eight-normalised", "(x0 - x1) * rsqrt(square(x2) + 1) * 0.75 + x1 - 1"},
+                        {"eight-transcendental", "gelu(x0) * sigmoid(x1) - x2 / (exp(x1) + abs(x0))"}};
 
 struct job {
     const ops_context *ctx;
@@ -70,7 +78,7 @@ static void run_row(const struct bench *bench, enum formula formula, ops_dtype d
     const size_t count = (size_t)(shape[0] * shape[1] * shape[2]);
     struct job job = {.ctx = &bench->ctx,
                       .sweep = {formula, dtype, (int64_t)count, shape[1], shape[2], bench->arena, {NULL}},
-                      .bytes = count * size_of(dtype) * (formula >= GATED ? 4 : 2),
+                      .bytes = bytes_of(dtype, (int64_t)count) * (formula >= GATED ? 4 : 2),
                       .copy_from = bench->arena + SLOT_BYTES,
                       .copy_to = bench->arena + 4 * (size_t)SLOT_BYTES};
     for (size_t i = 0; i < 3; i++) {
@@ -78,16 +86,16 @@ static void run_row(const struct bench *bench, enum formula formula, ops_dtype d
         fill_random(stream, x, dtype, count, 2);
         job.sweep.x[i] = x;
     }
-    MUST(ops_expr_parse(&job.expr, formula == GATED ? "silu(x0) * x1 + x2"
-                                                    : "max(tanh(x0 * x1 + x2) * 0.5 - abs(x1), relu(x2))"));
-    MUST(cudaMemsetAsync(job.sweep.y, 0xFF, count * size_of(dtype), stream));
+    if (formulas[formula].expression)
+        MUST(ops_expr_parse(&job.expr, formulas[formula].expression));
+    MUST(cudaMemsetAsync(job.sweep.y, 0xFF, bytes_of(dtype, (int64_t)count), stream));
     run_map(&job, 0);
     MUST(sweep_faults(stream, &job.sweep));
 
     struct contender contenders[] = {{run_map, &job, 0}, {run_copy, &job, 0}};
     race(stream, contenders, 2, CALLS);
     const double eager = eager_copy_microseconds(&job);
-    report(names[formula], type_name(dtype), shape, contenders[0].microseconds,
+    report(formulas[formula].name, type_name(dtype), shape, contenders[0].microseconds,
            eager < contenders[1].microseconds ? eager : contenders[1].microseconds, (double)job.bytes,
            ops_last_path());
 }
@@ -97,7 +105,7 @@ void bench_maps(const struct bench *bench)
     static const int64_t shapes[][3] = {{65536, 1000, 1}, {1024, 2048, 49}, {256, 256, 3136}};
     static const ops_dtype dtypes[] = {OPS_F32, OPS_BF16};
     for (int i = 0; i < 2; i++) {
-        for (enum formula formula = SCALE; formula <= LONG_CHAIN; formula++) {
+        for (enum formula formula = SCALE; formula < FORMULAS; formula++) {
             for (int shape = 0; shape < (formula < GATED ? 3 : 1); shape++)
                 run_row(bench, formula, dtypes[i], shapes[shape]);
         }

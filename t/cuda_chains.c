@@ -13,8 +13,11 @@ enum link {
     CONSTANT_WEIGHTS,
     PACKED_WEIGHTS,
     K_MAJOR_WEIGHTS,
+    QUANTISED_WEIGHTS,
+    REPRODUCIBLE,
     FUSED_RESIDUAL,
     REWRITTEN_WEIGHTS, /* copied into place by the call before */
+    REWRITTEN_QUANTISED,
     REWRITTEN_K_MAJOR,
     CUBLAS,
     ADD,
@@ -27,7 +30,7 @@ enum link {
 struct permutation {
     int64_t *source;
     double *sign;
-    ops_tensor weights, k_major, packed;
+    ops_tensor weights, k_major, packed, quantised;
 };
 
 struct layers {
@@ -70,8 +73,10 @@ static struct permutation make_permutation(const struct layers *layers, const st
     p.k_major = device_matrix(t, layers->dtype, width, width);
     must(ops_map(&t->ctx, p.weights, &one_where_equal, inputs, COUNT(inputs), 0));
     must(ops_copy(&t->ctx, p.k_major, ops_transpose(p.weights, 0, 1)));
+    p.quantised = device_matrix(t, width % 32 == 0 ? OPS_Q4_0 : OPS_I8, width, width); /* both are exact */
+    must(ops_copy(&t->ctx, p.quantised, p.weights));
     p.packed = pack_on(p.k_major, 0, t);
-    p.weights.flags = p.k_major.flags = OPS_CONSTANT;
+    p.weights.flags = p.k_major.flags = p.quantised.flags = OPS_CONSTANT;
     return p;
 }
 
@@ -92,17 +97,24 @@ static ops_status run_link(const struct layers *layers, const struct chain *chai
     const ops_context *const ctx = &chain->ctx;
     const ops_tensor x = chain->x[index % 2], y = chain->x[1 - index % 2], bias = layers->bias_on_gpu;
     const ops_expr sum = expression("x0 + x1"), negation = expression("-x0");
+    const ops_tensor codes =
+        ops_matrix(chain->scratch.data, (ops_dtype)p->quantised.dtype, layers->width, layers->width);
     const size_t bytes = (size_t)(layers->m * layers->width) * dtype_bytes(layers->dtype);
     switch (chain->kind[index]) {
     case CONSTANT_WEIGHTS: return ops_linear(ctx, y, x, p->weights, bias, OPS_TRANS_B);
     case PACKED_WEIGHTS: return ops_linear(ctx, y, x, p->packed, bias, 0);
     case K_MAJOR_WEIGHTS: return ops_linear(ctx, y, x, p->k_major, bias, 0);
+    case QUANTISED_WEIGHTS: return ops_linear(ctx, y, x, p->quantised, bias, OPS_TRANS_B);
+    case REPRODUCIBLE: return ops_linear(ctx, y, x, p->packed, bias, OPS_REPRODUCIBLE);
     case FUSED_RESIDUAL:
         must(ops_copy(ctx, y, bias));
         return ops_linear_map(ctx, y, x, p->weights, ops_none(), &sum, &y, 1, OPS_TRANS_B);
     case REWRITTEN_WEIGHTS:
         must(ops_copy(ctx, chain->scratch, p->weights));
         return ops_linear(ctx, y, x, chain->scratch, bias, OPS_TRANS_B);
+    case REWRITTEN_QUANTISED:
+        must(ops_copy(ctx, codes, p->weights));
+        return ops_linear(ctx, y, x, codes, bias, OPS_TRANS_B);
     case REWRITTEN_K_MAJOR:
         must(ops_copy(ctx, chain->scratch, p->k_major));
         return ops_linear(ctx, y, x, chain->scratch, bias, 0);
@@ -194,6 +206,7 @@ static void check_layers(struct layers layers, const struct target *t, enum link
     for (int i = 0; i < PERMUTATIONS; i++) {
         ops_free(t->ctx.handle, layers.permutation[i].weights.data);
         ops_free(t->ctx.handle, layers.permutation[i].k_major.data);
+        ops_free(t->ctx.handle, layers.permutation[i].quantised.data);
     }
     arrays_release();
 }

@@ -89,6 +89,65 @@ static void awkward_products_are_staged_for_cublas(void)
     }
 }
 
+/* Columns in whole chunks, words and halves of a word; a part of a slab, several warps and laps of their
+ * rings. */
+static void quantised_weights_at_each_grain_and_depth(void)
+{
+    static const int64_t heights[] = {1, 8, 9, 17, 65};
+    static const int64_t depths[] = {256, 576, 2336, 6400};
+    for (int i = 0; i < 9 * COUNT(depths) && any_target(); i++) {
+        struct product_case c =
+            exact_case(i % 3, heights[i % COUNT(heights)], random_in(15, 50), depths[i / 9]);
+        c.b = (struct form){(ops_dtype)(OPS_I8 + i / 3 % 3), i % 7 == 0 ? SHIFTED : DENSE};
+        c.packed = i % 4 == 0;
+        check_product(&c);
+    }
+}
+
+/* In pieces, where the workspace is small. */
+static void quantised_weights_are_staged_for_cublas(void)
+{
+    for (int i = 0; i < 18 && any_target(); i++) {
+        struct product_case c = exact_case(i % 3, 72, i % 2 ? 264 : 259, 96);
+        c.b.dtype = (ops_dtype)(OPS_I8 + i / 3 % 3);
+        c.out.arrangement = i % 5 == 0 ? TRANSPOSED : DENSE;
+        c.flags |= i < 9 ? OPS_FAST_MATH : 0;
+        c.vendor_takes = true;
+        check_product(&c);
+    }
+}
+
+/* A row gets the same bits from a wide tile as from each kind of narrow one, over several turns of the warps.
+ */
+static void every_ordered_kernel_gives_the_same_bits(void)
+{
+    enum { M = 130, N = 4400, K = 2 * 8 * 256 + 300 };
+    static const int64_t parts[][2] = {{1, N}, {3, 40}, {16, 100}, {37, 33}};
+    FOR_EACH_TARGET(t) {
+        struct array *const narrow = array_new(OPS_F32, SHAPE(M, N), DENSE, NANS);
+        struct array *const wide = array_new(OPS_F32, SHAPE(M, N), DENSE, NANS);
+        const ops_tensor x = array_on(array_new(OPS_F32, SHAPE(M, K), DENSE, REALS), t);
+        const ops_tensor y = array_on(narrow, t), weights = device_matrix(t, OPS_F32, N, K);
+        const unsigned flags = OPS_TRANS_B | OPS_REPRODUCIBLE;
+        must(ops_add(&t->ctx, weights, ops_slice(x, 0, 0, 1),
+                     array_on(array_new(OPS_F32, SHAPE(N, 1), DENSE, REALS), t)));
+        const ops_tensor whole = array_on(wide, t);
+        CHECK_OK(ops_linear(&t->ctx, whole, x, weights, ops_none(), flags));
+        const double *const wanted = array_result(wide, t);
+        must(ops_copy(&t->ctx, y, whole));
+        for (int64_t i = 0, row = 0; i < COUNT(parts); row += parts[i++][0]) {
+            const ops_tensor part = ops_slice(ops_slice(y, 0, row, parts[i][0]), 1, 0, parts[i][1]);
+            must(ops_add(&t->ctx, part, part, part));
+            CHECK_OK(ops_linear(&t->ctx, part, ops_slice(x, 0, row, parts[i][0]),
+                                ops_slice(weights, 0, 0, parts[i][1]), ops_none(), flags));
+            CHECK_PATH("ordered");
+        }
+        CHECK_RESULT(narrow, t, wanted, NULL);
+        ops_free(t->ctx.handle, weights.data);
+        arrays_release();
+    }
+}
+
 static double *oracle_map(const ops_expr *expr, struct shape shape, const ops_tensor *inputs, int count,
                           int64_t size)
 {
@@ -220,6 +279,9 @@ int main(void)
     RUN_ON_TARGETS(few_rows_of_many_columns);
     RUN_ON_TARGETS(wide_tiles_in_every_layout);
     RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);
+    RUN_ON_TARGETS(quantised_weights_at_each_grain_and_depth);
+    RUN_ON_TARGETS(quantised_weights_are_staged_for_cublas);
+    RUN_ON_TARGETS(every_ordered_kernel_gives_the_same_bits);
     RUN_ON_TARGETS(every_family_runs_every_kind_of_epilogue);
     RUN_ON_TARGETS(maps_at_each_length_of_row);
     RUN_ON_TARGETS(large_maps_take_long_segments);

@@ -35,7 +35,7 @@ run() {
 
 # Some tests make driver calls fail on purpose.
 sanitizer="compute-sanitizer --error-exitcode 1 --report-api-errors no"
-kernels="t/product.t t/map.t t/traps.t t/cuda_kernels.t"
+kernels="t/product.t t/map.t t/traps.t t/quantised.t t/reproducible.t t/cuda_kernels.t"
 
 [ $# -gt 0 ] || set -- test memcheck racecheck
 # shellcheck disable=SC2086 # $kernels is a list

@@ -148,10 +148,11 @@ static ops_status cuda_open(ops_handle *handle)
 
 /* ---- Operators ---- */
 
-/* Packed weights are their columns, each contiguous along k and starting on a chunk. */
+/* Packed weights are their columns, each contiguous along k and starting on a chunk. Blocks would need eight
+ * times the padding for that, so they start on a word. */
 static int64_t packed_pitch(int32_t dtype, int64_t k)
 {
-    return round_up(k, larger(1, CHUNK / dtype_size(dtype)));
+    return round_up(k, has_blocks(dtype) ? 2 * BLOCK_LENGTH : CHUNK / dtype_size(dtype));
 }
 
 static struct operand packed_view(struct operand b, int64_t k)
@@ -164,21 +165,11 @@ static struct operand packed_view(struct operand b, int64_t k)
     return b;
 }
 
-static ops_status check_operand(const struct call *call, const struct operand *operand, int rank,
-                                const int64_t *shape)
-{
-    if (is_quantised(operand->dtype))
-        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is quantised, which the GPU does not take", operand->name);
-    return opsi_cuda_check_operand(call, operand, rank, shape);
-}
-
 static ops_status check_map(const struct call *call, const struct map *map)
 {
-    if (map->flags & OPS_REPRODUCIBLE)
-        return opsi_fail(OPS_ERR_UNSUPPORTED, "the GPU does not take OPS_REPRODUCIBLE");
     for (int i = 0; i < map->count; i++)
-        TRY(check_operand(call, &map->in[i], map->rank, map->shape));
-    return check_operand(call, &map->out, map->rank, map->shape);
+        TRY(opsi_cuda_check_operand(call, &map->in[i], map->rank, map->shape));
+    return opsi_cuda_check_operand(call, &map->out, map->rank, map->shape);
 }
 
 static ops_status check_factor(const struct call *call, const struct product *product,
@@ -187,7 +178,7 @@ static ops_status check_factor(const struct call *call, const struct product *pr
     int64_t shape[OPS_MAX_RANK];
     memcpy(shape, product->map.shape, sizeof shape);
     shape[k_axis] = product->k;
-    return check_operand(call, factor, product->map.rank, shape);
+    return opsi_cuda_check_operand(call, factor, product->map.rank, shape);
 }
 
 static ops_status run_product(const struct call *call, struct product product)
@@ -224,7 +215,14 @@ static ops_status wait_for(const struct call *call)
 static int64_t cuda_packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n)
 {
     (void)handle;
-    return packed_pitch(dtype, k) * n * dtype_size(dtype);
+    return bytes_of(dtype, packed_pitch(dtype, k)) * n;
+}
+
+static struct operand as_bytes(struct operand blocks)
+{
+    blocks.stride[COLUMN] = bytes_of(blocks.dtype, blocks.stride[COLUMN]);
+    blocks.dtype = OPS_I8;
+    return blocks;
 }
 
 static ops_status run_pack(const struct call *call, void *memory, const struct operand *b, int64_t k,
@@ -233,9 +231,14 @@ static ops_status run_pack(const struct call *call, void *memory, const struct o
     const int64_t shape[2] = {[COLUMN] = n, [ROW] = k};
     const struct operand packed =
         packed_view((struct operand){.data = memory, .name = "memory", .dtype = b->dtype}, k);
-    TRY(check_operand(call, b, 2, shape));
+    TRY(opsi_cuda_check_operand(call, b, 2, shape));
     TRY(opsi_cuda_check_operand(call, &packed, 2, shape));
-    TRY(opsi_cuda_copy_matrix(call, &packed, b, shape, ROW));
+    if (has_blocks(b->dtype)) {
+        const struct operand to = as_bytes(packed), from = as_bytes(*b);
+        TRY(opsi_cuda_copy_matrix(call, &to, &from, (const int64_t[]){n, bytes_of(b->dtype, k)}, ROW));
+    } else {
+        TRY(opsi_cuda_copy_matrix(call, &packed, b, shape, ROW));
+    }
     return wait_for(call);
 }
 

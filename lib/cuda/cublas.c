@@ -137,7 +137,7 @@ static bool lay_out_along(struct matrix *matrix, const struct operand *operand, 
                               .pitch = pitch,
                               .batch_stride = batch_stride,
                               .type = (int32_t)type_of(operand->dtype),
-                              .transposed = axis == ROW,
+                              .transposed = (int16_t)(axis == ROW),
                               .alignment = alignment_of((uintptr_t)operand->data | (uint64_t)(pitch * size) |
                                                         (uint64_t)(batch_stride * size))};
     /* Some of its kernels hold a pitch in bytes in 32 bits. */

@@ -4,6 +4,7 @@
 struct encoder {
     struct script *script;
     bool wide;
+    bool exact;    /* which of two zeros min and max give matters */
     unsigned x0;   /* the script's slot for it */
     int in_hand;   /* the program's slot whose value is in the accumulator, or NOTHING */
     int constants; /* in the script so far */
@@ -37,11 +38,13 @@ static unsigned script_slot(const struct encoder *encoder, int slot)
     return slot == 0 ? encoder->x0 : (unsigned)slot;
 }
 
-static void add_step(struct script *script, unsigned opcode, const unsigned source[3], unsigned target)
+static void add_step(const struct encoder *encoder, unsigned opcode, const unsigned source[3],
+                     unsigned target)
 {
+    struct script *script = encoder->script;
     /* Having the accumulator first saves moving it. */
-    const bool commutes =
-        opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_MIN || opcode == OP_MAX || opcode == OP_FMA;
+    const bool commutes = opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_FMA ||
+                          (!encoder->exact && (opcode == OP_MIN || opcode == OP_MAX));
     const bool swap = (commutes || opcode == OP_SUBTRACT) && source[1] == ACCUMULATOR;
     if (swap && !commutes)
         opcode = OP_SUBTRACT_FROM;
@@ -66,7 +69,7 @@ static void add_program(struct encoder *encoder, const struct program *program)
         for (int j = 0; j < 3; j++)
             source[j] =
                 now->source[j] == encoder->in_hand ? ACCUMULATOR : script_slot(encoder, now->source[j]);
-        add_step(encoder->script, now->opcode, source, read_next ? 0 : script_slot(encoder, now->target));
+        add_step(encoder, now->opcode, source, read_next ? 0 : script_slot(encoder, now->target));
         encoder->in_hand = now->target;
     }
     for (int i = 0; i < program->constant_count; i++)
@@ -78,7 +81,8 @@ static struct encoder begin(struct script *script, const struct map *map, int in
 {
     script->length = 0;
     script->inputs = map->count > 0 ? map->count : 1;
-    return (struct encoder){.script = script, .wide = map->wide, .in_hand = in_hand};
+    return (struct encoder){
+        .script = script, .wide = map->wide, .exact = map->flags & OPS_REPRODUCIBLE, .in_hand = in_hand};
 }
 
 void opsi_cuda_encode_map(struct script *script, const struct map *map)
@@ -87,7 +91,7 @@ void opsi_cuda_encode_map(struct script *script, const struct map *map)
     if (map->program)
         add_program(&encoder, map->program);
     else
-        add_step(script, OP_COPY, (const unsigned[3]){0}, 0);
+        add_step(&encoder, OP_COPY, (const unsigned[3]){0}, 0);
 }
 
 static bool match_shortcut(struct finish *finish, const struct program *program)
@@ -133,8 +137,8 @@ void opsi_cuda_encode_second_pass(struct script *script, const struct map *map, 
         if (reads(&program->code[i], 0))
             encoder.x0 = script_slot(&encoder, FIRST_TEMPORARY) + program->temporaries;
     }
-    add_step(script, beta == 1 ? OP_ADD : OP_FMA, (const unsigned[3]){0, beta == 1 ? sums : beta_slot, sums},
-             encoder.x0);
+    add_step(&encoder, beta == 1 ? OP_ADD : OP_FMA,
+             (const unsigned[3]){0, beta == 1 ? sums : beta_slot, sums}, encoder.x0);
     if (program)
         add_program(&encoder, program);
     add_constant(&encoder, beta);

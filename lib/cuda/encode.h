@@ -25,13 +25,23 @@ static inline struct axes axes_of(const int64_t *shape, int first, int rank)
     return axes;
 }
 
-/* An absent operand has type 0. */
+/* An absent operand has type 0. Along blocks, the stride is from one block to the next. */
 static inline struct view view_of(const struct operand *operand, int rank)
 {
     struct view view = {.data = operand->data, .dtype = operand->data ? operand->dtype : 0};
     for (int axis = 0; axis < rank && operand->data; axis++)
-        view.stride[axis] = operand->stride[axis] * dtype_size(operand->dtype);
+        view.stride[axis] = operand->stride[axis] == 1 ? dtype_size(operand->dtype)
+                                                       : bytes_of(operand->dtype, operand->stride[axis]);
     return view;
+}
+
+/* What each run along an axis starts on, in bytes and at most a chunk; 0 if the runs are not contiguous. */
+static inline int alignment_along(const struct operand *operand, int rank, int axis)
+{
+    uint64_t offsets = (uintptr_t)operand->data | CHUNK;
+    for (int other = 0; other < rank; other++)
+        offsets |= other == axis ? 0 : (uint64_t)bytes_of(operand->dtype, operand->stride[other]);
+    return operand->stride[axis] == 1 ? 1 << __builtin_ctzll(offsets) : 0;
 }
 
 static inline int longest_axis(const int64_t *shape, int rank)

@@ -13,12 +13,17 @@ enum module {
     MODULE_STRIDED,
     MODULE_STREAM,
     MODULE_CHANNELS,
+    MODULE_BLOCKS,
     MODULE_RESIDENT,
+    MODULE_QUANTISED,
     MODULE_NARROW,
+    MODULE_ORDERED,
     MODULE_WIDE,
     MODULE_COUNT
 };
 
+#define PRODUCT_KERNELS(X) \
+    RESIDENT_KERNELS(X) QUANTISED_KERNELS(X) NARROW_KERNELS(X) ORDERED_KERNELS(X) WIDE_KERNELS(X)
 #define KERNEL_ID(name, ...) KERNEL_##name,
 
 enum kernel {
@@ -26,11 +31,14 @@ enum kernel {
     KERNEL_strided_f64,
     KERNEL_stream_short,
     KERNEL_stream_long,
+    KERNEL_stream_exact,
+    KERNEL_quantise_blocks,
+    KERNEL_dequantise_blocks,
     KERNEL_channels_f32, /* these four are in the order of ops_dtype */
     KERNEL_channels_f64,
     KERNEL_channels_f16,
     KERNEL_channels_bf16,
-    RESIDENT_KERNELS(KERNEL_ID) NARROW_KERNELS(KERNEL_ID) WIDE_KERNELS(KERNEL_ID) KERNEL_COUNT
+    PRODUCT_KERNELS(KERNEL_ID) KERNEL_COUNT
 };
 
 struct kernel_info {
@@ -44,6 +52,8 @@ extern const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT];
 
 /* Architectures, as ten times the compute capability. */
 enum { AMPERE = 80, HOPPER = 90 };
+
+enum { BLOCK_LENGTH = 32 }; /* of quantised weights */
 
 struct gpu {
     struct driver driver;

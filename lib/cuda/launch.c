@@ -3,29 +3,44 @@
 
 /* The build makes these from the files of the same names in kernels/. */
 extern const unsigned char opsi_cuda_strided_image[], opsi_cuda_stream_image[], opsi_cuda_channels_image[],
-    opsi_cuda_resident_image[], opsi_cuda_narrow_image[], opsi_cuda_wide_image[];
+    opsi_cuda_blocks_image[], opsi_cuda_resident_image[], opsi_cuda_quantised_image[],
+    opsi_cuda_narrow_image[], opsi_cuda_ordered_image[], opsi_cuda_wide_image[];
 
-static const unsigned char *const images[MODULE_COUNT] = {opsi_cuda_strided_image,  opsi_cuda_stream_image,
-                                                          opsi_cuda_channels_image, opsi_cuda_resident_image,
-                                                          opsi_cuda_narrow_image,   opsi_cuda_wide_image};
+static const struct {
+    const unsigned char *image;
+    bool sized_at_launch; /* its kernels' shared memory is */
+} modules[MODULE_COUNT] = {
+    [MODULE_STRIDED] = {opsi_cuda_strided_image, false},
+    [MODULE_STREAM] = {opsi_cuda_stream_image, true},
+    [MODULE_CHANNELS] = {opsi_cuda_channels_image, false},
+    [MODULE_BLOCKS] = {opsi_cuda_blocks_image, false},
+    [MODULE_RESIDENT] = {opsi_cuda_resident_image, false},
+    [MODULE_QUANTISED] = {opsi_cuda_quantised_image, true},
+    [MODULE_NARROW] = {opsi_cuda_narrow_image, true},
+    [MODULE_ORDERED] = {opsi_cuda_ordered_image, true},
+    [MODULE_WIDE] = {opsi_cuda_wide_image, true},
+};
 
 #define MAP(name, module) [KERNEL_##name] = {#name, "cuda/" #name, module, 0, 0, 0, 0, 0}
 #define PRODUCT(module, name, engine, a, b, rows, columns, depth) \
     [KERNEL_##name] = {#name, "cuda/" #name, module, OPS_##a, OPS_##b, rows, columns, depth},
 #define RESIDENT(...) PRODUCT(MODULE_RESIDENT, __VA_ARGS__)
+#define QUANTISED(...) PRODUCT(MODULE_QUANTISED, __VA_ARGS__)
 #define NARROW(...) PRODUCT(MODULE_NARROW, __VA_ARGS__)
+#define ORDERED(...) PRODUCT(MODULE_ORDERED, __VA_ARGS__)
 #define WIDE(...) PRODUCT(MODULE_WIDE, __VA_ARGS__)
 
-const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT] = {MAP(strided_f32, MODULE_STRIDED),
-                                                            MAP(strided_f64, MODULE_STRIDED),
-                                                            MAP(stream_short, MODULE_STREAM),
-                                                            MAP(stream_long, MODULE_STREAM),
-                                                            MAP(channels_f32, MODULE_CHANNELS),
-                                                            MAP(channels_f64, MODULE_CHANNELS),
-                                                            MAP(channels_f16, MODULE_CHANNELS),
-                                                            MAP(channels_bf16, MODULE_CHANNELS),
-                                                            RESIDENT_KERNELS(RESIDENT) NARROW_KERNELS(NARROW)
-                                                                WIDE_KERNELS(WIDE)};
+/* clang-format off */
+const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT] = {
+    MAP(strided_f32, MODULE_STRIDED), MAP(strided_f64, MODULE_STRIDED),
+    MAP(stream_short, MODULE_STREAM), MAP(stream_long, MODULE_STREAM), MAP(stream_exact, MODULE_STREAM),
+    MAP(quantise_blocks, MODULE_BLOCKS), MAP(dequantise_blocks, MODULE_BLOCKS),
+    MAP(channels_f32, MODULE_CHANNELS), MAP(channels_f64, MODULE_CHANNELS),
+    MAP(channels_f16, MODULE_CHANNELS), MAP(channels_bf16, MODULE_CHANNELS),
+    RESIDENT_KERNELS(RESIDENT) QUANTISED_KERNELS(QUANTISED) NARROW_KERNELS(NARROW) ORDERED_KERNELS(ORDERED)
+    WIDE_KERNELS(WIDE)
+};
+/* clang-format on */
 
 /* Asking for a function also loads it, so no failure is left for its first launch. */
 static CUresult load_kernel(struct gpu *gpu, enum kernel kernel)
@@ -34,17 +49,20 @@ static CUresult load_kernel(struct gpu *gpu, enum kernel kernel)
     const struct kernel_info *info = &opsi_cuda_kernels[kernel];
     CUresult result = CUDA_SUCCESS;
     if (!gpu->modules[info->module])
-        result = driver->module_load(&gpu->modules[info->module], images[info->module]);
+        result = driver->module_load(&gpu->modules[info->module], modules[info->module].image);
     if (result == CUDA_SUCCESS)
         result = driver->module_function(&gpu->kernels[kernel], gpu->modules[info->module], info->name);
-    const bool sized_at_launch =
-        info->module == MODULE_STREAM || info->module == MODULE_NARROW || info->module == MODULE_WIDE;
-    if (result != CUDA_SUCCESS || !sized_at_launch)
+    if (result != CUDA_SUCCESS || !modules[info->module].sized_at_launch)
         return result;
 
-    result = driver->function_configure(gpu->kernels[kernel], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                        gpu->shared_per_block);
+    int fixed = 0;
+    result = driver->function_attribute(&fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, gpu->kernels[kernel]);
     if (result != CUDA_SUCCESS)
+        return result;
+    result = driver->function_configure(gpu->kernels[kernel], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                        gpu->shared_per_block - fixed);
+    /* The quantised kernels want what is left over as cache. */
+    if (result != CUDA_SUCCESS || info->module == MODULE_QUANTISED)
         return result;
     return driver->function_configure(gpu->kernels[kernel],
                                       CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,

@@ -13,7 +13,8 @@ enum {
 struct sweep {
     int rank;
     int64_t shape[OPS_MAX_RANK];
-    bool wide, needs_libm;
+    bool wide, needs_libm, exact;
+    bool in_blocks; /* the first axis counts them */
     struct map_arguments arguments;
 };
 
@@ -65,16 +66,22 @@ static void cut_into_strips(struct sweep *sweep)
     sweep->rank++;
 }
 
-static ops_status launch_strided(const struct call *call, struct sweep *sweep)
+/* For the kernels in which each element, or quantised block, finds its own addresses. */
+static ops_status launch_indexed(const struct call *call, struct sweep *sweep, enum kernel kernel,
+                                 int per_block)
 {
     const int64_t count = element_count(sweep);
-    const struct launch launch = {.kernel = sweep->wide ? KERNEL_strided_f64 : KERNEL_strided_f32,
-                                  .blocks = divide_up(count, (int64_t)STRIDED_ELEMENTS * BLOCK_THREADS),
-                                  .block_rows = 1,
-                                  .threads = BLOCK_THREADS};
+    const struct launch launch = {
+        .kernel = kernel, .blocks = divide_up(count, per_block), .block_rows = 1, .threads = BLOCK_THREADS};
     sweep->arguments.axes = axes_of(sweep->shape, COLUMN, sweep->rank);
     sweep->arguments.count = (uint32_t)count;
     return opsi_cuda_launch(call, &launch, &sweep->arguments);
+}
+
+static ops_status launch_strided(const struct call *call, struct sweep *sweep)
+{
+    return launch_indexed(call, sweep, sweep->wide ? KERNEL_strided_f64 : KERNEL_strided_f32,
+                          STRIDED_ELEMENTS * BLOCK_THREADS);
 }
 
 static ops_status launch_transpose(const struct call *call, struct sweep *sweep)
@@ -111,12 +118,14 @@ static ops_status launch_stream(const struct call *call, struct sweep *sweep)
     const int64_t count = element_count(sweep);
     const bool fills_gpu = count >= (int64_t)call->gpu->multiprocessors * LONG_WAVE * LONG_SEGMENT / 2;
     const bool fills_segments = 3 * columns >= 2 * round_up(columns, LONG_SEGMENT);
-    const bool is_long =
-        fills_gpu && fills_segments && place_slots(arguments, LONG_SEGMENT) <= LONG_WARP_BYTES;
+    const bool is_long = !sweep->exact && fills_gpu && fills_segments &&
+                         place_slots(arguments, LONG_SEGMENT) <= LONG_WARP_BYTES;
     const int64_t segment = is_long ? LONG_SEGMENT : SHORT_SEGMENT;
     const int64_t warp_bytes = place_slots(arguments, segment);
     const int64_t segments = count / columns * divide_up(columns, segment);
-    const struct launch launch = {.kernel = is_long ? KERNEL_stream_long : KERNEL_stream_short,
+    const struct launch launch = {.kernel = sweep->exact ? KERNEL_stream_exact
+                                            : is_long    ? KERNEL_stream_long
+                                                         : KERNEL_stream_short,
                                   .blocks = divide_up(segments, STREAM_WARPS),
                                   .block_rows = 1,
                                   .threads = STREAM_THREADS,
@@ -143,23 +152,52 @@ static ops_status run(const struct call *call, struct sweep *sweep)
         TRY(run(call, sweep));
         return run(call, &rest);
     }
+    if (has_blocks(sweep->arguments.out.dtype))
+        return launch_indexed(call, sweep, KERNEL_quantise_blocks, BLOCK_THREADS);
+    if (sweep->in_blocks)
+        return launch_indexed(call, sweep, KERNEL_dequantise_blocks, DEQUANTISED_BLOCKS);
     if (sweep->shape[COLUMN] > STRIP && sweep->rank < OPS_MAX_RANK && transposes(sweep))
         return launch_transpose(call, sweep);
+    const bool has_codes =
+        is_quantised(sweep->arguments.out.dtype) || is_quantised(sweep->arguments.in[0].dtype);
     /* A warp spends as long on a short segment as on a full one. */
-    if (sweep->wide || sweep->needs_libm || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
+    if (sweep->wide || sweep->needs_libm || has_codes || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
         return launch_strided(call, sweep);
     return launch_stream(call, sweep);
 }
 
 static void describe(struct sweep *sweep, const struct map *map)
 {
-    *sweep = (struct sweep){
-        .rank = map->rank, .wide = map->wide, .needs_libm = opsi_cuda_needs_libm(map->program)};
+    *sweep = (struct sweep){.rank = map->rank,
+                            .wide = map->wide,
+                            .needs_libm = opsi_cuda_needs_libm(map->program),
+                            .exact = map->flags & OPS_REPRODUCIBLE};
     for (int axis = 0; axis < map->rank; axis++)
         sweep->shape[axis] = map->shape[axis];
     sweep->arguments.out = view_of(&map->out, map->rank);
     for (int i = 0; i < map->count; i++)
         sweep->arguments.in[i] = view_of(&map->in[i], map->rank);
+}
+
+/* Rows of OPS_I8 that lie as blocks do are widened faster as such. */
+static bool copies_blocks(const struct map *map)
+{
+    const struct operand *in = &map->in[0];
+    if (map->program)
+        return false;
+    return has_blocks(map->out.dtype) || has_blocks(in->dtype) ||
+           (in->dtype == OPS_I8 && map->out.dtype != OPS_I8 && map->shape[COLUMN] % BLOCK_LENGTH == 0 &&
+            alignment_along(in, map->rank, COLUMN) >= 2);
+}
+
+static void count_in_blocks(struct sweep *sweep)
+{
+    sweep->in_blocks = true;
+    sweep->shape[COLUMN] /= BLOCK_LENGTH;
+    for (int i = 0; i < view_count(sweep); i++) {
+        struct view *view = view_at(sweep, i);
+        view->stride[COLUMN] *= has_blocks(view->dtype) ? 1 : BLOCK_LENGTH;
+    }
 }
 
 ops_status opsi_cuda_map(const struct call *call, const struct map *map)
@@ -172,6 +210,8 @@ ops_status opsi_cuda_map(const struct call *call, const struct map *map)
     struct sweep sweep;
     describe(&sweep, map);
     opsi_cuda_encode_map(&sweep.arguments.script, map);
+    if (copies_blocks(map))
+        count_in_blocks(&sweep);
     return run(call, &sweep);
 }
 

@@ -1,19 +1,10 @@
 /* Lays a product out for one of the library's kernels, and launches it. */
-#include "cuda/encode.h"
 #include "cuda/product.h"
-
-bool opsi_cuda_in_chunks(const struct operand *factor, int rank, int axis)
-{
-    uint64_t offsets = (uintptr_t)factor->data;
-    for (int other = 0; other < rank; other++)
-        offsets |= other == axis ? 0 : (uint64_t)(factor->stride[other] * dtype_size(factor->dtype));
-    return factor->stride[axis] == 1 && offsets % CHUNK == 0;
-}
 
 static void advance(struct operand *operand, int axis, int64_t count)
 {
     if (operand->data)
-        operand->data += count * operand->stride[axis] * dtype_size(operand->dtype);
+        operand->data += bytes_of(operand->dtype, count * operand->stride[axis]);
 }
 
 void opsi_cuda_slice(struct product *product, int axis, int64_t first, int64_t count)
@@ -37,9 +28,9 @@ static struct factor factor_of(const struct operand *operand, int rank, int k_ax
     const int64_t next = factor.view.stride[line_axis];
     factor.view.stride[ALONG_K] = along;
     factor.view.stride[NEXT_LINE] = next;
-    factor.across = may_cross && next != 0 && llabs(next) < llabs(along);
+    factor.across = may_cross && !has_blocks(operand->dtype) && next != 0 && llabs(next) < llabs(along);
     factor.chunked =
-        factor.view.dtype == dtype && opsi_cuda_in_chunks(operand, rank, factor.across ? line_axis : k_axis);
+        factor.view.dtype == dtype && in_chunks(operand, rank, factor.across ? line_axis : k_axis);
     return factor;
 }
 
@@ -68,6 +59,11 @@ static void describe(struct product_arguments *arguments, const struct product *
     opsi_cuda_encode_epilogue(arguments, map);
 }
 
+static int64_t warps_for_outputs(const struct product_arguments *arguments, const struct kernel_info *kernel)
+{
+    return divide_up(smaller(smaller(arguments->m, kernel->rows), RESIDENT_ROW_STEP) * kernel->columns, WARP);
+}
+
 /* Where a block has more of k than its warps hold, they go round again. Fewer warps put more blocks on a
  * multiprocessor, which pays until the whole grid is there at once. Kernels for one row have room anyway. */
 static struct launch shape_resident(const struct gpu *gpu, const struct product_arguments *arguments,
@@ -78,13 +74,34 @@ static struct launch shape_resident(const struct gpu *gpu, const struct product_
     const int64_t tiles = divide_up(arguments->n, kernel->columns);
     const int64_t bands = divide_up(arguments->m, kernel->rows);
     const int64_t wave = (int64_t)gpu->multiprocessors * MAX_RESIDENT_WARPS;
-    const int64_t for_outputs =
-        divide_up(smaller(smaller(arguments->m, kernel->rows), RESIDENT_ROW_STEP) * kernel->columns, WARP);
     const int64_t for_one_wave = larger(MIN_WARPS, wave / (tiles * bands));
     const int64_t most = kernel->rows == 1 ? MAX_RESIDENT_WARPS : smaller(MAX_RESIDENT_WARPS, for_one_wave);
     const int64_t shares = divide_up(arguments->k, kernel->depth);
-    const int64_t warps = larger(divide_up(shares, divide_up(shares, most)), for_outputs);
+    const int64_t warps =
+        larger(divide_up(shares, divide_up(shares, most)), warps_for_outputs(arguments, kernel));
     return (struct launch){id, tiles, bands, warps * WARP, 0};
+}
+
+static struct launch shape_quantised(const struct gpu *gpu, struct product_arguments *arguments,
+                                     enum kernel id)
+{
+    enum { MIN_WARPS = 4, WAVE_WARPS = 24 };
+    const struct kernel_info *kernel = &opsi_cuda_kernels[id];
+    const int64_t bands = divide_up(arguments->m, kernel->rows);
+    const int64_t blocks = bands * divide_up(arguments->n, kernel->columns);
+    const int64_t slabs = divide_up(arguments->k, kernel->depth);
+    const int64_t for_one_wave = larger(MIN_WARPS, (int64_t)gpu->multiprocessors * WAVE_WARPS / blocks);
+    const int64_t turns = divide_up(slabs, smaller(MAX_QUANTISED_WARPS, for_one_wave));
+    int64_t warps = larger(divide_up(slabs, turns), warps_for_outputs(arguments, kernel));
+    const int64_t slab_bytes = kernel->columns * (bytes_of(kernel->b_type, kernel->depth) | CHUNK);
+    arguments->row_tiles = divisor_of(bands);
+    arguments->stages = gpu->code_architecture >= AMPERE && turns > 1 ? 2 : 1;
+    return (struct launch){id, blocks, 1, warps * WARP, warps * arguments->stages * slab_bytes};
+}
+
+static bool is_narrow(const struct kernel_info *kernel)
+{
+    return kernel->module == MODULE_NARROW || kernel->module == MODULE_ORDERED;
 }
 
 static uint32_t panel_bytes(const struct factor *factor, int32_t dtype, int64_t lines, int64_t depth)
@@ -110,8 +127,7 @@ static void share_columns(const struct gpu *gpu, struct product_arguments *argum
 {
     const int64_t fewest = divide_up(arguments->n, kernel->columns);
     const int64_t even = round_up(bands * fewest, gpu->multiprocessors) / bands;
-    const bool shrink =
-        kernel->module == MODULE_NARROW && (!arguments->b.across || even - fewest <= fewest / 16);
+    const bool shrink = is_narrow(kernel) && (!arguments->b.across || even - fewest <= fewest / 16);
     const int64_t unit = !shrink               ? kernel->columns
                          : arguments->b.across ? CHUNK / dtype_size(kernel->b_type)
                                                : 1;
@@ -127,13 +143,15 @@ static struct launch shape_tiled(const struct gpu *gpu, struct product_arguments
                                  int64_t batches)
 {
     const struct kernel_info *kernel = &opsi_cuda_kernels[id];
-    const bool narrow = kernel->module == MODULE_NARROW;
+    const bool narrow = is_narrow(kernel);
     const int64_t teams = narrow ? BLOCK_THREADS / WARP : 1;
     const int64_t rows = narrow ? smaller(arguments->m, kernel->rows) : kernel->rows;
     arguments->a.bytes = panel_bytes(&arguments->a, kernel->a_type, rows, kernel->depth);
     arguments->b.bytes = panel_bytes(&arguments->b, kernel->b_type, kernel->columns, kernel->depth);
     const int64_t stage_bytes = teams * (arguments->a.bytes + arguments->b.bytes);
-    arguments->stages = stage_count(gpu, stage_bytes, divide_up(arguments->k, teams * kernel->depth));
+    const int64_t turn = kernel->module == MODULE_ORDERED ? ORDERED_RUN : kernel->depth;
+    arguments->stages =
+        stage_count(gpu, stage_bytes, divide_up(arguments->k, teams * turn) * turn / kernel->depth);
     arguments->row_tiles = divisor_of(divide_up(arguments->m, kernel->rows));
     share_columns(gpu, arguments, kernel, batches * arguments->row_tiles.value);
 
@@ -163,8 +181,14 @@ ops_status opsi_cuda_run_kernel(const struct call *call, const struct product *p
 
     struct product_arguments arguments;
     describe(&arguments, product, kernel);
-    const struct launch launch = kernel->module == MODULE_RESIDENT
-                                     ? shape_resident(call->gpu, &arguments, id)
-                                     : shape_tiled(call->gpu, &arguments, id, batch_count(map));
+    struct launch launch;
+    if (kernel->module == MODULE_RESIDENT) {
+        launch = shape_resident(call->gpu, &arguments, id);
+    } else if (kernel->module == MODULE_QUANTISED) {
+        arguments.b.grain = (uint8_t)grain_of(product);
+        launch = shape_quantised(call->gpu, &arguments, id);
+    } else {
+        launch = shape_tiled(call->gpu, &arguments, id, batch_count(map));
+    }
     return opsi_cuda_launch(call, &launch, &arguments);
 }

@@ -1,8 +1,6 @@
 /* Picks a product's path: which of the library's kernels suits it, and whether cuBLAS would be faster. */
 #include "cuda/product.h"
 
-#include "cuda/encode.h"
-
 /* Counts of blocks and bytes are per multiprocessor. */
 enum {
     RESIDENT_WAVE = 2,        /* blocks of the tensor-core kernels that are there at once */
@@ -18,20 +16,26 @@ struct types {
     int32_t a, b;
 };
 
+/* f32 gets to them only as terms of bf16. */
+static bool has_tensor_cores(const struct gpu *gpu, int32_t dtype)
+{
+    return dtype == OPS_F16 || gpu->code_architecture >= AMPERE;
+}
+
 static struct types types_for(const struct gpu *gpu, const struct product *product)
 {
     const int32_t a = product->a.dtype;
     const int32_t b = product->b.dtype;
     if (product->map.wide)
         return (struct types){OPS_F64, OPS_F64};
-    if (product->k == 0)
+    if (product->k == 0 || is_quantised(b))
         return (struct types){OPS_F32, OPS_F32};
-    if (a == b && (a == OPS_F16 || gpu->code_architecture >= AMPERE))
+    if (a == b && has_tensor_cores(gpu, a) && !(product->map.flags & OPS_REPRODUCIBLE))
         return (struct types){a, b};
     return (struct types){OPS_F32, b};
 }
 
-/* Among a module's kernels for these types, the first with enough rows, or else the last. */
+/* Among a module's kernels for these types, the first with enough rows, or else the tallest. */
 static enum kernel find_kernel(enum module module, struct types types, int64_t rows)
 {
     enum kernel found = KERNEL_COUNT;
@@ -39,7 +43,8 @@ static enum kernel find_kernel(enum module module, struct types types, int64_t r
         const struct kernel_info *kernel = &opsi_cuda_kernels[id];
         if (kernel->module != module || kernel->a_type != types.a || kernel->b_type != types.b)
             continue;
-        found = id;
+        if (found == KERNEL_COUNT || kernel->rows > opsi_cuda_kernels[found].rows)
+            found = id;
         if (kernel->rows >= rows)
             break;
     }
@@ -49,10 +54,30 @@ static enum kernel find_kernel(enum module module, struct types types, int64_t r
 static bool can_be_resident(const struct product *product, struct types types)
 {
     const struct map *map = &product->map;
-    return !map->wide && batch_count(map) == 1 && product->k > 0 && product->k < INDEX_LIMIT / 8 &&
+    return batch_count(map) == 1 && product->k > 0 && product->k < INDEX_LIMIT / 8 &&
            map->shape[COLUMN] < INDEX_LIMIT && product->k * dtype_size(types.b) % CHUNK == 0 &&
-           product->a.dtype == types.a && opsi_cuda_in_chunks(&product->a, 2, COLUMN) &&
-           opsi_cuda_in_chunks(&product->b, 2, ROW);
+           product->a.dtype == types.a && in_chunks(&product->a, 2, COLUMN) && in_chunks(&product->b, 2, ROW);
+}
+
+static bool can_decode_in_slabs(const struct gpu *gpu, const struct product *product)
+{
+    const struct map *map = &product->map;
+    const int64_t pitch = llabs(bytes_of(product->b.dtype, product->b.stride[COLUMN]));
+    return has_tensor_cores(gpu, product->a.dtype) && batch_count(map) == 1 &&
+           larger(map->shape[ROW], map->shape[COLUMN]) < INDEX_LIMIT &&
+           larger(product->k, pitch) < INDEX_LIMIT / (2 * (int64_t)SLAB_COLUMNS) && product->k % 8 == 0 &&
+           in_chunks(&product->a, 2, COLUMN) && grain_of(product) >= 2;
+}
+
+static enum kernel pick_ordered(const struct gpu *gpu, const struct product *product, struct types types)
+{
+    const struct map *map = &product->map;
+    const enum kernel kernel = find_kernel(MODULE_ORDERED, types, map->shape[ROW]);
+    /* A run cannot be shared out, so where columns are few, a warp takes fewer and loads its run at once. */
+    const bool few_columns = kernel == KERNEL_ordered_f32_4x32 && product->b.dtype == OPS_F32 &&
+                             in_chunks(&product->b, map->rank, ROW) &&
+                             4 * tile_count(map, kernel) <= 3 * (int64_t)gpu->multiprocessors;
+    return few_columns ? KERNEL_ordered_f32_4x8 : kernel;
 }
 
 static enum kernel pick_kernel(const struct gpu *gpu, const struct product *product)
@@ -62,7 +87,12 @@ static enum kernel pick_kernel(const struct gpu *gpu, const struct product *prod
     const struct types types = types_for(gpu, product);
     if (!map->wide && opsi_cuda_needs_libm(map->program))
         return KERNEL_wide_f32;
-    if (can_be_resident(product, types)) {
+    const bool quantised = is_quantised(product->b.dtype);
+    const bool reproducible = map->flags & OPS_REPRODUCIBLE;
+    if (quantised && !reproducible && can_decode_in_slabs(gpu, product))
+        return find_kernel(MODULE_QUANTISED, (struct types){product->a.dtype, product->b.dtype}, m);
+    const bool ordered = quantised || reproducible || map->wide;
+    if (!ordered && can_be_resident(product, types)) {
         const enum kernel resident = find_kernel(MODULE_RESIDENT, types, m);
         /* Shorter bands end sooner, as long as each gets a multiprocessor to itself. */
         const enum kernel shorter = find_kernel(MODULE_RESIDENT, types, smaller(m, FEW_ROWS / 2));
@@ -76,7 +106,7 @@ static enum kernel pick_kernel(const struct gpu *gpu, const struct product *prod
     const enum kernel wide = find_kernel(MODULE_WIDE, (struct types){types.a, types.a}, 0);
     const int64_t most_narrow = FEW_ROWS * (dtype_size(types.a) == 2 ? 2 : 4);
     if (m <= most_narrow || 4 * tile_count(map, wide) < gpu->multiprocessors)
-        return find_kernel(MODULE_NARROW, types, m);
+        return ordered ? pick_ordered(gpu, product, types) : find_kernel(MODULE_NARROW, types, m);
     return wide;
 }
 
@@ -104,6 +134,8 @@ static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *pro
     const int64_t m = map->shape[ROW];
     const int64_t blocks = tile_count(map, id);
     const int64_t waves = divide_up(blocks, gpu->multiprocessors);
+    if (is_quantised(product->b.dtype))
+        return m <= FEW_ROWS;
     if (!in_chunks_either_way(&product->b, map->rank))
         return waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP;
     if (product->a.dtype != product->b.dtype && m <= ROWS_WORTH_A_COPY)
@@ -124,14 +156,20 @@ static bool beats_vendor(const struct gpu *gpu, const struct product *product, e
 {
     switch (opsi_cuda_kernels[id].module) {
     case MODULE_RESIDENT: return resident_beats_vendor(gpu, product, id);
-    case MODULE_NARROW: return narrow_beats_vendor(gpu, product, id);
+    case MODULE_QUANTISED:
+        return !may_decode_to_halves(product) || product->map.shape[ROW] <= ROWS_WORTH_A_COPY;
+    case MODULE_NARROW:
+    case MODULE_ORDERED: return narrow_beats_vendor(gpu, product, id);
     default: return false;
     }
 }
 
 /* Kernels are quickest with the short side as rows or, when neither is short, with out's rows contiguous. */
-static bool better_transposed(const struct map *map)
+static bool better_transposed(const struct product *product)
 {
+    const struct map *map = &product->map;
+    if (!may_transpose(product))
+        return false;
     if (smaller(map->shape[ROW], map->shape[COLUMN]) <= FEW_ROWS)
         return map->shape[ROW] > FEW_ROWS;
     return llabs(map->out.stride[ROW]) < llabs(map->out.stride[COLUMN]);
@@ -140,7 +178,7 @@ static bool better_transposed(const struct map *map)
 ops_status opsi_cuda_own_product(const struct call *call, const struct product *product)
 {
     struct product turned = *product;
-    if (better_transposed(&turned.map))
+    if (better_transposed(&turned))
         opsi_product_transpose(&turned);
     return opsi_cuda_run_kernel(call, &turned, pick_kernel(call->gpu, &turned));
 }
@@ -148,11 +186,12 @@ ops_status opsi_cuda_own_product(const struct call *call, const struct product *
 ops_status opsi_cuda_product(const struct call *call, struct product *product)
 {
     const struct gpu *gpu = call->gpu;
-    if (better_transposed(&product->map))
+    if (better_transposed(product))
         opsi_product_transpose(product);
     const enum kernel kernel = pick_kernel(gpu, product);
     bool done = false;
-    if (gpu->cublas && product->k > 0 && (gpu->cublas_always || !beats_vendor(gpu, product, kernel)))
+    const bool vendor_may = gpu->cublas && product->k > 0 && !(product->map.flags & OPS_REPRODUCIBLE);
+    if (vendor_may && (gpu->cublas_always || !beats_vendor(gpu, product, kernel)))
         TRY(opsi_cuda_try_vendor(call, product, &done));
     return done ? OPS_OK : opsi_cuda_run_kernel(call, product, kernel);
 }

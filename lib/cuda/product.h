@@ -2,7 +2,7 @@
 #ifndef OPS_CUDA_PRODUCT_H
 #define OPS_CUDA_PRODUCT_H
 
-#include "cuda/gpu.h"
+#include "cuda/encode.h"
 
 enum {
     FEW_ROWS = 16,         /* one tile of a resident or narrow kernel holds them all */
@@ -25,11 +25,28 @@ ops_status opsi_cuda_own_product(const struct call *call, const struct product *
 ops_status opsi_cuda_run_kernel(const struct call *call, const struct product *product, enum kernel id);
 
 /* Whether a factor is contiguous along an axis, with every such run starting on a chunk. */
-bool opsi_cuda_in_chunks(const struct operand *factor, int rank, int axis);
+static inline bool in_chunks(const struct operand *factor, int rank, int axis)
+{
+    return alignment_along(factor, rank, axis) == CHUNK;
+}
 
 static inline bool in_chunks_either_way(const struct operand *matrix, int rank)
 {
-    return opsi_cuda_in_chunks(matrix, rank, COLUMN) || opsi_cuda_in_chunks(matrix, rank, ROW);
+    return in_chunks(matrix, rank, COLUMN) || in_chunks(matrix, rank, ROW);
+}
+
+/* The widest copy, in bytes, that each column of quantised weights consists of. */
+static inline int grain_of(const struct product *product)
+{
+    const int64_t length = bytes_of(product->b.dtype, product->k);
+    return (int)smaller(alignment_along(&product->b, 2, ROW), length & -length);
+}
+
+/* Whether b can go to cuBLAS in 16 bits, though it is quantised. */
+static inline bool may_decode_to_halves(const struct product *product)
+{
+    return (product->map.flags & OPS_FAST_MATH) ||
+           (product->b.dtype == OPS_I8 && product->a.dtype != OPS_F32);
 }
 
 /* Keeps count indices of one of the output's axes, from first on. */

@@ -65,11 +65,10 @@ ops_status opsi_cuda_check_operand(const struct call *call, const struct operand
 {
     if (!operand->data)
         return OPS_OK;
-    const int64_t size = dtype_size(operand->dtype);
     int64_t lowest = 0;
-    int64_t highest = size - 1;
+    int64_t highest = dtype_size(operand->dtype) - 1;
     for (int axis = 0; axis < rank; axis++) {
-        const int64_t span = (shape[axis] - 1) * operand->stride[axis] * size;
+        const int64_t span = bytes_of(operand->dtype, (shape[axis] - 1) * operand->stride[axis]);
         *(span < 0 ? &lowest : &highest) += span;
     }
     return opsi_cuda_check_range(call, operand->name, operand->data + lowest, operand->data + highest);

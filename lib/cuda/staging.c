@@ -21,6 +21,8 @@ struct staging {
 static int32_t common_type(const struct product *product)
 {
     const bool may_round = product->map.flags & OPS_FAST_MATH;
+    if (is_quantised(product->b.dtype))
+        return !may_decode_to_halves(product) ? OPS_F32 : product->a.dtype == OPS_F16 ? OPS_F16 : OPS_BF16;
     return product->a.dtype == product->b.dtype || may_round ? product->b.dtype : OPS_F32;
 }
 
@@ -230,7 +232,7 @@ ops_status opsi_cuda_try_vendor(const struct call *given, const struct product *
     struct call call = *given;
     struct product upright = *product;
     TRY(claim_workspace(&call));
-    if (product->map.out.stride[ROW] == 1)
+    if (product->map.out.stride[ROW] == 1 && may_transpose(product))
         opsi_product_transpose(&upright);
 
     const struct staging staging = what_to_stage(&upright);

@@ -18,7 +18,12 @@ enum {
     MAX_RESIDENT_WARPS = 16,  /* per block */
     MAX_RESIDENT_THREADS = MAX_RESIDENT_WARPS * WARP,
     RESIDENT_ROW_STEP = 8, /* between the outputs of one thread */
-    MAX_STAGES = 3
+    MAX_STAGES = 3,
+    SLAB_COLUMNS = 16, /* what a warp takes of quantised weights at a time: one tensor instruction's side, */
+    SLAB_BLOCKS = 8,   /* by the fewest blocks that make whole chunks */
+    MAX_QUANTISED_WARPS = BLOCK_THREADS / WARP,
+    DEQUANTISED_BLOCKS = 256, /* per block of threads */
+    ORDERED_RUN = 256         /* of k: the length that OPS_REPRODUCIBLE fixes */
 };
 
 /* Divides a number under 2^31 with a multiply and a shift. */
@@ -102,6 +107,7 @@ struct factor {
     struct view view;
     bool across;    /* shared memory holds it k-major, because that is how it lies in global memory */
     bool chunked;   /* contiguous, aligned and of the kernel's type: it can be copied without a look at it */
+    uint8_t grain;  /* of quantised weights: the widest copy, in bytes, that every line consists of */
     uint32_t bytes; /* of shared memory in each stage */
 };
 

@@ -28,8 +28,32 @@
     X(narrow_f32_f16_4x32,    Scalar, F32,  F16,    4,  32,  64) \
     X(narrow_f32_f16_16x32,   Scalar, F32,  F16,   16,  32,  32) \
     X(narrow_f32_bf16_4x32,   Scalar, F32,  BF16,   4,  32,  64) \
-    X(narrow_f32_bf16_16x32,  Scalar, F32,  BF16,  16,  32,  32) \
-    X(narrow_f64_4x32,        Scalar, F64,  F64,    4,  32,  16)
+    X(narrow_f32_bf16_16x32,  Scalar, F32,  BF16,  16,  32,  32)
+
+#define ORDERED_KERNELS(X)                                       \
+    X(ordered_f32_4x32,       Scalar, F32,  F32,    4,  32,  32) \
+    X(ordered_f32_16x32,      Scalar, F32,  F32,   16,  32,  32) \
+    X(ordered_f32_4x8,        Scalar, F32,  F32,    4,   8, 128) \
+    X(ordered_f32_f16_16x32,  Scalar, F32,  F16,   16,  32,  32) \
+    X(ordered_f32_bf16_16x32, Scalar, F32,  BF16,  16,  32,  32) \
+    X(ordered_f64_4x32,       Scalar, F64,  F64,    4,  32,  16)
+
+#define QUANTISED_KERNELS(X)                                     \
+    X(quantised_f16_i8_8,     Tensor, F16,  I8,     8,  16, 256) \
+    X(quantised_f16_i8_16,    Tensor, F16,  I8,    16,  16, 256) \
+    X(quantised_f16_q8_8,     Tensor, F16,  Q8_0,   8,  16, 256) \
+    X(quantised_f16_q8_16,    Tensor, F16,  Q8_0,  16,  16, 256) \
+    X(quantised_f16_q4_8,     Tensor, F16,  Q4_0,   8,  16, 256) \
+    X(quantised_f16_q4_16,    Tensor, F16,  Q4_0,  16,  16, 256) \
+    X(quantised_bf16_i8_8,    Tensor, BF16, I8,     8,  16, 256) \
+    X(quantised_bf16_i8_16,   Tensor, BF16, I8,    16,  16, 256) \
+    X(quantised_bf16_q8_8,    Tensor, BF16, Q8_0,   8,  16, 256) \
+    X(quantised_bf16_q8_16,   Tensor, BF16, Q8_0,  16,  16, 256) \
+    X(quantised_bf16_q4_8,    Tensor, BF16, Q4_0,   8,  16, 256) \
+    X(quantised_bf16_q4_16,   Tensor, BF16, Q4_0,  16,  16, 256) \
+    X(quantised_f32_i8_8,     Tensor, F32,  I8,     8,  16, 256) \
+    X(quantised_f32_q8_8,     Tensor, F32,  Q8_0,   8,  16, 256) \
+    X(quantised_f32_q4_8,     Tensor, F32,  Q4_0,   8,  16, 256)
 
 #define WIDE_KERNELS(X)                                            \
     X(wide_f16,               Tensor, F16,  F16,  128, 128,  64) \

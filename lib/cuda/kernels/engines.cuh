@@ -129,6 +129,15 @@ template <int A, int B, int ROWS, int COLUMNS> class ScalarEngine
         }
     }
 
+    /* Adds the other's sums to these, and starts them again. */
+    DEVICE_FN void absorb(ScalarEngine &other)
+    {
+        UNROLL
+        for (int i = 0; i < HEIGHT * WIDTH; i++)
+            sum[i / WIDTH][i % WIDTH] += other.sum[i / WIDTH][i % WIDTH];
+        other = {};
+    }
+
     template <class Put> DEVICE_FN void hand_over(bool a_across, bool b_across, Put put) const
     {
         UNROLL

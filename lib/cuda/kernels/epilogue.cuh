@@ -36,20 +36,20 @@ template <class real, int N, int ROW_STEP> class Outputs
         }
     }
 
-    DEVICE_FN void take_shortcut(float (&x)[N]) const
+    template <class Math> DEVICE_FN void take_shortcut(float (&x)[N]) const
     {
         if (form.activation == OP_GELU) {
             UNROLL
             for (float &y : x)
-                y = Quick::math_gelu(y);
+                y = Math::math_gelu(y);
         } else if (form.activation == OP_SILU) {
             UNROLL
             for (float &y : x)
-                y = Quick::math_silu(y);
+                y = Math::math_silu(y);
         } else if (form.activation == OP_RELU) {
             UNROLL
             for (float &y : x)
-                y = Quick::math_relu(y);
+                y = Math::math_relu(y);
         }
         UNROLL
         for (int i = 0; i < N && form.merge != OP_COPY; i++) {
@@ -119,7 +119,7 @@ template <class real, int N, int ROW_STEP> class Outputs
         load(extra_at, p.in[1].stride[ROW], form.extra_type, extra);
     }
 
-    template <bool LIBM> DEVICE_FN void complete(real (&x)[N]) const
+    template <Repertoire HAS> DEVICE_FN void complete(real (&x)[N]) const
     {
         UNROLL
         for (real &y : x)
@@ -131,9 +131,9 @@ template <class real, int N, int ROW_STEP> class Outputs
             Temporaries<real, N> temporaries;
             Slots slots = {*this, temporaries};
             memcpy(slots.x0, x, sizeof x);
-            evaluate<LIBM>(p.script, slots, x);
+            evaluate<HAS>(p.script, slots, x);
         } else if constexpr (sizeof(real) == 4) {
-            take_shortcut(x);
+            take_shortcut<Functions<HAS>>(x);
         }
         char *to = out;
         UNROLL

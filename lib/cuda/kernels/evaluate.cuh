@@ -3,19 +3,17 @@
 
 #include "cuda/kernels/functions.cuh"
 
-#include <type_traits>
-
 #define EACH(value)             \
     UNROLL                      \
     for (int i = 0; i < N; i++) \
         x[i] = (value);         \
     return
 
-/* Without LIBM, the host keeps OP_SIN to OP_POW away. */
-template <bool LIBM, class real, int N>
+/* Short of EVERY, the host keeps OP_SIN to OP_POW away. */
+template <Repertoire HAS, class real, int N>
 DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&z)[N])
 {
-    using P = std::conditional_t<sizeof(real) == 4, Quick, Piecewise<real>>;
+    using P = std::conditional_t<sizeof(real) == 4, Functions<HAS>, Piecewise<real>>;
     /* Most steps are one of these, and a test is quicker than a jump through a table. */
     if (opcode == OP_ADD) {
         EACH(x[i] + y[i]);
@@ -59,7 +57,7 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
     case OP_CLAMP: EACH(P::math_clamp(x[i], y[i], z[i]));
     case OP_FMA: EACH(fma(x[i], y[i], z[i]));
     }
-    if constexpr (LIBM) {
+    if constexpr (HAS == EVERY) {
         EACH((real)call_libm(opcode, x[i], opcode >= OP_FIRST_BINARY ? y[i] : 0));
     }
 }
@@ -87,7 +85,7 @@ DEVICE_FN void fetch(const script &code, const Slots &slots, int slot, const rea
 
 /* x is the accumulator. Slots says where inputs and temporaries live: it has fetch(slot, to), save(slot,
  * from). */
-template <bool LIBM, class real, int N, class Slots>
+template <Repertoire HAS, class real, int N, class Slots>
 DEVICE_FN void evaluate(const script &code, const Slots &slots, real (&x)[N])
 {
 #pragma unroll 1
@@ -104,7 +102,7 @@ DEVICE_FN void evaluate(const script &code, const Slots &slots, real (&x)[N])
         }
         if (now.first != ACCUMULATOR)
             fetch(code, slots, now.first, x, x);
-        apply<LIBM>(now.opcode, x, y, z);
+        apply<HAS>(now.opcode, x, y, z);
         if (now.target != 0)
             slots.save(now.target, x);
     }

@@ -4,8 +4,7 @@
 #include "cuda/kernels/machine.cuh"
 
 #include <math.h>
-
-#define VECTOR_FN static DEVICE_FN
+#include <type_traits>
 
 #include "math/libm.h"
 
@@ -96,6 +95,11 @@ struct Quick : Fitted {
         return math_gated(x, math_sigmoid(x));
     }
 };
+
+/* The functions that a kernel has. Those of EXACT give the CPU's bits; EVERY adds libm's to them. */
+enum Repertoire { QUICK, EXACT, EVERY };
+
+template <Repertoire HAS> using Functions = std::conditional_t<HAS == QUICK, Quick, Fitted>;
 
 /* One copy in each kernel that has it: it is larger than the rest of most of them. */
 static __device__ __noinline__ double call_libm(int opcode, double x, double y)

@@ -5,6 +5,7 @@
 
 #define DEVICE_FN __device__ __forceinline__
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#define VECTOR_FN static DEVICE_FN /* for lib/math */
 #define UNROLL _Pragma("unroll")
 
 DEVICE_FN int lane_index()
@@ -100,6 +101,20 @@ DEVICE_FN void copy_chunk(char *shared, const char *global)
 #else
     *(uint4 *)shared = *(const uint4 *)global;
 #endif
+}
+
+/* The same for a chunk or less. Two bytes are too few to be copied in the background. */
+template <class Piece> DEVICE_FN void copy_piece(Piece *shared, const Piece *global)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(Piece) == CHUNK)
+        copy_chunk((char *)shared, (const char *)global);
+    else if constexpr (sizeof(Piece) == 4)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)), "l"(global)
+                     : "memory");
+    else
+#endif
+        *shared = *global;
 }
 
 /* The first bytes of a chunk, and then zeros. cp.async can do that too, but it reads the whole chunk. */

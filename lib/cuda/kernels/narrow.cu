@@ -4,6 +4,6 @@
 #include "cuda/kernels/tiled.cuh"
 
 #define DEFINE(name, engine, a, b, rows, columns, depth) \
-    DEFINE_TILED(name, 2, engine##Engine, OPS_##a, OPS_##b, rows, columns, depth, 1, 1, OPS_##a == OPS_F64)
+    DEFINE_TILED(name, 2, engine##Engine, OPS_##a, OPS_##b, rows, columns, depth, 1, 1, QUICK)
 
 NARROW_KERNELS(DEFINE)

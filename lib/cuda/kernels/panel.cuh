@@ -4,7 +4,7 @@
  * chunk, so that neighbouring runs start in different banks. */
 #pragma once
 
-#include "cuda/kernels/storage.cuh"
+#include "cuda/kernels/codes.cuh"
 
 template <int DTYPE, int LINES, int DEPTH, bool IS_ACROSS> struct PanelLayout {
     static constexpr bool ACROSS = IS_ACROSS;
@@ -16,7 +16,7 @@ template <int DTYPE, int LINES, int DEPTH, bool IS_ACROSS> struct PanelLayout {
     }
 };
 
-template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
+template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> class Panel
 {
     static constexpr int BYTES = SIZE<DTYPE>;
     static constexpr int COPIES = (LINES * DEPTH * BYTES / CHUNK + THREADS - 1) / THREADS; /* per thread */
@@ -74,13 +74,37 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
         }
     }
 
+    DEVICE_FN const char *corner_of(const char *chunk) const
+    {
+        return chunk - first_run(CHUNK) * run_stride() - first_byte(CHUNK);
+    }
+
+    DEVICE_FN char *panel_in(uint32_t stage) const
+    {
+        return shared_pointer(stage + to - first_run(CHUNK) * pitch() - first_byte(CHUNK));
+    }
+
+    DEVICE_FN void decode(uint32_t stage, int64_t k, int depth) const
+    {
+        const view &v = source.view;
+        const int shift = __ffs(run_length()) - 1, end = (across ? DEPTH : lines) << shift;
+#pragma unroll 4
+        for (int index = threadIdx.x % THREADS; index < end; index += THREADS) {
+            const int run = index >> shift, at = index & (run_length() - 1);
+            const int line = across ? at : run, along = across ? run : at;
+            const float weight = weight_at(corner_of(from) + min(line, lines - 1) * v.stride[NEXT_LINE],
+                                           v.stride[ALONG_K], v.dtype, k + min(along, depth - 1));
+            *(float *)(panel_in(stage) + index * BYTES + run * CHUNK) = along < depth ? weight : 0;
+        }
+    }
+
     /* For any strides and alignment. Only an f32 panel can have a source of another type. */
     DEVICE_FN void copy_elements(uint32_t stage, const char *chunk, int depth) const
     {
         constexpr int IN_FLIGHT = 8;
         const int dtype = DTYPE == OPS_F32 ? source.view.dtype : DTYPE;
-        const char *corner = chunk - first_run(CHUNK) * run_stride() - first_byte(CHUNK);
-        char *const panel = shared_pointer(stage + to - first_run(CHUNK) * pitch() - first_byte(CHUNK));
+        const char *corner = corner_of(chunk);
+        char *const panel = panel_in(stage);
         const int64_t element_stride = source.view.stride[across ? NEXT_LINE : ALONG_K];
         const int shift = __ffs(run_length()) - 1, end = (across ? DEPTH : lines) << shift;
 #pragma unroll 1
@@ -150,6 +174,8 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS> class Panel
             load_quickly(stage, k);
         else if (source.chunked)
             copy_ragged(stage, from + k * k_step, within(0, k_left, DEPTH));
+        else if (DECODES && source.view.dtype >= OPS_I8)
+            decode(stage, k, within(0, k_left, DEPTH));
         else
             copy_elements(stage, from + k * k_step, within(0, k_left, DEPTH));
     }

@@ -4,7 +4,7 @@
  * still run. For most layers, what is left after the wait has no loop: one round of loads from a, the
  * arithmetic, one barrier, the store. Both factors are contiguous along k, in whole, aligned chunks. */
 #include "cuda/kernels/catalog.h"
-#include "cuda/kernels/epilogue.cuh"
+#include "cuda/kernels/totals.cuh"
 
 /* A lane's share of a factor: COUNT chunks, STEP bytes apart, from each of LINES lines. What is absent is
  * zero. */
@@ -90,13 +90,9 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct TensorWarp {
     template <class Put> DEVICE_FN void hand_over(Put put) const
     {
         UNROLL
-        for (int i = 0; i < GROUPS; i++) {
-            UNROLL
-            for (int e = 0; e < 4; e++) {
-                const int row = i * 8 + lane_index() % 4 * 2 + e % 2, column = lane_index() / 4 + e / 2 * 8;
-                put(row * COLUMNS + column,
-                    CHAINS == 1 ? sum[i][0][e] : sum[i][0][e] + sum[i][CHAINS - 1][e]);
-            }
+        for (int i = 0; i < GROUPS * 4; i++) {
+            const float first = sum[i / 4][0][i % 4];
+            put(output_of_sum(i), CHAINS == 1 ? first : first + sum[i / 4][CHAINS - 1][i % 4]);
         }
     }
 };
@@ -158,9 +154,6 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
 
 template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(const product_arguments &p)
 {
-    constexpr int N = (ROWS + RESIDENT_ROW_STEP - 1) / RESIDENT_ROW_STEP, FOURS = MAX_RESIDENT_WARPS / 4;
-    /* Each output's partial sums, one from each warp; the padding spreads the outputs over the banks. */
-    __shared__ float4 partial[ROWS * COLUMNS][FOURS + 1];
     const int first_row = blockIdx.y * ROWS, first_column = blockIdx.x * COLUMNS;
     const int round = blockDim.x / WARP * DEPTH;
 
@@ -168,21 +161,13 @@ template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(
     Warp warp(p, first_row, first_column, warp_index() * DEPTH);
     if (p.early)
         warp.b.stream();
-
-    const int row = threadIdx.x / COLUMNS, column = first_column + threadIdx.x % COLUMNS;
-    const int rows = row < RESIDENT_ROW_STEP && column < p.n ? within(first_row, p.m, ROWS) - row : 0;
-    Outputs<float, N, RESIDENT_ROW_STEP> output(p, 0, first_row + row, column, rows);
-    output.prepare();
-    UNROLL
-    for (int i = 0; i < N * FOURS && output.any(); i++)
-        partial[threadIdx.x + i / FOURS * RESIDENT_ROW_STEP * COLUMNS][i % FOURS] = float4{};
-    __syncthreads();
+    Totals<ROWS, COLUMNS, MAX_RESIDENT_WARPS> totals(p, first_row, first_column);
 
     await_earlier_kernels();
     warp.a.load();
     if (!p.early)
         warp.b.stream();
-    output.load_inputs();
+    totals.load_inputs();
     warp.accumulate();
 #pragma unroll 1
     for (int k = round; k < (int)p.k; k += round) {
@@ -192,17 +177,8 @@ template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(
         warp.a.load();
         warp.accumulate();
     }
-    warp.hand_over([&](int at, float sum) { ((float *)partial[at])[warp_index()] = sum; });
-    __syncthreads();
-    if (!output.any())
-        return;
-    float sum[N] = {};
-    UNROLL
-    for (int i = 0; i < N * FOURS; i++) {
-        const float4 four = partial[threadIdx.x + i / FOURS * RESIDENT_ROW_STEP * COLUMNS][i % FOURS];
-        sum[i / FOURS] += (four.x + four.y) + (four.z + four.w);
-    }
-    output.complete<false>(sum);
+    warp.hand_over([&](int output, float sum) { totals.put(output, sum); });
+    totals.complete();
 }
 
 /* The kernels for one row are held to 64 registers, so that two full blocks share a multiprocessor. */

@@ -30,6 +30,24 @@ template <int FIRST> DEVICE_FN char *locate(const view &v, const axes &shape, ui
     return at;
 }
 
+/* The addresses at N indices, STEP apart. Those from count on are taken for the last. */
+template <int STEP, int N>
+DEVICE_FN void locate_each(const view &v, const axes &shape, uint32_t first, uint32_t count, char *(&at)[N])
+{
+    uint32_t index[N];
+    UNROLL
+    for (int i = 0; i < N; i++) {
+        index[i] = min(first + i * STEP, count - 1);
+        at[i] = v.data;
+    }
+#pragma unroll 1
+    for (int axis = 0; axis < shape.rank; axis++) {
+        UNROLL
+        for (int i = 0; i < N; i++)
+            at[i] += take_remainder(index[i], shape.size[axis]) * v.stride[axis];
+    }
+}
+
 /* ---- One element, of a type known at run time ---- */
 
 /* Loading and widening are apart so that a thread can start many loads before it waits for one. */
@@ -97,7 +115,7 @@ template <int DTYPE, int N> struct alignas(ALIGNMENT<DTYPE, N>) Pack {
     DEVICE_FN static Pack of(const Real<DTYPE> *x)
     {
         Pack pack;
-        if constexpr (SIZE < DTYPE >> 2) {
+        if constexpr (DTYPE == OPS_F32 || DTYPE == OPS_F64) {
             memcpy(pack.word, x, sizeof pack);
         } else {
             UNROLL

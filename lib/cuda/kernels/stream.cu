@@ -108,7 +108,7 @@ DEVICE_FN void copy_out(char *to, const view &out, const float (&x)[N], int coun
     move<Element, N>(to, out.stride[COLUMN], spare, sizeof(Element), count);
 }
 
-template <int SEGMENT> DEVICE_FN void stream(const map_arguments &p)
+template <int SEGMENT, Repertoire HAS> DEVICE_FN void stream(const map_arguments &p)
 {
     constexpr int N = SEGMENT / WARP;
     extern __shared__ __align__(CHUNK) char shared[];
@@ -137,7 +137,7 @@ template <int SEGMENT> DEVICE_FN void stream(const map_arguments &p)
     __syncwarp();
 
     float x[N];
-    evaluate<false>(p.script, slots, x);
+    evaluate<HAS>(p.script, slots, x);
     if (p.out.dtype == OPS_F32)
         copy_out<uint32_t>(to, p.out, x, count, slots.memory);
     else
@@ -146,10 +146,15 @@ template <int SEGMENT> DEVICE_FN void stream(const map_arguments &p)
 
 KERNEL(STREAM_THREADS, 8) stream_short(const __grid_constant__ map_arguments p)
 {
-    stream<SHORT_SEGMENT>(p);
+    stream<SHORT_SEGMENT, QUICK>(p);
 }
 
 KERNEL(STREAM_THREADS, 4) stream_long(const __grid_constant__ map_arguments p)
 {
-    stream<LONG_SEGMENT>(p);
+    stream<LONG_SEGMENT, QUICK>(p);
+}
+
+KERNEL(STREAM_THREADS, 8) stream_exact(const __grid_constant__ map_arguments p)
+{
+    stream<SHORT_SEGMENT, EXACT>(p);
 }

@@ -1,6 +1,6 @@
 /* The map that takes anything: any strides, types and functions. Each element finds its own addresses. */
+#include "cuda/kernels/codes.cuh"
 #include "cuda/kernels/evaluate.cuh"
-#include "cuda/kernels/storage.cuh"
 
 template <class real> struct StridedSlots {
     static constexpr int N = STRIDED_ELEMENTS;
@@ -11,18 +11,7 @@ template <class real> struct StridedSlots {
     /* Past the end a thread reads the last element again, and drops the result. */
     DEVICE_FN void locate_all(const view &v, char *(&at)[N]) const
     {
-        uint32_t index[N];
-        UNROLL
-        for (int i = 0; i < N; i++) {
-            index[i] = min(first + i * BLOCK_THREADS, p.count - 1);
-            at[i] = v.data;
-        }
-#pragma unroll 1
-        for (int axis = 0; axis < p.axes.rank; axis++) {
-            UNROLL
-            for (int i = 0; i < N; i++)
-                at[i] += take_remainder(index[i], p.axes.size[axis]) * v.stride[axis];
-        }
+        locate_each<BLOCK_THREADS>(v, p.axes, first, p.count, at);
     }
 
     DEVICE_FN void fetch(int slot, real (&to)[N]) const
@@ -34,7 +23,7 @@ template <class real> struct StridedSlots {
         locate_all(p.in[slot], at);
         UNROLL
         for (int i = 0; i < N; i++)
-            raw[i] = load_raw<real>(at[i], p.in[slot].dtype);
+            raw[i] = load_any<real>(at[i], p.in[slot].dtype);
         UNROLL
         for (int i = 0; i < N; i++)
             to[i] = widen(raw[i], p.in[slot].dtype);
@@ -56,12 +45,12 @@ template <class real> DEVICE_FN void strided(const map_arguments &p)
 
     release_next_kernel();
     await_earlier_kernels();
-    evaluate<true>(p.script, slots, x);
+    evaluate<EVERY>(p.script, slots, x);
     slots.locate_all(p.out, to);
     UNROLL
     for (int i = 0; i < N; i++) {
         if (slots.first + i * BLOCK_THREADS < p.count)
-            store(to[i], p.out.dtype, x[i]);
+            store_any(to[i], p.out.dtype, x[i]);
     }
 }
 

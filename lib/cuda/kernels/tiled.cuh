@@ -2,7 +2,10 @@
  * stages in shared memory.
  *
  * A team of DOWN by ALONG warps covers the tile. A wide tile is one team. In a narrow one each warp is a team
- * with a ring of its own, and the teams take turns along k without waiting for each other. */
+ * with a ring of its own, and the teams take turns along k without waiting for each other.
+ *
+ * A tile with the exact functions also sums in the order of OPS_REPRODUCIBLE: a turn is then a whole run, and
+ * the runs are added up as they end. */
 #pragma once
 
 #include "cuda/kernels/engines.cuh"
@@ -10,17 +13,19 @@
 #include "cuda/kernels/panel.cuh"
 
 template <template <int, int, int, int> class EngineOf, int A, int B, int ROWS, int COLUMNS, int DEPTH,
-          int DOWN, int ALONG, bool LIBM>
+          int DOWN, int ALONG, Repertoire HAS>
 class Tile
 {
-    static constexpr int TEAM = DOWN * ALONG * WARP, TEAMS = BLOCK_THREADS / TEAM, TURN = TEAMS * DEPTH;
-    static constexpr bool NARROW = TEAMS > 1;
+    static constexpr int TEAM = DOWN * ALONG * WARP, TEAMS = BLOCK_THREADS / TEAM;
+    static constexpr bool NARROW = TEAMS > 1, ORDERED = HAS != QUICK;
+    static constexpr int TURN = ORDERED ? ORDERED_RUN : DEPTH;
     static constexpr int ROW_STEP = BLOCK_THREADS / COLUMNS;
     static constexpr int N = NARROW ? (ROWS + ROW_STEP - 1) / ROW_STEP : 4;
     using real = Real<A>;
+    static constexpr int SUM_BYTES = ROWS * COLUMNS * sizeof(real);
     using Engine = EngineOf<A, B, ROWS / DOWN, COLUMNS / ALONG>;
     using PanelA = Panel<A, ROWS, DEPTH, TEAM>;
-    using PanelB = Panel<B, COLUMNS, DEPTH, TEAM>;
+    using PanelB = Panel<B, COLUMNS, DEPTH, TEAM, ORDERED && B == OPS_F32>;
     using Results = Outputs<real, N, ROW_STEP>;
 
     const product_arguments &p;
@@ -35,20 +40,23 @@ class Tile
     const int rows = within(first_row, p.m, ROWS);
     const int columns = within(first_column, p.n, p.columns + (column_tile < p.wider_tiles ? p.widening : 0));
 
-    /* The warp's part in it. The rows of a narrow tile are too few to fill a chunk, so there a lies along k.
-     */
+    /* The warp's part in it. The rows of a narrow tile are too few to fill a chunk, so there a lies along k,
+     * and so does b if it has few columns. */
     const int team = threadIdx.x % BLOCK_THREADS / TEAM;
     const int warp_row = warp_index() % DOWN * (ROWS / DOWN);
     const int warp_column = warp_index() / DOWN % ALONG * (COLUMNS / ALONG);
-    const bool a_across = !NARROW && p.a.across, b_across = p.b.across;
+    static constexpr bool B_CROSSES = COLUMNS >= WARP;
+    const bool a_across = !NARROW && p.a.across, b_across = B_CROSSES && p.b.across;
     Engine engine;
+    Engine ended_runs;  /* of a wide tile */
+    real total[N] = {}; /* and of a narrow one, for this thread's outputs */
 
     /* The ring. a comes first, with room only for the rows that exist: reads of the others run on into b. */
     const int stages = pinned(p.stages);
     const uint32_t stage_bytes = pinned(p.a.bytes + p.b.bytes);
     const uint32_t a_place = shared_address(shared) + team * stages * stage_bytes,
                    b_place = a_place + p.a.bytes;
-    const int64_t k_end = pinned(p.k - team * DEPTH); /* k counts from the team's first */
+    const int64_t k_end = pinned(p.k);
     const PanelA a{p.a, a_across, corner(p.a.view, first_row), rows, a_place};
     const PanelB b{p.b, b_across, corner(p.b.view, first_column), columns, b_place};
     const uint32_t a_read = pinned(a_place + offset<PanelA>(a_across, Engine::a_start(a_across), warp_row));
@@ -57,8 +65,14 @@ class Tile
 
     DEVICE_FN const char *corner(const view &v, int64_t line) const
     {
-        return locate<FIRST_BATCH>(v, p.axes, batch) + line * v.stride[NEXT_LINE] +
-               team * DEPTH * v.stride[ALONG_K];
+        return locate<FIRST_BATCH>(v, p.axes, batch) + line * v.stride[NEXT_LINE];
+    }
+
+    /* The k that the team has reached when it has done so much. */
+    DEVICE_FN int64_t k_after(int64_t done) const
+    {
+        const int in_turn = TURN == DEPTH ? 0 : done & (TURN - 1);
+        return (done - in_turn) * TEAMS + team * TURN + in_turn;
     }
 
     template <class Of> DEVICE_FN static int offset(bool across, Position at, int line)
@@ -81,34 +95,81 @@ class Tile
 
     template <bool A_ACROSS> DEVICE_FN void accumulate(uint32_t stage)
     {
-        b_across ? accumulate<A_ACROSS, true>(stage) : accumulate<A_ACROSS, false>(stage);
+        b_across ? accumulate<A_ACROSS, B_CROSSES>(stage) : accumulate<A_ACROSS, false>(stage);
     }
 
-    /* Starts on b while earlier kernels run. Returns the k from which it has still to be loaded. */
+    /* Starts on b while earlier kernels run. Returns how much of the team's share that covers. */
     DEVICE_FN int start_early() const
     {
-        int k = 0;
+        int done = 0;
 #pragma unroll 1
-        for (int stage = 0; p.early && stage < stages && b.is_quick(k_end - k); stage++, k += TURN)
-            b.load_quickly(stage * stage_bytes, k);
-        return k;
+        for (int stage = 0; p.early && stage < stages && b.is_quick(k_end - k_after(done)); stage++) {
+            b.load_quickly(stage * stage_bytes, k_after(done));
+            done += DEPTH;
+        }
+        return done;
+    }
+
+    /* Padding would not fit Turing's 64 KiB, so rows are skewed instead. */
+    DEVICE_FN static real &sum_at(char *sums, int row, int column)
+    {
+        return ((real *)sums)[row * COLUMNS + (column ^ (row & 3) * 8 % COLUMNS)];
+    }
+
+    /* Each team's sums take the place of its panels, in the given stage or from there on. */
+    DEVICE_FN void pool(const Engine &sums, char *first, int team_bytes) const
+    {
+        sums.hand_over(a_across, b_across, [&](int i, int j, real sum) {
+            sum_at(first + team * team_bytes, warp_row + i, warp_column + j) = sum;
+        });
+        __syncthreads();
+    }
+
+    DEVICE_FN static void add_teams(real (&x)[N], char *first, int team_bytes, int row)
+    {
+        UNROLL
+        for (int i = 0; i < N; i++) {
+            UNROLL
+            for (int other = 0; other < TEAMS; other++)
+                x[i] += sum_at(first + other * team_bytes, row + i * ROW_STEP, threadIdx.x % COLUMNS);
+        }
+    }
+
+    /* A team with no run to do adds +0, which changes nothing: a total is never -0. */
+    DEVICE_FN void end_run(uint32_t stage)
+    {
+        if constexpr (ORDERED && NARROW) {
+            pool(engine, shared + stage, stages * stage_bytes);
+            if (threadIdx.x / COLUMNS < ROWS)
+                add_teams(total, shared + stage, stages * stage_bytes, threadIdx.x / COLUMNS);
+            engine = {};
+            __syncthreads();
+        } else if constexpr (ORDERED) {
+            ended_runs.absorb(engine);
+        }
     }
 
     /* The first lap only fills the ring. After it, each stage is multiplied and at once filled again. */
     DEVICE_FN void run_ring(int b_loaded)
     {
-        const int lap = stages * TURN;
+        const int lap = stages * DEPTH;
+        /* Teams that add up their runs together all go on to the end of the last turn. */
+        const int64_t end = ORDERED ? (k_end + TEAMS * TURN - 1) / (TEAMS * TURN) * TURN
+                                    : (k_end - team * TURN + TEAMS - 1) / TEAMS;
         uint32_t stage = 0;
 #pragma unroll 1
-        for (int64_t k = 0; k - lap < k_end; k += TURN) {
-            if (k >= lap) {
+        for (int64_t done = -lap; done < end; done += DEPTH) {
+            if (done >= 0 && (!ORDERED || k_after(done) < k_end)) {
                 await_copies(stages - 1);
                 meet_team();
                 a_across ? accumulate<!NARROW>(stage) : accumulate<false>(stage);
                 meet_team();
             }
+            if (ORDERED && done >= 0 && (done & (TURN - 1)) == TURN - DEPTH)
+                end_run(stage);
+            const int64_t k = k_after(done + lap);
             if (k < k_end) {
-                if (k >= b_loaded)
+                if (done + lap >= b_loaded)
                     b.load(stage, k, k_end - k);
                 a.load(stage, k, k_end - k);
             }
@@ -117,37 +178,10 @@ class Tile
         }
     }
 
-    /* The sums take the ring's place. Padding would not fit Turing's 64 KiB, so rows are skewed instead. */
-    DEVICE_FN real &sum_at(int of_team, int row, int column) const
-    {
-        return ((real *)shared)[(of_team * ROWS + row) * COLUMNS + (column ^ (row & 3) * 8)];
-    }
-
     DEVICE_FN Results first_results() const
     {
         const int row = threadIdx.x / COLUMNS, column = threadIdx.x % COLUMNS;
         return Results(p, batch, first_row + row, first_column + column, column < columns ? rows - row : 0);
-    }
-
-    DEVICE_FN void complete(const Results &results, int row) const
-    {
-        real x[N];
-        UNROLL
-        for (int i = 0; i < N; i++) {
-            x[i] = sum_at(0, row + i * ROW_STEP, threadIdx.x % COLUMNS);
-            UNROLL
-            for (int other = 1; other < TEAMS; other++)
-                x[i] += sum_at(other, row + i * ROW_STEP, threadIdx.x % COLUMNS);
-        }
-        results.template complete<LIBM>(x);
-    }
-
-    DEVICE_FN void pool_sums() const
-    {
-        __syncthreads();
-        engine.hand_over(a_across, b_across,
-                         [&](int i, int j, real sum) { sum_at(team, warp_row + i, warp_column + j) = sum; });
-        __syncthreads();
     }
 
   public:
@@ -164,18 +198,26 @@ class Tile
             await_earlier_kernels();
             results.load_inputs();
             run_ring(b_loaded);
-            pool_sums();
+            if constexpr (!ORDERED) {
+                __syncthreads();
+                pool(engine, shared, SUM_BYTES);
+                if (results.any())
+                    add_teams(total, shared, SUM_BYTES, threadIdx.x / COLUMNS);
+            }
             if (results.any())
-                complete(results, threadIdx.x / COLUMNS);
+                results.template complete<HAS>(total);
         } else {
             await_earlier_kernels();
             run_ring(0);
-            pool_sums();
+            __syncthreads();
+            pool(ORDERED ? ended_runs : engine, shared, SUM_BYTES);
             Results results = first_results();
 #pragma unroll 1
             for (int row = threadIdx.x / COLUMNS; results.any(); row += N * ROW_STEP, results.advance()) {
+                real x[N] = {};
                 results.load_inputs();
-                complete(results, row);
+                add_teams(x, shared, SUM_BYTES, row);
+                results.template complete<HAS>(x);
             }
         }
     }
