@@ -57,7 +57,7 @@ static char *guarded(size_t size, bool at_start)
     char *const mapping = remember((struct allocation){
         .memory = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
         .mapped = inner + 2 * page});
-    if (mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) != 0)
+    if (inner > 0 && mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) != 0)
         abort();
     return mapping + page + (at_start ? 0 : inner - size);
 }

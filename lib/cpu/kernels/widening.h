@@ -45,30 +45,34 @@ static void widening_tile(struct tile *tile)
         WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, false, tile);
 }
 
-/* LANES weights, from weight `at` of a block as it is stored. */
-VECTOR_FN vec weights_in_place(int32_t dtype, const char *block, int at, vec scale)
+/* LANES weights, from weight `at` of one half of a block as it is stored. */
+VECTOR_FN vec weights_in_place(int32_t dtype, const char *block, int half, ptrdiff_t at, vec scale)
 {
-    const char *const codes = block + scale_size(dtype);
+    const char *const codes = block + scale_size(dtype) + at;
     if (dtype == OPS_Q4_0)
-        return weights_from_top(true, i_widen_bytes(codes + at % 16) << (at < 16 ? 28 : 24), scale);
-    return v_from_integers((vints)i_widen_bytes(codes + at)) * scale;
+        return weights_from_top(true, i_widen_bytes(codes) << (half ? 24 : 28), scale);
+    return v_from_integers((vints)i_widen_bytes(codes + 16 * half)) * scale;
 }
 
 VECTOR_FN void widening_dot_block(int rows, int32_t dtype, vec sum[DOT_ROWS][DOT_COLUMNS], const char *a,
                                   ptrdiff_t a_pitch, const char *const b[DOT_COLUMNS], ptrdiff_t offset)
 {
+    vec scale[DOT_COLUMNS];
     UNROLL
     for (int j = 0; j < DOT_COLUMNS; j++) {
         const vec stored =
             has_blocks(dtype) ? v_from_f16(h_set(*(const uint16_t *)(b[j] + offset))) : v_set(1);
-        const vec scale = dtype == OPS_Q4_0 ? scale_for_top(true, stored) : stored;
+        scale[j] = dtype == OPS_Q4_0 ? scale_for_top(true, stored) : stored;
+    }
+    for (ptrdiff_t at = 0; at < 16; at += LANES)
         UNROLL
-        for (int at = 0; at < BLOCK_WEIGHTS; at += LANES) {
-            const vec weights = weights_in_place(dtype, b[j] + offset, at, scale);
-            UNROLL
-            for (int i = 0; i < rows; i++)
-                sum[i][j] = v_multiply_add(v_load(a + i * a_pitch + at * REAL_SIZE), weights, sum[i][j]);
-        }
+    for (int step = 0; step < 2 * DOT_COLUMNS; step++) {
+        const int j = step / 2, half = step % 2;
+        const vec weights = weights_in_place(dtype, b[j] + offset, half, at, scale[j]);
+        UNROLL
+        for (int i = 0; i < rows; i++)
+            sum[i][j] =
+                v_multiply_add(v_load(a + i * a_pitch + (16 * half + at) * REAL_SIZE), weights, sum[i][j]);
     }
 }
 

@@ -1,5 +1,6 @@
 /* The vector vocabulary in portable C, one lane wide. The includer defines REAL_BITS as 32 or 64.
  * This is the vocabulary's definition: every other instruction set says the same in its own words. */
+#define SCALAR
 #include "cpu/simd/storage.h"
 
 #include <math.h>
@@ -10,8 +11,6 @@
 #else
 #define LIBM(name) name
 #endif
-
-#define SCALAR
 
 /* A vec takes + - * /, and a vbits takes the integer operators. */
 typedef real vec;
@@ -87,4 +86,18 @@ VECTOR_FN vec v_from_f16(vhalves x) { return f16_to_float(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return f16_from_float(x); }
 #endif
 
-#include "cpu/simd/parts.h"
+/* The first count <= LANES lanes. No byte beyond them is touched, and the other lanes load as 0. */
+VECTOR_FN vec v_load_part(const void *from, int count) { return count > 0 ? v_load(from) : 0; }
+VECTOR_FN void v_store_part(void *to, vec x, int count)
+{
+    if (count > 0)
+        v_store(to, x);
+}
+#if REAL_BITS == 32
+VECTOR_FN vhalves h_load_part(const void *from, int count) { return count > 0 ? h_load(from) : 0; }
+VECTOR_FN void h_store_part(void *to, vhalves x, int count)
+{
+    if (count > 0)
+        h_store(to, x);
+}
+#endif

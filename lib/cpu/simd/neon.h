@@ -13,7 +13,7 @@ typedef float64x2_t vec;
 typedef uint64x2_t vmask;
 #endif
 
-enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 4, DOT_ROWS = 6 };
+enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 4, DOT_ROWS = 4 };
 
 VECTOR_FN vec v_set(real x) { return INTRINSIC(vdupq_n)(x); }
 VECTOR_FN vec v_load(const void *from) { return INTRINSIC(vld1q)(from); }

@@ -8,7 +8,9 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __OPTIMIZE_SIZE__ /* built for size, a kernel keeps its loops, and its shapes share one body */
+/* Built for size, a kernel keeps its loops, and its shapes share one body. So is the portable set where every
+ * processor has a better one. */
+#if defined(__OPTIMIZE_SIZE__) || (defined(SCALAR) && defined(HAVE_NEON))
 #define VECTOR_FN static inline
 #define UNROLL
 #else
