@@ -8,10 +8,12 @@ enum option {
     BY_K = 1, /* the weights are [K, N], not [N, K] */
     PACKED = 2,
     AVX2 = 4,
-    GELU = 8 /* y = gelu(x W' + bias) + residual */
+    GELU = 8, /* y = gelu(x W' + bias) + residual */
+    FAST_MATH = 16,
+    REPRODUCIBLE = 32
 };
 
-/* Values that every type holds exactly, so that one right answer serves all contenders. */
+/* Values that every floating-point type holds exactly, so that one right answer serves all contenders. */
 struct layer {
     int64_t m, n, k;
     bool cold;
@@ -25,6 +27,7 @@ void layer_free(struct layer *layer);
 struct operands {
     int64_t m, n, k;
     ops_tensor x, weights, bias, y;
+    const double *answer;
     char *sets; /* copies of the weights, as the contender wants them */
     size_t set_size;
     int64_t set_count;
@@ -40,6 +43,11 @@ static inline void *weights_for(const struct operands *operands, int64_t call)
 {
     return operands->sets +
            (operands->set_count > 1 ? (size_t)(call % operands->set_count) * operands->set_size : 0);
+}
+
+static inline bool has_quantised_weights(const struct contender *contender)
+{
+    return contender->weights == OPS_I8 || contender->weights == OPS_Q8_0 || contender->weights == OPS_Q4_0;
 }
 
 size_t tensor_bytes(ops_tensor dense);

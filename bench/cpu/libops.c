@@ -18,7 +18,8 @@ bool libops_prepare(const struct entry *entry)
                                       .threads = entry->threads,
                                       .isa = options & AVX2 ? "avx2" : NULL}));
     operands_make(&o, entry);
-    flags = options & BY_K ? 0 : OPS_TRANS_B;
+    flags = (options & BY_K ? 0 : OPS_TRANS_B) | (options & FAST_MATH ? OPS_FAST_MATH : 0) |
+            (options & REPRODUCIBLE ? OPS_REPRODUCIBLE : 0);
     size_t size = tensor_bytes(o.weights);
     if (options & PACKED) {
         must(ops_pack_size(ctx.handle, &size, o.weights, flags));

@@ -32,6 +32,14 @@ static const struct layer layers[] = {
 };
 
 #define BY(who) who##_prepare, who##_call
+/* clang-format off */
+#define QUANTISED(name, dtype)                                                      \
+    {"read " name, BY(read), OPS_F32, dtype, 0},                                    \
+    {"libops " name, BY(libops), OPS_F32, dtype, 0},                                \
+    {"libops " name " packed", BY(libops), OPS_F32, dtype, PACKED},                 \
+    {"libops " name " fast", BY(libops), OPS_F32, dtype, FAST_MATH},                \
+    {"libops " name " fast packed", BY(libops), OPS_F32, dtype, FAST_MATH | PACKED}
+/* clang-format on */
 
 static const struct contender contenders[] = {
     {"read f32", BY(read), OPS_F32, OPS_F32, 0},
@@ -57,14 +65,22 @@ static const struct contender contenders[] = {
     {"openblas avx2", BY(openblas), OPS_F32, OPS_F32, AVX2},
     {"libops gelu NK", BY(libops), OPS_F32, OPS_F32, GELU},
     {"libops gelu packed", BY(libops), OPS_F32, OPS_F32, GELU | PACKED},
+    {"libops reproducible packed", BY(libops), OPS_F32, OPS_F32, REPRODUCIBLE | PACKED},
+    QUANTISED("q8_0", OPS_Q8_0),
+    QUANTISED("q4_0", OPS_Q4_0),
+    QUANTISED("i8", OPS_I8),
 };
 
-/* 16-bit weights under f32 activations are about bandwidth; an epilogue is about a warm layer with many rows.
- */
+/* Narrow weights under f32 activations are about bandwidth, unless the arithmetic is in integers too. An
+ * epilogue is about a warm layer with many rows. */
 static bool is_entered(const struct contender *contender, const struct layer *layer)
 {
     if (contender->options & GELU)
         return layer->m >= 128 && !layer->cold;
+    if (has_quantised_weights(contender) && layer->k % 32 != 0)
+        return false;
+    if (contender->options == (FAST_MATH | PACKED))
+        return true;
     return contender->activations == contender->weights || (layer->m == 1 && layer->cold);
 }
 

@@ -26,12 +26,12 @@ function table(threads, names,    column, columns, r, c, line, any, rule) {
     }
 }
 
-# The first's time over the second's, on the rows of a kind whose m is in a range.
+# The first's time over the second's, on the rows whose m is in a range. The kind is "tiny" or a pattern.
 function ratio(kind, low, high, first, first_threads, second, second_threads,    r, m, tiny, x, n, sum, worst) {
     for (r = 1; r <= rows; r++) {
         m = row[r] + 0
         tiny = row[r] == "1x64x64" || row[r] == "16x16x16"
-        if (tiny != (kind == "tiny") || (kind == "cold" && row[r] !~ /cold/) || m < low || m > high) continue
+        if (tiny != (kind == "tiny") || (!tiny && row[r] !~ kind) || m < low || m > high) continue
         if (!((row[r], first_threads, first) in time && (row[r], second_threads, second) in time)) continue
         x = time[row[r], first_threads, first] / time[row[r], second_threads, second]
         sum += log(x)
@@ -52,6 +52,7 @@ END {
     for (t = 1; t <= counts; t++) {
         table(count[t], "floor,libops NK,openblas NK,onednn NK,libops packed,onednn packed,libops bf16 packed,onednn bf16 packed")
         table(count[t], "libops KN,openblas KN,onednn KN,libops f64,openblas f64,libops avx2,openblas avx2")
+        table(count[t], "libops q8_0 fast packed,libops q4_0 fast packed,libops i8 fast packed,libops reproducible packed")
         table(count[t], "libops map,memcpy")
     }
     line = "\n| speed of libops: geometric mean (worst row)"; rule = "|---"
@@ -77,6 +78,16 @@ END {
     compare("with gelu and a residual / without", "", 1, ALL, "libops NK", "libops gelu NK")
     compare("the same, packed", "", 1, ALL, "libops packed", "libops gelu packed")
     compare("element-wise calls / memcpy", "", 0, 0, "memcpy", "libops map")
+    compare("OPS_REPRODUCIBLE, packed / default", "", 1, ALL, "libops packed", "libops reproducible packed")
+    split("q8_0 q4_0 i8", type, " ")
+    for (q = 1; q <= 3; q++) {
+        ours = "libops " type[q]
+        compare(type[q] ", 1x4096x4096, fast, packed / reading it", "^1x4096x", 1, 1, "read " type[q], ours " fast packed")
+        compare("the same, as given / packed", "^1x4096x", 1, 1, ours " fast packed", ours " fast")
+        compare("the same, exact, packed / bf16 weights", "^1x4096x", 1, 1, "libops bf16 weights packed", ours " packed")
+        compare("the same, exact, as given / bf16 weights", "^1x4096x", 1, 1, "libops bf16 weights", ours)
+        compare(type[q] ", m >= 16, fast, packed / f32 packed", "", 16, ALL, "libops packed", ours " fast packed")
+    }
     for (t = 2; t <= counts; t++)
         printf "\n%d threads against %d at m >= 128: %s as given, %s packed.\n", count[t], count[1],
             ratio("", 128, ALL, "libops NK", count[1], "libops NK", count[t]),
