@@ -79,6 +79,12 @@ static void unsound_tensors(void)
     REFUSED(ops_add(&cpu, out, out, ops_vector((double[]){1}, OPS_F64, 1)), UNSUPPORTED, "b is f64");
 }
 
+static void transfers_of_a_negative_size(void)
+{
+    REFUSED(ops_upload(&cpu, out_data, a_data, (size_t)-4), ARGUMENT, "dst has size");
+    REFUSED(ops_download(&cpu, out_data, a_data, (size_t)-4), ARGUMENT, "host has size");
+}
+
 static void a_misused_view_helper_is_reported_by_the_operator(void)
 {
     REFUSED(linear_on(ops_transpose(a, 0, 2)), ARGUMENT, "a was made from axis 2 of a tensor of rank 2");
@@ -248,6 +254,7 @@ int main(void)
     must(ops_open(&cpu, &(ops_config){.device = OPS_DEVICE_CPU}));
     RUN(null_pointers);
     RUN(unsound_tensors);
+    RUN(transfers_of_a_negative_size);
     RUN(a_misused_view_helper_is_reported_by_the_operator);
     RUN(flags_that_do_not_apply);
     RUN(features_that_are_not_offered);

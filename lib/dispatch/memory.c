@@ -44,13 +44,20 @@ void ops_free(ops_handle *handle, void *memory)
         handle->backend->free(handle, memory);
 }
 
+static ops_status check_buffer(const void *data, size_t size, const char *name)
+{
+    struct argument buffer;
+    TRY(require(data, name));
+    return check_bytes(&buffer, data, size, name);
+}
+
 static ops_status transfer(const ops_context *ctx, void *to, const void *from, size_t size, bool upload)
 {
     TRY(check_context(ctx));
     if (size == 0)
         return OPS_OK;
-    TRY(require(to, upload ? "dst" : "host"));
-    TRY(require(from, upload ? "host" : "src"));
+    TRY(check_buffer(to, size, upload ? "dst" : "host"));
+    TRY(check_buffer(from, size, upload ? "host" : "src"));
     const struct backend *const backend = ctx->handle->backend;
     return (upload ? backend->upload : backend->download)(ctx, to, from, size);
 }
