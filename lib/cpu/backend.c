@@ -8,10 +8,10 @@ static const char *reason_against_openblas(const struct cpu *cpu, const struct s
 {
     if (cpu->set.isa != ISA_GENERIC)
         return "own kernels are faster";
-    /* It allocates for itself and starts a thread for each processor, whatever a handle says. */
+    /* It allocates for itself and starts a thread for each processor, whatever a handle or quota says. */
     if (settings->alloc || settings->parallel_for)
         return "it would bypass the hooks";
-    return cpu->team.size < opsi_processor_count() ? "it would use more threads" : NULL;
+    return cpu->team.size < opsi_affinity_count() ? "it would use more threads" : NULL;
 }
 
 static ops_status open_vendor(struct cpu *cpu, ops_handle *handle)

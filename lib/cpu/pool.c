@@ -15,8 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* How long an idle worker spins before it sleeps: long enough to bridge the gaps between a network's layers.
- */
+/* How long an idle worker spins before it sleeps: enough to bridge the gaps between a network's layers. */
 enum { SPIN_NANOSECONDS = 300000 };
 /* Spins between looks at the clock, or offers to yield the core. */
 enum { SPINS_PER_ROUND = 256 };

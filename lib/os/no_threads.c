@@ -1,7 +1,11 @@
-/* Stands in for the pool and the processor count under --disable-threads. The parallel_for hook still works.
- */
+/* Stands in for the pool and the processor counts under --disable-threads. parallel_for still works. */
 #include "cpu/pool.h"
 #include "os/processors.h"
+
+int opsi_affinity_count(void)
+{
+    return 1;
+}
 
 int opsi_processor_count(void)
 {

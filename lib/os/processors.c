@@ -70,7 +70,7 @@ int opsi_processor_quota(const char *membership, const char *hierarchy)
     return group_quota(hierarchy, "", version2 ? version2 + strlen("0::") : "");
 }
 
-int opsi_processor_count(void)
+int opsi_affinity_count(void)
 {
     long count = 0;
 #ifdef HAVE_SCHED_GETAFFINITY
@@ -80,6 +80,12 @@ int opsi_processor_count(void)
 #endif
     if (count == 0)
         count = sysconf(_SC_NPROCESSORS_ONLN);
+    return count < 1 ? 1 : (int)count;
+}
+
+int opsi_processor_count(void)
+{
+    const int count = opsi_affinity_count();
     const int quota = opsi_processor_quota("/proc/self/cgroup", "/sys/fs/cgroup");
-    return count < 1 ? 1 : count < quota ? (int)count : quota;
+    return count < quota ? count : quota;
 }

@@ -2,6 +2,9 @@
 #ifndef OPS_OS_PROCESSORS_H
 #define OPS_OS_PROCESSORS_H
 
+/* The processors in the affinity mask. */
+int opsi_affinity_count(void);
+
 /* The smaller of the affinity mask and the CPU quota. */
 int opsi_processor_count(void);
 
