@@ -188,4 +188,6 @@ ops_status ops_pack(const ops_context *ctx, ops_tensor *packed, void *memory, si
 }
 #endif
 
+#undef OPS_UNREAD_DATA
+
 #endif

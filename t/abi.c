@@ -1,4 +1,4 @@
-/* The layouts and values that built programs depend on. None of these may ever change. */
+/* The layouts, values and functions that built programs depend on. None of these may ever change. */
 #include "support/harness.h"
 
 #include <stdio.h>
@@ -19,13 +19,7 @@ static void structs_keep_their_layout(void)
     CHECK(offsetof(ops_tensor, flags) == P + 8 && offsetof(ops_tensor, layout) == P + 12);
 
     /* Where 64-bit integers are aligned to 4 bytes, as on i386, there is no padding before them. */
-    const size_t padding = offsetof(
-                               struct {
-                                   char c;
-                                   int64_t i;
-                               },
-                               i) -
-                           4;
+    const size_t padding = _Alignof(int64_t) - 4;
     CHECK(offsetof(ops_config, reserved) == (P == 8 ? 56 : 36 + padding));
     CHECK(sizeof(ops_config) == offsetof(ops_config, reserved) + 64);
     CHECK(offsetof(ops_tensor, shape) == P + 16 + (P == 8 ? 0 : padding));
@@ -35,7 +29,8 @@ static void structs_keep_their_layout(void)
     CHECK(sizeof(ops_stream) == P && sizeof(ops_workspace) == 2 * P && offsetof(ops_workspace, size) == P);
     CHECK(sizeof(ops_context) == 4 * P && offsetof(ops_context, stream) == P &&
           offsetof(ops_context, workspace) == 2 * P);
-    CHECK(sizeof(ops_expr) == 1024);
+    CHECK(offsetof(ops_context, handle) == 0 && offsetof(ops_workspace, data) == 0);
+    CHECK(sizeof(ops_expr) == 1024 && _Alignof(ops_expr) == _Alignof(int64_t));
 }
 
 static void constants_keep_their_values(void)
@@ -74,6 +69,63 @@ static void constants_keep_their_values(void)
             FAIL("constant number %d is %d, not %d", i, pairs[i][0], pairs[i][1]);
 }
 
+/* Takes the function's address too, so this program does not link if it is no longer exported. */
+#define CHECK_TYPE(function, result, ...)                           \
+    CHECK(_Generic(&(function), result(*)(__VA_ARGS__)              \
+                   : is_linked((void (*)(void))(function)), default \
+                   : false))
+
+static bool is_linked(void (*volatile function)(void))
+{
+    return function != NULL;
+}
+
+typedef const ops_context *context;
+typedef ops_tensor tensor;
+
+static void functions_keep_their_types(void)
+{
+    CHECK_TYPE(ops_version, const char *, void);
+    CHECK_TYPE(ops_status_string, const char *, ops_status);
+    CHECK_TYPE(ops_last_error, const char *, void);
+    CHECK_TYPE(ops_last_path, const char *, void);
+    CHECK_TYPE(ops_handle_create, ops_status, ops_handle **, const ops_config *);
+    CHECK_TYPE(ops_handle_destroy, void, ops_handle *);
+    CHECK_TYPE(ops_handle_device, ops_device, const ops_handle *);
+    CHECK_TYPE(ops_handle_describe, const char *, const ops_handle *);
+    CHECK_TYPE(ops_workspace_size, size_t, const ops_handle *);
+    CHECK_TYPE(ops_stream_create, ops_status, ops_handle *, ops_stream *);
+    CHECK_TYPE(ops_stream_destroy, void, ops_handle *, ops_stream);
+    CHECK_TYPE(ops_open, ops_status, ops_context *, const ops_config *);
+    CHECK_TYPE(ops_close, void, ops_context *);
+    CHECK_TYPE(ops_alloc, ops_status, ops_handle *, void **, size_t);
+    CHECK_TYPE(ops_free, void, ops_handle *, void *);
+    CHECK_TYPE(ops_upload, ops_status, context, void *, const void *, size_t);
+    CHECK_TYPE(ops_download, ops_status, context, void *, const void *, size_t);
+    CHECK_TYPE(ops_sync, ops_status, context);
+    CHECK_TYPE(ops_none, tensor, void);
+    CHECK_TYPE(ops_vector, tensor, const void *, ops_dtype, int64_t);
+    CHECK_TYPE(ops_matrix, tensor, const void *, ops_dtype, int64_t, int64_t);
+    CHECK_TYPE(ops_dense, tensor, const void *, ops_dtype, int, const int64_t *);
+    CHECK_TYPE(ops_transpose, tensor, tensor, int, int);
+    CHECK_TYPE(ops_slice, tensor, tensor, int, int64_t, int64_t);
+    CHECK_TYPE(ops_expr_parse, ops_status, ops_expr *, const char *);
+    CHECK_TYPE(ops_expr_set, ops_status, ops_expr *, int, double);
+    CHECK_TYPE(ops_linear, ops_status, context, tensor, tensor, tensor, tensor, unsigned);
+    CHECK_TYPE(ops_linear_map, ops_status, context, tensor, tensor, tensor, tensor, const ops_expr *,
+               const tensor *, int, unsigned);
+    CHECK_TYPE(ops_gemm, ops_status, context, tensor, double, tensor, tensor, double, unsigned);
+    CHECK_TYPE(ops_gemv, ops_status, context, tensor, double, tensor, tensor, double, unsigned);
+    CHECK_TYPE(ops_batch_k_scale, ops_status, context, tensor, tensor, tensor);
+    CHECK_TYPE(ops_batch_k_scale_plus, ops_status, context, tensor, tensor, tensor, tensor);
+    CHECK_TYPE(ops_batch_k_minus_scale, ops_status, context, tensor, tensor, tensor, tensor);
+    CHECK_TYPE(ops_map, ops_status, context, tensor, const ops_expr *, const tensor *, int, unsigned);
+    CHECK_TYPE(ops_add, ops_status, context, tensor, tensor, tensor);
+    CHECK_TYPE(ops_copy, ops_status, context, tensor, tensor);
+    CHECK_TYPE(ops_pack_size, ops_status, const ops_handle *, size_t *, tensor, unsigned);
+    CHECK_TYPE(ops_pack, ops_status, context, tensor *, void *, size_t, tensor, unsigned);
+}
+
 static void the_header_and_the_library_agree_on_the_version(void)
 {
     char header[32];
@@ -85,6 +137,7 @@ int main(void)
 {
     RUN(structs_keep_their_layout);
     RUN(constants_keep_their_values);
+    RUN(functions_keep_their_types);
     RUN(the_header_and_the_library_agree_on_the_version);
     return finish_tests();
 }

@@ -8,8 +8,24 @@ exports_are_the_header() {
         diff "$scratch/declared" -
 }
 
-exports_have_a_version() {
-    objdump -T .libs/libops.so | grep ' ops_' > "$scratch/exports" && ! grep -v ' OPS_[0-9]' "$scratch/exports"
+# A built program asks for each function by its version. t/abi.c names the 38 of the first.
+exports_keep_their_version() {
+    objdump -T .libs/libops.so | grep ' ops_' > "$scratch/exports" && ! grep -v ' OPS_[0-9]' "$scratch/exports" &&
+        [ "$(grep -c ' OPS_0\.1 ' "$scratch/exports")" = 38 ] &&
+        objdump -p .libs/libops.so | grep 'SONAME *libops\.so\.0$'
+}
+
+the_header_is_pinned() {
+    for name in $(declared) $(sed -n 's/^.* \(OPS_[A-Z0-9_]*\) = [0-9].*/\1/p' "$srcdir/include/ops.h"); do
+        grep -qw "$name" "$srcdir/t/abi.c" || echo "t/abi.c lacks $name"
+    done | { ! grep .; }
+}
+
+# aligned_alloc is the one allocator, and t/memory.c counts its calls.
+never_exits_or_allocates_unseen() {
+    nm -D --undefined-only .libs/libops.so > "$scratch/imports" && grep -q aligned_alloc "$scratch/imports" &&
+        ! grep -E ' (abort|_?exit|__assert_fail|printf|puts|[cm]alloc|realloc|posix_memalign|strdup|mmap)(@|$)' \
+            "$scratch/imports"
 }
 
 needs_only_the_c_library() {
@@ -25,9 +41,11 @@ static_symbols_have_a_prefix() {
         grep -q '^opsi_' "$scratch/symbols" && ! grep -E -v '^(ops_|opsi_|__)' "$scratch/symbols"
 }
 
+check "t/abi.c pins every function and constant" the_header_is_pinned
 if [ -f .libs/libops.so ]; then
     check "the shared library exports the header's functions and nothing else" exports_are_the_header
-    check "every export has a version" exports_have_a_version
+    check "every export has a version, and keeps it" exports_keep_their_version
+    check "the library has no way to exit, or to allocate unseen" never_exits_or_allocates_unseen
     check "the shared library needs only the C library" needs_only_the_c_library
 else
     skip "the shared library" "it was not built"
