@@ -28,14 +28,14 @@ static void a_product_worked_by_hand(void)
 static void sums_keep_what_their_type_would_lose(void)
 {
     const float narrow[] = {0x1p30F, 1, -0x1p30F}, ones[] = {1, 1, 1};
-    float y;
+    float y = 0;
     CHECK_OK(ops_gemv(&oracle, ops_vector(&y, OPS_F32, 1), 1, ops_matrix(narrow, OPS_F32, 1, 3),
                       ops_vector(ones, OPS_F32, 3), 0, 0));
     CHECK(y == 1);
     /* (1 + 2^-30)^2 + 2^70 - 2^70 - 1 */
     const double a[] = {1 + 0x1p-30, 0x1p70, -0x1p70, -1}, x[] = {1 + 0x1p-30, 1, 1, 1};
     const double b[] = {1 + 0x1p-30, -1};
-    double wide;
+    double wide = 0;
     CHECK_OK(ops_gemv(&oracle, ops_vector(&wide, OPS_F64, 1), 1, ops_matrix(a, OPS_F64, 1, 4),
                       ops_vector(x, OPS_F64, 4), 0, 0));
     CHECK(wide == 0x1p-29);
@@ -66,8 +66,8 @@ static void sixteen_bit_codes_worked_by_hand(void)
     };
     for (int i = 0; i < COUNT(codes); i++) {
         describe_case("%a", codes[i].value);
-        uint16_t code;
-        double back;
+        uint16_t code = 0;
+        double back = 0;
         CHECK_OK(
             ops_copy(&oracle, ops_vector(&code, codes[i].dtype, 1), ops_vector(&codes[i].value, OPS_F64, 1)));
         CHECK_OK(ops_copy(&oracle, ops_vector(&back, OPS_F64, 1), ops_vector(&code, codes[i].dtype, 1)));
@@ -123,7 +123,7 @@ static void functions_have_their_tabulated_values(void)
     for (int i = 0; i < COUNT(values); i++) {
         describe_case("%s", values[i].text);
         const ops_expr expr = expression(values[i].text);
-        double got;
+        double got = 0;
         CHECK_OK(ops_map(&oracle, ops_vector(&got, OPS_F64, 1), &expr, NULL, 0, 0));
         CHECK(fabs(got - values[i].value) < 1e-8);
     }

@@ -43,12 +43,13 @@ ops_tensor ops_none(void)
 /* With every field written out, compilers store them directly, rather than start by clearing the struct. */
 ops_tensor ops_vector(const void *data, ops_dtype dtype, int64_t size)
 {
-    return (ops_tensor){(void *)data, dtype, 1, 0, 0, {size, 0, 0, 0, 0, 0}, {1, 0, 0, 0, 0, 0}};
+    return (ops_tensor){(void *)data, (int32_t)dtype, 1, 0, 0, {size, 0, 0, 0, 0, 0}, {1, 0, 0, 0, 0, 0}};
 }
 
 ops_tensor ops_matrix(const void *data, ops_dtype dtype, int64_t rows, int64_t columns)
 {
-    return (ops_tensor){(void *)data, dtype, 2, 0, 0, {rows, columns, 0, 0, 0, 0}, {columns, 1, 0, 0, 0, 0}};
+    return (ops_tensor){
+        (void *)data, (int32_t)dtype, 2, 0, 0, {rows, columns, 0, 0, 0, 0}, {columns, 1, 0, 0, 0, 0}};
 }
 
 ops_tensor ops_dense(const void *data, ops_dtype dtype, int rank, const int64_t *shape)
@@ -57,7 +58,7 @@ ops_tensor ops_dense(const void *data, ops_dtype dtype, int rank, const int64_t 
         return spoiled(BAD_RANK, rank, 0, 0);
     if (rank > 0 && !shape)
         return spoiled(NO_SHAPE, 0, 0, 0);
-    ops_tensor t = {.data = (void *)data, .dtype = dtype, .rank = rank};
+    ops_tensor t = {.data = (void *)data, .dtype = (int32_t)dtype, .rank = rank};
     uint64_t stride = 1; /* wraps only for a shape that the operator will refuse, or an empty one */
     for (int axis = rank - 1; axis >= 0; axis--) {
         t.shape[axis] = shape[axis];
