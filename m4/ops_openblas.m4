@@ -24,4 +24,5 @@ AS_CASE([$ops_openblas],
   [link], [ops_openblas_summary=linked
            LIBS="-lopenblas $LIBS"
            AC_DEFINE([OPENBLAS_LINKED], [1], [Define to link OpenBLAS.])])
+AM_CONDITIONAL([WITH_OPENED_OPENBLAS], [test $ops_openblas = dlopen])
 ])

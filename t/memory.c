@@ -1,4 +1,5 @@
-/* What the host backends allocate, when, and what they do when they cannot. */
+/* The memory that the host backends take, from the heap and the stack, and what they do when there is none.
+ */
 #include "config.h"
 
 #include "support/array.h"
@@ -7,8 +8,21 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef __has_feature
+#define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer) || \
+    __has_feature(thread_sanitizer) || !defined(__OPTIMIZE__)
+enum { USUAL_FRAMES = false };
+#else
+enum { USUAL_FRAMES = true };
+#endif
 
 struct ledger {
     int calls, failing_call, live;
@@ -40,7 +54,7 @@ static ops_config with_ledger(struct ledger *ledger, ops_device device, int thre
                         .release = counted_release};
 }
 
-/* The linker sends the static library's calls here. */
+/* The linker sends the library's calls here. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 static atomic_int heap_calls;
 static int threads_allowed = -1;
@@ -73,22 +87,94 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-static const ops_device devices[] = {OPS_DEVICE_CPU, OPS_DEVICE_REFERENCE};
+static void check_allocations(const ops_context *ctx)
+{
+    struct workload *const workload = workload_new();
+    const int before = heap_calls;
+    CHECK(workload_run(workload, ctx) != 0);
+    CHECK(workload_run(workload, &(ops_context){.handle = ctx->handle}) != 0);
+    CHECK(heap_calls == before);
+}
 
 static void operators_do_not_allocate(void)
 {
-    for (int i = 0; i < COUNT(devices); i++) {
-        ops_context ctx;
-        struct workload *const workload = workload_new();
-        const int before = heap_calls;
-        must(ops_open(&ctx, &(ops_config){.device = devices[i], .vendor = OPS_VENDOR_NEVER, .threads = 3}));
-        const int opened = heap_calls;
-        CHECK(opened > before);
-        CHECK(workload_run(workload, &ctx) != 0);
-        CHECK(workload_run(workload, &(ops_context){.handle = ctx.handle}) != 0);
-        CHECK(heap_calls == opened);
-        ops_close(&ctx);
+    on_host(EVERY_KERNEL_SET | REFERENCE, 3, check_allocations);
+}
+
+static uintptr_t callers_frame;
+
+static void *run_workloads(void *ctx)
+{
+    callers_frame = (uintptr_t)__builtin_frame_address(0);
+    const ops_context bare = {.handle = ((const ops_context *)ctx)->handle};
+    struct workload *const workload = workload_new();
+    CHECK(workload_run(workload, ctx) != 0 && workload_run(workload, &bare) != 0);
+    return NULL;
+}
+
+/* A painted stack shows how far it was used, even where the system's least stack is over 96 KiB. */
+static void check_stack(const ops_context *ctx)
+{
+    enum { PAINT = 0xA5 };
+    const size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN), size = least > 96 << 10 ? least : 96 << 10;
+    const size_t guard = (size_t)sysconf(_SC_PAGESIZE);
+    unsigned char *const mapping = mmap(NULL, guard + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    if (mapping == MAP_FAILED || mprotect(mapping + guard, size, PROT_READ | PROT_WRITE) ||
+        pthread_attr_init(&attributes) ||
+        pthread_attr_setstack(&attributes, memset(mapping + guard, PAINT, size), size) ||
+        pthread_create(&thread, &attributes, run_workloads, (void *)ctx) || pthread_join(thread, NULL))
+        abort();
+    const unsigned char *deepest = mapping + guard;
+    while (*deepest == PAINT)
+        deepest++;
+    const size_t used = callers_frame - (uintptr_t)deepest;
+    printf("# %zu bytes of stack on %s\n", used, ops_handle_describe(ctx->handle));
+    CHECK(used < 64 << 10);
+    pthread_attr_destroy(&attributes);
+    munmap(mapping, guard + size);
+}
+
+static void operators_use_under_64_kib_of_stack(void)
+{
+    if (USUAL_FRAMES)
+        on_host(EVERY_KERNEL_SET | REFERENCE, 1, check_stack);
+    else
+        skip_test("this build's frames are not the product's");
+}
+
+/* Two rows, 2^31 elements and more apart, with no memory between them. */
+static void check_far_rows(const ops_context *ctx)
+{
+    const int64_t pitch = (INT64_C(1) << 31) + (1 << 16);
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), size = (size_t)pitch * sizeof(float) + page;
+    float *const near = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (near == MAP_FAILED) {
+        skip_test("8 GiB of addresses cannot be reserved");
+        return;
     }
+    float *const far = near + pitch;
+    if (mprotect(near, page, PROT_READ | PROT_WRITE) || mprotect(far, page, PROT_READ | PROT_WRITE))
+        abort();
+    near[0] = 1, near[1] = 2, far[0] = 3, far[1] = 4;
+    const ops_tensor both = {near, OPS_F32, 2, 0, 0, {2, 4}, {pitch, 1}};
+    const ops_tensor a = ops_slice(both, 1, 0, 2), out = ops_slice(both, 1, 2, 2);
+    CHECK_OK(ops_linear(ctx, out, a, a, ops_none(), 0));
+    CHECK(near[2] == 7 && near[3] == 10 && far[2] == 15 && far[3] == 22);
+    CHECK_OK(ops_linear(ctx, ops_transpose(out, 0, 1), a, a, a, OPS_TRANS_B));
+    CHECK(near[2] == 6 && far[2] == 13 && near[3] == 14 && far[3] == 29);
+    CHECK_OK(ops_add(ctx, out, a, ops_transpose(a, 0, 1)));
+    CHECK(near[2] == 2 && near[3] == 5 && far[2] == 5 && far[3] == 8);
+    munmap(near, size);
+}
+
+static void strides_pass_two_to_the_31(void)
+{
+    if (sizeof(void *) >= 8)
+        on_host(EVERY_KERNEL_SET | REFERENCE | OPENBLAS, 1, check_far_rows);
+    else
+        skip_test("addresses have 32 bits");
 }
 
 static void a_small_handle_is_small_and_all_from_the_hook(void)
@@ -106,12 +192,20 @@ static void a_small_handle_is_small_and_all_from_the_hook(void)
 
 static void any_allocation_may_fail(void)
 {
-    for (int i = 0; i < COUNT(devices); i++) {
+    static const int32_t ways[][2] = {
+        {OPS_DEVICE_CPU, OPS_VENDOR_NEVER},
+        {OPS_DEVICE_REFERENCE, OPS_VENDOR_NEVER},
+#if defined(OPENBLAS_OPENED) || defined(OPENBLAS_LINKED)
+        {OPS_DEVICE_CPU, OPS_VENDOR_ALWAYS},
+#endif
+    };
+    for (int i = 0; i < COUNT(ways); i++) {
         ops_status status = OPS_ERR_MEMORY;
         for (int failing = 1; status != OPS_OK && CHECK(failing < 20); failing++) {
-            describe_case("device %d, allocation %d", devices[i], failing);
+            describe_case("way %d, allocation %d", i, failing);
             struct ledger ledger = {.failing_call = failing};
-            const ops_config config = with_ledger(&ledger, devices[i], 3);
+            ops_config config = with_ledger(&ledger, (ops_device)ways[i][0], 3);
+            config.vendor = ways[i][1];
             ops_context ctx;
             status = ops_open(&ctx, &config);
             if (ledger.calls >= failing)
@@ -155,6 +249,8 @@ static void packed_weights_grow_by_at_most_five_percent(void)
 int main(void)
 {
     RUN(operators_do_not_allocate);
+    RUN(operators_use_under_64_kib_of_stack);
+    RUN(strides_pass_two_to_the_31);
     RUN(a_small_handle_is_small_and_all_from_the_hook);
     RUN(any_allocation_may_fail);
     RUN(a_thread_that_cannot_start_is_done_without);

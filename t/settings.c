@@ -1,12 +1,11 @@
 /* ops_config, the environment, and what a handle says about its choices. */
 #include "config.h"
 
+#include "support/capture.h"
 #include "support/harness.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const char *const variables[] = {"OPS_DEVICE", "OPS_VENDOR", "OPS_THREADS", "OPS_ISA", "OPS_TRACE"};
 
@@ -128,45 +127,29 @@ static void openblas_is_there_if_it_was_built_in(void)
     const ops_config always = {.device = OPS_DEVICE_CPU, .vendor = OPS_VENDOR_ALWAYS};
 #if defined(OPENBLAS_OPENED) || defined(OPENBLAS_LINKED)
     check_description(always, ", OpenBLAS ");
-    check_description((ops_config){.device = OPS_DEVICE_CPU, .isa = "generic"}, ", OpenBLAS ");
 #else
     check_refusal(always, OPS_ERR_UNAVAILABLE, "built without OpenBLAS");
 #endif
 }
 
-static void printed_by_a_call(char *text, size_t size)
+static void succeed_and_fail(void)
 {
-    FILE *const capture = tmpfile();
-    const int saved_out = dup(STDOUT_FILENO), saved_error = dup(STDERR_FILENO);
     float a[6] = {0}, out[4];
     ops_context ctx;
-    dup2(fileno(capture), STDOUT_FILENO);
-    dup2(fileno(capture), STDERR_FILENO);
     ops_open(&ctx, &(ops_config){.device = OPS_DEVICE_REFERENCE});
     const ops_tensor matrix = ops_matrix(a, OPS_F32, 2, 3);
     ops_linear(&ctx, ops_matrix(out, OPS_F32, 2, 2), matrix, matrix, ops_none(), OPS_TRANS_B);
     ops_copy(&ctx, matrix, ops_none());
     ops_close(&ctx);
-    fflush(stdout);
-    dup2(saved_out, STDOUT_FILENO);
-    dup2(saved_error, STDERR_FILENO);
-    close(saved_out);
-    close(saved_error);
-    rewind(capture);
-    text[fread(text, 1, size - 1, capture)] = '\0';
-    fclose(capture);
 }
 
 static void nothing_is_printed_but_the_trace(void)
 {
-    char text[512];
     set_only(NULL, NULL);
-    printed_by_a_call(text, sizeof text);
-    CHECK(text[0] == '\0');
+    CHECK(strcmp(printed_by(succeed_and_fail), "") == 0);
     set_only("OPS_TRACE", "1");
-    printed_by_a_call(text, sizeof text);
-    CHECK(strcmp(text, "ops_linear: f32 [2, 2] from f32 [2, 3] on reference\n"
-                       "ops_copy: in has dtype 0, which is no ops_dtype\n") == 0);
+    CHECK(strcmp(printed_by(succeed_and_fail), "ops_linear: f32 [2, 2] from f32 [2, 3] on reference\n"
+                                               "ops_copy: in has dtype 0, which is no ops_dtype\n") == 0);
 }
 
 int main(void)

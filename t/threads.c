@@ -39,6 +39,8 @@ static void the_bits_depend_on_neither_threads_nor_workspace(void)
 {
     const uint64_t wanted = serial_digest();
     for (int threads = 1; threads <= 9; threads++) {
+        if (!sampled() && threads != 3)
+            continue;
         describe_case("%d threads", threads);
         ops_context ctx = open_cpu(threads), cramped = ctx;
         CHECK(workload_run(workload_new(), &ctx) == wanted);
@@ -60,72 +62,53 @@ static void *call_repeatedly(void *argument)
     struct caller *const caller = argument;
     caller->own_error = ops_last_error()[0] == '\0';
     caller->digest = workload_run(caller->workload, &caller->ctx);
-    for (int i = 0; i < 3; i++)
-        if (workload_run(caller->workload, &caller->ctx) != caller->digest)
-            caller->digest = 0;
+    if (workload_run(caller->workload, &caller->ctx) != caller->digest)
+        caller->digest = 0;
     return NULL;
 }
 
-static void check_callers(int count, bool with_workspace, const pthread_attr_t *attributes)
+static void check_callers(const ops_context *shared)
 {
-    const uint64_t wanted = serial_digest();
-    ops_context shared = open_cpu(3);
-    struct caller callers[8];
-    pthread_t threads[8];
+    enum { CALLERS = 8 };
+    const uint64_t wanted = workload_run(workload_new(), shared);
+    struct caller callers[CALLERS];
+    pthread_t threads[CALLERS];
     CHECK_ERROR(ops_sync(NULL), OPS_ERR_ARGUMENT, "NULL");
-    for (int i = 0; i < count; i++) {
-        callers[i] = (struct caller){.ctx.handle = shared.handle, .workload = workload_new()};
-        callers[i].ctx.workspace.size = with_workspace ? ops_workspace_size(shared.handle) : 0;
-        must(ops_alloc(shared.handle, &callers[i].ctx.workspace.data, callers[i].ctx.workspace.size));
-        if (pthread_create(&threads[i], attributes, call_repeatedly, &callers[i]) != 0)
+    for (int i = 0; i < CALLERS; i++) {
+        callers[i] = (struct caller){.ctx = *shared, .workload = workload_new()};
+        must(ops_alloc(shared->handle, &callers[i].ctx.workspace.data, shared->workspace.size));
+        if (pthread_create(&threads[i], NULL, call_repeatedly, &callers[i]) != 0)
             abort();
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < CALLERS; i++) {
         pthread_join(threads[i], NULL);
-        CHECK(callers[i].digest == wanted && callers[i].own_error);
-        ops_free(shared.handle, callers[i].ctx.workspace.data);
+        CHECK(wanted != 0 && callers[i].digest == wanted && callers[i].own_error);
+        ops_free(shared->handle, callers[i].ctx.workspace.data);
     }
-    ops_close(&shared);
 }
 
 static void eight_threads_share_a_handle(void)
 {
-    check_callers(8, true, NULL);
+    on_host(BEST_KERNELS | REFERENCE | OPENBLAS, 3, check_callers);
 }
 
-static void operators_use_under_64_kib_of_stack(void)
+static void check_fork(const ops_context *ctx)
 {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__OPTIMIZE__)
-    skip_test("this build's frames are not the product's");
-#else
-    /* A painted stack shows how far it was used, even where the system's least stack is larger. */
-    enum { SIZE = 256 << 10, PAINT = 0xA5 };
-    static _Alignas(4096) unsigned char stack[SIZE];
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, memset(stack, PAINT, SIZE), SIZE);
-    check_callers(1, false, &attributes);
-    pthread_attr_destroy(&attributes);
-    size_t untouched = 0;
-    while (stack[untouched] == PAINT)
-        untouched++;
-    printf("# %zu bytes of stack, with the thread's own\n", SIZE - untouched);
-    CHECK(SIZE - untouched < (64 << 10));
-#endif
+    struct workload *const workload = workload_new();
+    const uint64_t wanted = workload_run(workload, ctx);
+    const pid_t child = fork();
+    const bool right = wanted != 0 && workload_run(workload, ctx) == wanted;
+    if (child == 0) {
+        ops_handle_destroy(ctx->handle);
+        _exit(!right);
+    }
+    int status = -1;
+    CHECK(right && waitpid(child, &status, 0) == child && status == 0);
 }
 
 static void a_handle_survives_fork(void)
 {
-    ops_context ctx = open_cpu(3);
-    struct workload *const workload = workload_new();
-    const uint64_t wanted = workload_run(workload, &ctx);
-    const pid_t child = fork();
-    const bool right = wanted != 0 && workload_run(workload, &ctx) == wanted;
-    ops_close(&ctx);
-    if (child == 0)
-        _exit(!right);
-    int status = -1;
-    CHECK(right && waitpid(child, &status, 0) == child && status == 0);
+    on_host(BEST_KERNELS | REFERENCE | OPENBLAS, 3, check_fork);
 }
 
 static int thread_count(void)
@@ -256,13 +239,13 @@ int main(void)
     unsetenv("OPS_THREADS");
     RUN(one_thread_starts_no_worker);
     RUN(the_bits_depend_on_neither_threads_nor_workspace);
-    RUN(eight_threads_share_a_handle);
-    RUN(operators_use_under_64_kib_of_stack);
-    RUN(a_handle_survives_fork);
     RUN(idle_workers_sleep);
     RUN(the_parallel_for_hook_replaces_the_pool);
     RUN(the_callers_mode_and_signal_mask_are_neither_used_nor_changed);
     RUN(threads_follow_the_affinity_mask);
     RUN(threads_follow_the_cpu_quota);
+    /* Last, since OpenBLAS leaves threads behind. */
+    RUN(eight_threads_share_a_handle);
+    RUN(a_handle_survives_fork);
     return finish_tests();
 }

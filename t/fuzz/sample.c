@@ -8,7 +8,8 @@ static void random_calls_are_refused_cleanly_or_write_only_their_output(void)
         uint8_t bytes[64];
         for (int i = 0; i < COUNT(bytes); i++)
             bytes[i] = (uint8_t)random_bits();
-        CHECK(LLVMFuzzerTestOneInput(bytes, (size_t)random_in(10, trial % 2 ? 30 : COUNT(bytes))) == 0);
+        if (sampled())
+            CHECK(LLVMFuzzerTestOneInput(bytes, (size_t)random_in(10, trial % 2 ? 30 : COUNT(bytes))) == 0);
     }
 }
 

@@ -3,12 +3,14 @@
 
 #include "support/array.h"
 
-enum { M = 50, N = 200, K = 300 };
+enum { M = 50, N = 200, K = 288, NARROW = 20 };
 
 struct workload {
     float a[M * K], b[N * K], out[M * K];
     uint16_t half[N * K];
     char packed[2 * sizeof(float) * N * K];
+    char codes[NARROW * K / 32 * 34];
+    double wide[2][NARROW * K];
     ops_expr expr;
     uint64_t digest;
     bool failed;
@@ -31,6 +33,31 @@ static void record(struct workload *w, ops_status status)
     for (size_t i = 0; i < sizeof w->out;
          i += sizeof(float)) /* each float's lowest byte is its most delicate */
         w->digest = (w->digest ^ bytes[i]) * UINT64_C(0x100000001B3);
+}
+
+static void multiply_quantised(struct workload *w, const ops_context *ctx, ops_dtype dtype)
+{
+    const ops_tensor codes = ops_matrix(w->codes, dtype, NARROW, K);
+    ops_tensor packed;
+    record(w, ops_copy(ctx, codes, ops_matrix(w->b, OPS_F32, NARROW, K)));
+    record(w, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, K), codes));
+    record(w, ops_pack(ctx, &packed, w->packed, sizeof w->packed, codes, OPS_TRANS_B));
+    for (int variant = 0; variant < 8; variant++) {
+        const int64_t m = variant & 1 ? 1 : 17;
+        record(w, ops_linear(ctx, ops_matrix(w->out, OPS_F32, m, NARROW), ops_matrix(w->a, OPS_F32, m, K),
+                             variant & 2 ? packed : codes, ops_none(),
+                             variant & 4 ? OPS_TRANS_B | OPS_FAST_MATH : OPS_TRANS_B));
+    }
+}
+
+static void multiply_in_f64(struct workload *w, const ops_context *ctx)
+{
+    const ops_tensor b = ops_matrix(w->wide[0], OPS_F64, NARROW, K);
+    const ops_tensor square = ops_matrix(w->wide[1], OPS_F64, NARROW, NARROW),
+                     corner = ops_slice(b, 1, 0, NARROW);
+    record(w, ops_copy(ctx, b, ops_matrix(w->b, OPS_F32, NARROW, K)));
+    record(w, ops_linear_map(ctx, square, b, b, ops_none(), &w->expr, &corner, 1, OPS_TRANS_B));
+    record(w, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, NARROW), square));
 }
 
 uint64_t workload_run(struct workload *w, const ops_context *ctx)
@@ -56,5 +83,47 @@ uint64_t workload_run(struct workload *w, const ops_context *ctx)
         record(w, ops_gemm(ctx, out, 0.3, rows, ops_matrix(w->b, OPS_F32, K, N), 0.7, 0));
         record(w, ops_linear_map(ctx, out, rows, packed, bias, &w->expr, &out, 1, OPS_TRANS_B));
     }
+    record(w, ops_linear(ctx, ops_matrix(w->out, OPS_F32, M, NARROW), a, ops_slice(b, 0, 0, NARROW),
+                         ops_none(), OPS_TRANS_B | OPS_REPRODUCIBLE));
+    for (ops_dtype dtype = OPS_I8; dtype <= OPS_Q4_0; dtype++)
+        multiply_quantised(w, ctx, dtype);
+    multiply_in_f64(w, ctx);
     return w->failed ? 0 : w->digest;
+}
+
+void on_host(unsigned ways, int threads, void (*check)(const ops_context *ctx))
+{
+    static const struct {
+        unsigned way;
+        const char *isa;
+    } hosts[] = {
+        {BEST_KERNELS, NULL},
+        {REFERENCE, NULL},
+        {OPENBLAS, NULL},
+        {EVERY_KERNEL_SET, "generic"},
+#if defined(__x86_64__)
+        {EVERY_KERNEL_SET, "avx2"},
+        {EVERY_KERNEL_SET, "avx512"},
+        {EVERY_KERNEL_SET, "avx512vnni"},
+#elif defined(__aarch64__)
+        {EVERY_KERNEL_SET, "neon"},
+#endif
+    };
+    for (int i = 0; i < COUNT(hosts); i++) {
+        const ops_config config = {.device =
+                                       hosts[i].way == REFERENCE ? OPS_DEVICE_REFERENCE : OPS_DEVICE_CPU,
+                                   .vendor = hosts[i].way == OPENBLAS ? OPS_VENDOR_ALWAYS : OPS_VENDOR_NEVER,
+                                   .threads = threads,
+                                   .isa = hosts[i].isa};
+        if ((ways & hosts[i].way) != hosts[i].way || !sampled())
+            continue;
+        ops_context ctx;
+        const ops_status status = ops_open(&ctx, &config);
+        if (status == OPS_ERR_UNAVAILABLE && hosts[i].way == OPENBLAS)
+            continue;
+        must(status);
+        describe_case("%s", ops_handle_describe(ctx.handle));
+        check(&ctx);
+        ops_close(&ctx);
+    }
 }
