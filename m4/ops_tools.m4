@@ -16,4 +16,15 @@ ops_built_cuda=${ops_cuda_summary@%:@"$NVCC, "}
 AC_DEFINE_UNQUOTED([BUILT_CUDA], ["$ops_built_cuda"], [For opstool info.])
 
 AC_CHECK_HEADERS([dlpack/dlpack.h])
+
+AC_SUBST([RESNET_LIBS], ["-lcjson -lexif -lstb $LIBM"])
+AC_MSG_CHECKING([for cJSON, libexif and stb, which the ResNet example needs])
+ops_saved_LIBS=$LIBS
+LIBS="$RESNET_LIBS $LIBS"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <cjson/cJSON.h>
+#include <libexif/exif-data.h>
+#include <stb/stb_image.h>]])], [ops_resnet=yes], [ops_resnet=no])
+LIBS=$ops_saved_LIBS
+AC_MSG_RESULT([$ops_resnet])
+AM_CONDITIONAL([WITH_RESNET], [test $ops_resnet = yes])
 ])

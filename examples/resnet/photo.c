@@ -7,6 +7,7 @@
 #include <stb/stb_image_resize.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* From the model's card. The input is this fraction of the photo's shorter side. */
 static const float crop = 0.95F;
@@ -29,11 +30,14 @@ static void scale_centre(const struct file *file, unsigned char square[SIDE][SID
 {
     if (file->size > INT_MAX)
         fail("%s is too large for a photo", file->path);
+    /* stb reads other formats too, but takes a truncated one for whole. */
+    if (strncmp(file->bytes, "\xFF\xD8", 2) != 0 && strncmp(file->bytes, "\x89PNG", 4) != 0)
+        fail("%s is not a JPEG or PNG image", file->path);
     int width, height;
     stbi_uc *const photo =
         stbi_load_from_memory((const stbi_uc *)file->bytes, (int)file->size, &width, &height, NULL, COLOURS);
     if (!photo)
-        fail("%s is not a whole JPEG, PNG, BMP or GIF image: %s", file->path, stbi_failure_reason());
+        fail("%s is truncated or damaged (%s)", file->path, stbi_failure_reason());
     const float side = crop * (float)(width < height ? width : height);
     const float across = side / (float)width / 2, down = side / (float)height / 2;
     if (!stbir_resize_region(photo, width, height, 0, square, SIDE, SIDE, 0, STBIR_TYPE_UINT8, COLOURS,
