@@ -18,7 +18,7 @@ EXTRA_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = LICENSE bootstrap docs
+EXTRA_DIST = CONTRIBUTING.md LICENSE bootstrap docs
 
 include lib/Makefrag.am
 include lib/cpu/Makefrag.am
