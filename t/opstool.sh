@@ -37,7 +37,9 @@ every_option_is_in_the_manual() {
 check "info says what is picked" gives 0 'device  *cpu: generic' env OPS_DEVICE=cpu OPS_ISA=generic $opstool info
 check "info says why not" gives 0 'GPU  *no: .' env CUDA_VISIBLE_DEVICES= $opstool info
 check "check covers every operator" every_operator_is_checked
-check "check of a missing GPU fails" gives 1 '^not ok.*cuda' env CUDA_VISIBLE_DEVICES= $opstool check --require-cuda
+check "check of a missing GPU fails" gives 1 '^not ok.*cuda' \
+    env CUDA_VISIBLE_DEVICES= $opstool check --require-cuda --only reference
+check "check of an absent backend says why" gives 3 'cuda.* SKIP .' env CUDA_VISIBLE_DEVICES= $opstool check --only cuda
 check "check of nothing is no success" gives 3 'no backend' $opstool check --only sparc
 check "bench prints a table" gives 0 '^own kernels packed .*% *cpu/' \
     $opstool bench --device cpu --op linear_map --expr 'gelu(x0) + x2' --weights bf16 3,40,64

@@ -303,6 +303,15 @@ static void map(void)
     }
 }
 
+/* Whichever backends --only picks. */
+static void cuda_and_cublas_are_there(void)
+{
+    ops_handle *handle;
+    CHECK_OK(
+        ops_handle_create(&handle, &(ops_config){.device = OPS_DEVICE_CUDA, .vendor = OPS_VENDOR_ALWAYS}));
+    ops_handle_destroy(handle);
+}
+
 static void read_options(int argc, char **argv)
 {
     static const struct option options[] = {{"only", required_argument, NULL, 'o'},
@@ -331,10 +340,16 @@ static void read_options(int argc, char **argv)
 int check_command(int argc, char **argv)
 {
     read_options(argc, argv);
+    const char *const required = getenv("OPS_TEST_REQUIRE_CUDA");
+    if (required && strcmp(required, "1") == 0)
+        RUN(cuda_and_cublas_are_there);
     RUN_ON_TARGETS(linear);
     if (!next_target(NULL)) {
-        finish_tests();
-        quit(EXIT_UNAVAILABLE, "no backend here has such a name; opstool check prints them in brackets");
+        const char *const only = getenv("OPS_TEST_TARGET");
+        const int status = finish_tests();
+        quit(status == EXIT_SUCCESS ? EXIT_UNAVAILABLE : status,
+             "no backend with '%s' in its name can run here; without --only, all are listed in brackets",
+             only ? only : "");
     }
     RUN_ON_TARGETS(linear_on_mixed_types_and_with_fast_math);
     RUN_ON_TARGETS(linear_with_a_large_output);

@@ -85,7 +85,7 @@ static int run(int argc, char **argv)
         return bench_command(argc, argv);
     if (strcmp(argv[0], "--version") == 0)
         printf("opstool %s\n", PACKAGE_VERSION);
-    else if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0)
+    else if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 || strcmp(argv[0], "help") == 0)
         fputs(help, stdout);
     else
         quit(EXIT_USAGE, "there is no command '%s'; there are info, check and bench", argv[0]);
