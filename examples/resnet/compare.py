@@ -18,7 +18,6 @@ import torch
 from safetensors.torch import load_file
 
 TOLERANCE = 1e-3
-ROUNDS = 5
 LAYOUTS = {"PyTorch eager": torch.contiguous_format, "the same, channels last": torch.channels_last}
 
 
@@ -56,7 +55,8 @@ def main() -> int:
         parser.add_argument(name, type=Path)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--runs", type=int, default=15, help=f"in each of {ROUNDS} rounds")
+    parser.add_argument("--runs", type=int, default=15, help="in each round")
+    parser.add_argument("--rounds", type=int, default=5, help="the contenders take turns, once in each")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.backends.cudnn.benchmark = True
@@ -77,7 +77,8 @@ def main() -> int:
             difference = (model(pixels.to(args.device)).cpu()[0] - logits).abs().max().item()
         print(f"The logits are within {difference:.1e} of those of PyTorch {torch.__version__}.")
         rounds = [
-            [time_example(args)] + [time_pytorch(args, *peer) for peer in peers.values()] for _ in range(ROUNDS)
+            [time_example(args)] + [time_pytorch(args, *peer) for peer in peers.values()]
+            for _ in range(args.rounds)
         ]
 
     times = [statistics.median(column) for column in zip(*rounds, strict=True)]

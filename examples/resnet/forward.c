@@ -13,19 +13,14 @@ static ops_tensor windows(ops_tensor in, const struct convolution *layer)
         .stride = {layer->stride * row, layer->stride * pixel, row, 1}};
 }
 
-/* out = finish(x0 = the windows' products with the filters, x1 = out). Only out has a border to step over. */
+/* out = finish(x0 = the windows' products with the filters, x1 = out) */
 static void convolve_band(const struct network *net, ops_tensor out, ops_tensor view,
                           const struct convolution *layer, const ops_expr *finish)
 {
-    const ops_context *const ctx = &net->ctx;
-    const int64_t pixels = out.shape[0] * out.shape[1];
-    const ops_tensor patches = ops_matrix(net->patches, OPS_F32, pixels, layer->weights.shape[1]);
-    const ops_tensor sums = ops_dense(net->sums, OPS_F32, 3, out.shape);
-    must(ops_copy(ctx, ops_dense(patches.data, OPS_F32, 4, view.shape), view));
-    must(ops_linear(ctx, ops_matrix(sums.data, OPS_F32, pixels, out.shape[2]), patches, layer->weights,
-                    layer->bias, OPS_TRANS_B));
-    must(finish ? ops_map(ctx, out, finish, (const ops_tensor[]){sums, out}, 2, 0)
-                : ops_copy(ctx, out, sums));
+    const int64_t shape[] = {out.shape[0], out.shape[1], layer->weights.shape[1]};
+    must(ops_copy(&net->ctx, ops_dense(net->patches, OPS_F32, 4, view.shape), view));
+    must(ops_linear_map(&net->ctx, out, ops_dense(net->patches, OPS_F32, 3, shape), layer->weights,
+                        layer->bias, finish, &out, 1, OPS_TRANS_B));
 }
 
 /* Goes down the image in bands whose patches stay in cache; the workspace is a guide to how much that is.
@@ -44,8 +39,7 @@ static void convolve(const struct network *net, ops_tensor out, ops_tensor in,
     }
 }
 
-/* The largest of three neighbours along an axis, at every second place. After a relu, zeros are fit padding.
- */
+/* The largest of three neighbours along an axis, at every second place. After a relu, zeros can pad. */
 static void pool(const struct network *net, ops_tensor out, ops_tensor in, int axis)
 {
     ops_tensor neighbours[3];
@@ -62,7 +56,7 @@ static void pool(const struct network *net, ops_tensor out, ops_tensor in, int a
 static void run_stage(const struct network *net, const struct stage *stage, ops_tensor in)
 {
     if (stage->shortcut.size > 0)
-        convolve(net, stage->features, in, &stage->shortcut, NULL);
+        convolve(net, stage->features, in, &stage->shortcut, &net->unchanged);
     for (int block = 0; block < BLOCKS; block++) {
         convolve(net, stage->hidden, block == 0 ? in : stage->features, &stage->first[block], &net->relu);
         convolve(net, stage->features, stage->hidden, &stage->second[block], &net->relu_of_sum);

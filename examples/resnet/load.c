@@ -139,13 +139,13 @@ static void load_head(struct network *net, const struct checkpoint *checkpoint)
 
 void network_open(struct network *net, const struct checkpoint *checkpoint)
 {
-    *net = (struct network){.relu = parsed("relu(x0)"),
+    *net = (struct network){.unchanged = parsed("x0"),
+                            .relu = parsed("relu(x0)"),
                             .relu_of_sum = parsed("relu(x0 + x1)"),
                             .largest = parsed("max(max(x0, x1), x2)")};
     must(ops_open(&net->ctx, NULL));
     /* The last stage's filters, which pass through here, are larger than any layer's patches. */
     net->patches = allocate(net, sizeof(float) * LAST_CHANNELS * 3 * 3 * LAST_CHANNELS);
-    net->sums = allocate(net, sizeof(float) * SIDE / 2 * SIDE / 2 * STEM_CHANNELS);
     net->photo = feature_map(net, SIDE, SIDE, COLOURS, 0);
     net->padded_photo = feature_map(net, SIDE, SIDE, COLOURS, STEM_SIZE / 2);
     net->stem_features = feature_map(net, SIDE / 2, SIDE / 2, STEM_CHANNELS, 1);

@@ -84,6 +84,8 @@ static _Noreturn void refuse_arguments(void)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "--help") == 0)
+        return fputs(usage, stdout) == EOF;
     long runs = 0;
     const char *saved = NULL;
     for (int option; (option = getopt(argc, argv, "t:o:")) != -1;) {

@@ -21,12 +21,12 @@ struct stage {
 
 struct network {
     ops_context ctx;
-    ops_expr relu, relu_of_sum, largest;
+    ops_expr unchanged, relu, relu_of_sum, largest;
     struct convolution stem;
     struct stage stages[STAGES];
     ops_tensor head_weights, head_bias, ones;
     ops_tensor photo, padded_photo, stem_features, half_pooled, averages, logits;
-    void *patches, *sums;
+    void *patches;
     void *buffers[MOST_BUFFERS];
     int buffer_count;
 };
