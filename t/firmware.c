@@ -23,7 +23,7 @@ static void keep(void *user, void *memory)
 int main(void)
 {
     static const float x[] = {1, 2, 3}, w[] = {1, 0, -1, 2, 2, 2}, b[] = {1, 1};
-    float y[2];
+    float y[2] = {0};
     const ops_tensor out = ops_vector(y, OPS_F32, 2), in = ops_vector(x, OPS_F32, 3);
     const ops_tensor weights = ops_matrix(w, OPS_F32, 2, 3), bias = ops_vector(b, OPS_F32, 2);
     size_t used = 0;

@@ -89,7 +89,7 @@ static void check_expression(const ops_expr *expr, struct array *const *in, int 
     double *const wanted = filled(out->count, 0), *const slack = filled(out->count, 0);
     ops_tensor inputs[8];
     for (int i = 0; i < count; i++)
-        inputs[i] = array_exact(in[i]);
+        inputs[i] = array_exact(in[i]); /* NOLINT(clang-analyzer-core.CallAndMessage): in has count */
     must(ops_map(&oracle, ops_vector(wanted, OPS_F64, out->count), expr, inputs, count, 0));
     for (int64_t i = 0; i < out->count; i++)
         slack[i] = fmax(!isnormal(wanted[i]) ? 0 : ldexp(relative, ilogb(wanted[i])), absolute);
@@ -199,8 +199,8 @@ static double combine(int kind, double x, double y, double z)
 }
 
 /* Writes a tree of this many operations and computes it directly, so that the parser is judged as well. */
-static void grow(struct tree *tree, int operations, int depth,
-                 struct array *const *in) /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void grow(struct tree *tree, int operations, int depth, struct array *const *in)
 {
     static const char *const forms[][3] = {
         {"(-", "", ")"}, {"abs(", "", ")"},  {"relu(", "", ")"}, {"(", "+", ")"},    {"(", "-", ")"},

@@ -10,7 +10,7 @@ static void a_product_worked_by_hand(void)
 {
     const float a[] = {1, 2, 3, 4, 5, 6}, b[] = {7, 8, 9, 10, 11, 12}, bias[] = {100, 200};
     const ops_tensor a23 = ops_matrix(a, OPS_F32, 2, 3), b32 = ops_matrix(b, OPS_F32, 3, 2);
-    float c[4];
+    float c[4] = {0};
     const ops_tensor c22 = ops_matrix(c, OPS_F32, 2, 2);
     CHECK_OK(ops_linear(&oracle, c22, a23, b32, ops_vector(bias, OPS_F32, 2), 0));
     CHECK(c[0] == 158 && c[1] == 264 && c[2] == 239 && c[3] == 354);
@@ -182,7 +182,7 @@ static void batches_and_broadcasts_follow_the_definition(void)
 static void a_vector_times_a_batch_has_no_row_axis(void)
 {
     const float x[] = {1, 2}, b[] = {1, 2, 3, 4, 5, 6, 7, 8}, bias[] = {100, 200};
-    float y[4];
+    float y[4] = {0};
     CHECK_OK(ops_linear(&oracle, ops_matrix(y, OPS_F32, 2, 2), ops_vector(x, OPS_F32, 2),
                         ops_dense(b, OPS_F32, 3, (int64_t[]){2, 2, 2}), ops_matrix(bias, OPS_F32, 2, 1), 0));
     CHECK(y[0] == 107 && y[1] == 110 && y[2] == 219 && y[3] == 222);

@@ -328,8 +328,8 @@ static void weights_are_used_straight_from_a_read_only_mapping(void)
     ops_context cpu;
     must(ops_open(&cpu, &(ops_config){.device = OPS_DEVICE_CPU}));
     for (int64_t m = 1; m <= M; m += M - 1) {
-        float got[M * 60];
-        double wanted[M * 60];
+        float got[M * 60] = {0};
+        double wanted[M * 60] = {0};
         must(ops_linear(&oracle, ops_matrix(wanted, OPS_F64, m, 60), ops_matrix(x->values, OPS_F64, m, 32),
                         exact, ops_none(), OPS_TRANS_B));
         must(ops_linear(&cpu, ops_matrix(got, OPS_F32, m, 60), ops_matrix(x->memory, OPS_F32, m, 32), part,

@@ -329,7 +329,7 @@ ops_status opsi_parse(struct program *program, const char *text)
         parser.at += MAX_LENGTH;
         return refuse(&parser, "more than %d characters", MAX_LENGTH);
     }
-    uint8_t root;
+    uint8_t root = 0;
     TRY(parse_sum(&parser, &root));
     if (peek(&parser) != '\0')
         return expected(&parser, "an operator");

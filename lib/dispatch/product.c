@@ -169,7 +169,7 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
         return OPS_OK;
     }
     if (call->a.tensor->rank == 1 && call->out.tensor->rank > 1) {
-        map->rank++;
+        map->rank++; /* NOLINT(clang-analyzer-core.uninitialized.Assign): start_map has set it */
         insert_row(map->shape, 1);
         insert_row(map->out.stride, 0);
         for (int i = 0; i < map->count; i++)
