@@ -168,6 +168,24 @@ static void random_batches_broadcast(void)
     }
 }
 
+/* Scrambled strides keep the batch from being folded, and blocks and tiles then straddle its matrices. */
+static void scattered_matrices_share_their_weights(void)
+{
+    static const ops_dtype weights[] = {OPS_F32, OPS_BF16, OPS_Q8_0};
+    for (int i = 0; i < 4 * COUNT(weights); i++) {
+        struct product_case c = plain_case(i % 3 == 1 ? OPS_BF16 : OPS_F32, random_in(2, 29), 70, 288);
+        c.b.dtype = weights[i % COUNT(weights)];
+        c.call = LINEAR_MAP;
+        c.batch = i % 2 ? SHAPE(300 / c.m) : SHAPE(2, 2);
+        c.b_shared = 3;
+        c.a.arrangement = i < 6 ? DENSE : SCRAMBLED;
+        c.out.arrangement = SCRAMBLED;
+        c.bias = BIAS_FULL;
+        c.packed = c.in_place = i % 4 < 2;
+        check_product(&c);
+    }
+}
+
 int main(void)
 {
     RUN_ON_TARGETS(all_eight_layouts_reach_the_vendor_and_are_right);
@@ -179,5 +197,6 @@ int main(void)
     RUN_ON_TARGETS(a_residual_may_be_overwritten);
     RUN_ON_TARGETS(random_products_on_random_views);
     RUN_ON_TARGETS(random_batches_broadcast);
+    RUN_ON_TARGETS(scattered_matrices_share_their_weights);
     return finish_tests();
 }

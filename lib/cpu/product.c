@@ -6,10 +6,11 @@
 #include <stdatomic.h>
 #include <string.h>
 
-struct job {
+struct job { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter has a cache line to itself */
     const struct product *product;
     struct plan plan;
     struct packed_layout layout;
+    int64_t tier_rows; /* see stack_tiers; 0 if there are none */
     char *workspace;
     _Alignas(CACHE_LINE) atomic_size_t blocks_taken;
 };
@@ -21,7 +22,7 @@ struct pass {
     int rows;
     struct block b;
     char *copy, *staged, *sums;
-    struct patch corner; /* at the block's first row, and column 0 */
+    struct patch corner; /* at column 0, and the block's first row or else that of the first tier */
     struct patch patch;
 };
 
@@ -35,20 +36,52 @@ struct stretch {
     int prefetch_steps;   /* the steps of k that it takes to prefetch one */
 };
 
-static void stage(const struct pass *pass, struct block a, int depth)
+/* Rows that lie in one tier. */
+struct span {
+    int64_t tier, row;
+    int rows;
+};
+
+/* The first span among these rows of the block. */
+static struct span span_at(const struct pass *pass, int row, int rows)
+{
+    const int64_t first = pass->row + row, height = pass->job->tier_rows;
+    return (struct span){first / height, first % height, (int)least(rows, height - first % height)};
+}
+
+static struct block block_in(struct block first_tier, const struct operand *operand, struct span span,
+                             int64_t column)
+{
+    if (!first_tier.data)
+        return first_tier;
+    first_tier.data += span.tier * operand->stride[FIRST_BATCH] * dtype_size(first_tier.dtype);
+    return block_at(first_tier, (ptrdiff_t)span.row, (ptrdiff_t)column);
+}
+
+static inline void stage(const struct pass *pass, char *staged, struct block a, int rows, int depth)
 {
     const struct plan *const plan = &pass->job->plan;
     if (!plan->pairs) {
-        plan->kernels->load(pass->staged, plan->a_pitch, &a, pass->rows, depth);
+        plan->kernels->load(staged, plan->a_pitch, &a, rows, depth);
         if (plan->quantised && plan->quantised->quantise)
-            plan->quantised->quantise(pass->staged, plan->a_pitch, pass->rows, depth, pass->b.dtype);
+            plan->quantised->quantise(staged, plan->a_pitch, rows, depth, pass->b.dtype);
         return;
     }
-    for (int row = 0; row < pass->rows; row++) {
-        uint16_t *const to = (uint16_t *)(pass->staged + row * plan->a_pitch);
+    for (int row = 0; row < rows; row++) {
+        uint16_t *const to = (uint16_t *)(staged + row * plan->a_pitch);
         memcpy(to, block_at(a, row, 0).data, (size_t)depth * sizeof *to);
         if (depth % 2 != 0)
             to[depth] = 0;
+    }
+}
+
+static void stage_tiers(const struct pass *pass, struct block a, int64_t first, int depth)
+{
+    for (int row = 0; row < pass->rows;) {
+        const struct span span = span_at(pass, row, pass->rows - row);
+        stage(pass, pass->staged + row * pass->job->plan.a_pitch,
+              block_in(a, &pass->job->product->a, span, first), span.rows, depth);
+        row += span.rows;
     }
 }
 
@@ -150,8 +183,30 @@ prefetch_epilogue(const struct pass *pass, const struct tile *tile, int row, int
         prefetch_block(&pass->corner.in[i], tile, row, column);
 }
 
+__attribute__((noinline)) static void finish_tiers(struct pass *pass, const struct tile *tile, int row,
+                                                   int64_t column)
+{
+    const struct kernels *const kernels = pass->job->plan.kernels;
+    const struct map *const map = &pass->job->product->map;
+    struct patch *const patch = &pass->patch;
+    patch->columns = tile->columns;
+    for (int done = 0; done < tile->rows; done += (int)patch->rows) {
+        const struct span span = span_at(pass, row + done, tile->rows - done);
+        patch->rows = span.rows;
+        patch->sums = tile->sums + (ptrdiff_t)done * kernels->tile_columns * kernels->real_size;
+        patch->out = block_in(pass->corner.out, &map->out, span, column);
+        for (int i = 0; i < patch->count; i++)
+            patch->in[i] = block_in(pass->corner.in[i], &map->in[i], span, column);
+        kernels->evaluate(patch);
+    }
+}
+
 static inline void finish(struct pass *pass, const struct tile *tile, int row, int64_t column)
 {
+    if (pass->job->tier_rows) {
+        finish_tiers(pass, tile, row, column);
+        return;
+    }
     struct patch *const patch = &pass->patch;
     patch->rows = tile->rows;
     patch->columns = tile->columns;
@@ -220,7 +275,11 @@ static void multiply_block(struct pass *pass)
         stretch.prefetch_steps = 0;
         if (plan->lookahead > 0)
             plan_prefetch(pass, &stretch);
-        stage(pass, block_at(a, (ptrdiff_t)pass->row, (ptrdiff_t)depth), stretch.depth);
+        if (job->tier_rows)
+            stage_tiers(pass, a, depth, stretch.depth);
+        else
+            stage(pass, pass->staged, block_at(a, (ptrdiff_t)pass->row, (ptrdiff_t)depth), pass->rows,
+                  stretch.depth);
         multiply_stretch(pass, &stretch,
                          stretch.last ? 0 : (uintptr_t)first_panel(pass, depth + plan->depth).data);
     }
@@ -257,7 +316,7 @@ static void enter_block(struct pass *pass, int64_t block)
                              share_start(plan->panels, column_block + 1, plan->column_blocks) * plan->width);
     pass->b = block_of(map, &pass->job->product->b, pass->batch);
     pass->sums = pass->staged + pass->rows * plan->a_pitch;
-    aim_patch(&pass->corner, map, pass->batch, pass->row, 0);
+    aim_patch(&pass->corner, map, pass->batch, pass->job->tier_rows ? 0 : pass->row, 0);
 }
 
 /* A thread starts on the block of its own number, which is then likely to be in its cache, and goes on to
@@ -298,9 +357,20 @@ static void run_on_stack(void *argument, size_t thread)
     run_blocks(argument, thread, scratch);
 }
 
+/* Matrices that share b, but whose strides kept them from being folded into one, as the rows of an image with
+ * a border do, become the tiers of one tall matrix. So b is still read once for all of them. Returns the
+ * height of a tier. */
+static int64_t stack_tiers(struct product *stacked, const struct product *product)
+{
+    *stacked = *product;
+    stacked->map.shape[ROW] *= product->map.shape[FIRST_BATCH];
+    stacked->map.shape[FIRST_BATCH] = 1;
+    return product->map.shape[ROW];
+}
+
 void opsi_cpu_product(const struct cpu *cpu, ops_workspace workspace, const struct product *product)
 {
-    struct product transposed;
+    struct product transposed, stacked;
     if (opsi_plan_prefers_transpose(product)) {
         transposed = *product;
         opsi_product_transpose(&transposed);
@@ -309,10 +379,16 @@ void opsi_cpu_product(const struct cpu *cpu, ops_workspace workspace, const stru
     const size_t skipped = -(uintptr_t)workspace.data % CACHE_LINE;
     const size_t usable = workspace.size > skipped ? workspace.size - skipped : 0;
     struct job job;
+    job.tier_rows = 0;
+    if (product->map.rank > FIRST_BATCH && product->b.stride[FIRST_BATCH] == 0) {
+        job.tier_rows = stack_tiers(&stacked, product);
+        product = &stacked;
+    }
     job.product = product;
     job.workspace = usable ? (char *)workspace.data + skipped : NULL;
     job.layout = packed_layout(&cpu->set, product->b.dtype, product->k, product->map.shape[COLUMN]);
     opsi_plan(&job.plan, cpu, product, usable);
+    job.plan.prefetch_epilogue &= job.tier_rows == 0;
     atomic_init(&job.blocks_taken, (size_t)job.plan.threads);
     team_run(&cpu->team, job.plan.threads, job.plan.scratch ? run_in_workspace : run_on_stack, &job);
     opsi_set_path(job.plan.method == METHOD_DOT ? cpu->set.paths->dot : cpu->set.paths->tile);
