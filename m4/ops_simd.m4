@@ -18,7 +18,23 @@ AC_SUBST([$1_CFLAGS], ["$4"])
 AM_CONDITIONAL([WITH_$1], [test $ops_have_set = yes])
 ])
 
+# Intel's Skylake family decodes a loop slowly if one of its jumps touches a 32-byte boundary, which costs a
+# kernel up to 15%. GCC and Clang spell the remedy differently.
+AC_DEFUN([OPS_JUMP_PADDING], [
+AS_IF([test "$host_cpu" = x86_64], [
+  AC_MSG_CHECKING([how $CC keeps jumps within 32 bytes])
+  ops_saved_CFLAGS=$CFLAGS
+  for ops_flag in -Wa,-mbranches-within-32B-boundaries -mbranches-within-32B-boundaries; do
+    CFLAGS="$ops_saved_CFLAGS $ops_flag"
+    AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [JUMP_CFLAGS=$ops_flag; break])
+  done
+  CFLAGS=$ops_saved_CFLAGS
+  AC_MSG_RESULT([${JUMP_CFLAGS:-it cannot}])])
+AC_SUBST([JUMP_CFLAGS])
+])
+
 AC_DEFUN([OPS_SIMD], [
+OPS_JUMP_PADDING
 ops_kernel_sets=generic
 OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],
   [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }])
