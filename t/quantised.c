@@ -268,13 +268,20 @@ static void fast_math_is_exact_where_nothing_needs_rounding(void)
     }
 }
 
+/* Its one weight meets a zero. That gives a block a scale, under which the bias of its codes must cancel
+ * exactly. */
 static void a_channel_of_zeros_gives_its_bias(void)
 {
+    enum { N = 5, K = 64 };
     for (int i = 0; i < 2 * COUNT(quantised); i++) {
-        const int64_t m = i % 2 ? 20 : 1;
-        check_every_way(array_new(OPS_F32, SHAPE(m, 64), DENSE, REALS),
-                        array_constant(quantised[i / 2], SHAPE(5, 64), DENSE, 0),
-                        array_constant(OPS_F32, SHAPE(5), DENSE, 2.5), filled(m * 5, 2.5));
+        const int64_t m = i % 2 ? 20 : 7;
+        double *const x = filled(m * K, 0), *const weights = filled((int64_t)N * K, 0);
+        for (int64_t at = 0; at < m * K; at++)
+            x[at] = at % K == 0 ? 0 : (double)random_in(-1000, 1000) / 999;
+        for (int64_t j = 0; j < N; j++)
+            weights[j * K] = 3;
+        check_every_way(array_of(OPS_F32, SHAPE(m, K), x), array_of(quantised[i / 2], SHAPE(N, K), weights),
+                        array_constant(OPS_F32, SHAPE(N), DENSE, 0x1p-9), filled(m * N, 0x1p-9));
     }
 }
 

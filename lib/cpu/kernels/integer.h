@@ -13,8 +13,8 @@ enum { INTEGER_ROWS = 4 }; /* a dot product in several instructions needs regist
 struct activations {
     int8_t code[BLOCK_WEIGHTS]; /* -127 to 127 */
     real scale;
-    int32_t offset;      /* what a sum starts from, to cancel the bias of the weights' codes */
-    int32_t lane_offset; /* the same, for a sum that is spread over four lanes */
+    int32_t offset;         /* cancels the bias of the weights' codes */
+    int32_t lane_offset[4]; /* the same, for a sum that is spread over four lanes */
 };
 
 /* Plain loops of a fixed length, which compilers turn into vectors. The two must not overlap. */
@@ -26,14 +26,15 @@ VECTOR_FN void quantise_block(struct activations *restrict to, const real *restr
         largest = size > largest ? size : largest;
     }
     const real divisor = largest == 0 ? 1 : float_from_bits(largest);
-    int32_t sum = 0;
-    for (int i = 0; i < BLOCK_WEIGHTS; i++) {
+    int32_t sum[16];
+    for (int i = 0; i < BLOCK_WEIGHTS; i++)
         to->code[i] = (int8_t)float_bits(x[i] / divisor * 127 + 0x1.8p23F);
-        sum += to->code[i];
-    }
+    for (int i = 0; i < 16; i++)
+        sum[i] = -weight_bias * (to->code[i] + to->code[16 + i]);
+    for (ptrdiff_t lane = 0; lane < 4; lane++)
+        to->lane_offset[lane] = sum[4 * lane] + sum[4 * lane + 1] + sum[4 * lane + 2] + sum[4 * lane + 3];
+    to->offset = to->lane_offset[0] + to->lane_offset[1] + to->lane_offset[2] + to->lane_offset[3];
     to->scale = isfinite(divisor) ? divisor / 127 : NAN;
-    to->offset = -weight_bias * sum;
-    to->lane_offset = -weight_bias / 4 * sum;
 }
 
 static void quantise_rows(char *rows, ptrdiff_t pitch, int count, int depth, int32_t weights)
@@ -74,6 +75,26 @@ VECTOR_FN vints dot_codes(bool nibbles, vbits codes, vbits a, vints sum)
     return nibbles ? i_dot_nibbles(codes, a, sum) : i_dot_bytes(codes, a, sum);
 }
 
+/* A block's sum takes its offset at the start, or at the end if it is in halves until then. */
+VECTOR_FN vints dot_start(bool nibbles, vbits offset)
+{
+#ifdef HAS_HALF_SUMS
+    if (nibbles)
+        return (vints){0};
+#endif
+    return nibbles || BYTE_BIAS != 0 ? (vints)offset : (vints){0};
+}
+
+VECTOR_FN vec dot_end(bool nibbles, vbits offset, vints sum)
+{
+#ifdef HAS_HALF_SUMS
+    if (nibbles)
+        sum = i_add_halves(sum) + (vints)offset;
+#endif
+    (void)nibbles, (void)offset;
+    return v_from_integers(sum);
+}
+
 VECTOR_FN void integer_tile_step(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
                                  const struct quads *quads, int word, int half)
 {
@@ -92,7 +113,7 @@ VECTOR_FN void integer_tile_step(int rows, bool nibbles, vints dot[TILE_ROWS][TI
 }
 
 /* The registers hold a block's integers, so the sums in f32 stay in memory. */
-VECTOR_FN void integer_tile_scale(int rows, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
+VECTOR_FN void integer_tile_scale(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
                                   const struct quads *quads, real *sums)
 {
     UNROLL
@@ -101,8 +122,9 @@ VECTOR_FN void integer_tile_scale(int rows, vints dot[TILE_ROWS][TILE_VECTORS], 
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++) {
             real *const sum = sums + i * TILE_COLUMNS + j * LANES;
-            const vec row_scale = v_set(activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->scale);
-            v_store(sum, v_multiply_add(v_from_integers(dot[i][j]) * scale, row_scale, v_load(sum)));
+            const struct activations *const row = activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0);
+            v_store(sum, v_multiply_add(dot_end(nibbles, i_repeat(&row->offset), dot[i][j]) * scale,
+                                        v_set(row->scale), v_load(sum)));
         }
     }
 }
@@ -118,7 +140,8 @@ VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
         for (int i = 0; i < rows; i++)
             UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] = (vints)i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset);
+            dot[i][j] =
+                dot_start(nibbles, i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset));
         const int words = nibbles ? 4 : smaller(8, (left + 3) / 4);
         int word = 0;
         do {
@@ -127,7 +150,7 @@ VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
             if (nibbles)
                 integer_tile_step(rows, nibbles, dot, a, &quads, word, 1);
         } while (++word < words);
-        integer_tile_scale(rows, dot, a, &quads, (real *)tile->sums);
+        integer_tile_scale(rows, nibbles, dot, a, &quads, (real *)tile->sums);
         quads_advance(&quads);
     }
     return_ahead(tile, &ahead);
@@ -178,10 +201,11 @@ VECTOR_FN void integer_dot_block(int rows, bool nibbles, bool scaled, vec sum[DO
         UNROLL
         for (int i = 0; i < rows; i++) {
             const struct activations *const row = activations_at(a, a_pitch, i, 0);
-            vints dot = (vints)i_repeat(&row->lane_offset);
+            vints dot = dot_start(nibbles, i_repeat_quarter(row->lane_offset));
             dot = dot_codes(nibbles, first, i_repeat_quarter(row->code), dot);
             dot = dot_codes(nibbles, second, i_repeat_quarter(row->code + 16), dot);
-            sum[i][j] = v_multiply_add(v_from_integers(dot) * scale, v_set(row->scale), sum[i][j]);
+            sum[i][j] = v_multiply_add(dot_end(nibbles, i_repeat_quarter(row->lane_offset), dot) * scale,
+                                       v_set(row->scale), sum[i][j]);
         }
     }
 }

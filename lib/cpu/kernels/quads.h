@@ -54,23 +54,33 @@ VECTOR_FN vbits quads_word(const struct quads *quads, ptrdiff_t word, ptrdiff_t 
     return bits;
 }
 
-/* A code is read from the top of its lane, where it needs no extending of its sign. The scale makes up for
- * that. */
-VECTOR_FN vec scale_for_top(bool nibbles, vec scale)
+/* Unless it is looked up, a code is read from the top of its lane, where it needs no extending of its sign.
+ * The scale makes up for that. */
+VECTOR_FN vec scale_for_codes(bool nibbles, vec scale)
 {
+#ifdef HAS_LOOKUP
+    if (nibbles)
+        return scale;
+#endif
     return scale * v_set(nibbles ? 0x1p-28F : 0x1p-24F);
 }
 
-VECTOR_FN vec weights_from_top(bool nibbles, vbits codes, vec scale)
+/* The weights whose codes start at this bit of each lane. */
+VECTOR_FN vec weights_of(bool nibbles, vbits codes, int bit, vec scale)
 {
-    return v_from_integers((vints)(nibbles ? (codes & 0xF0000000U) ^ 0x80000000U : codes & 0xFF000000U)) *
-           scale;
+#ifdef HAS_LOOKUP
+    if (nibbles)
+        return v_look_up((vec){-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7}, codes >> bit) * scale;
+#endif
+    const vbits top =
+        nibbles ? (codes << (28 - bit) & 0xF0000000U) ^ 0x80000000U : codes << (24 - bit) & 0xFF000000U;
+    return v_from_integers((vints)top) * scale;
 }
 
-/* Steps 4 quad to 4 quad + 3 of the block, each at the top of a byte. */
+/* Steps 4 quad to 4 quad + 3 of the block, each at the bottom of a byte. */
 VECTOR_FN vbits quads_steps(bool nibbles, const struct quads *quads, int quad, ptrdiff_t vector)
 {
-    return nibbles ? quads_word(quads, quad % 4, vector) << (quad < 4 ? 4 : 0)
+    return nibbles ? quads_word(quads, quad % 4, vector) >> (quad < 4 ? 0 : 4)
                    : quads_word(quads, quad, vector);
 }
 
@@ -78,13 +88,13 @@ VECTOR_FN void expand_as(bool nibbles, char *to, struct quads quads, int depth)
 {
     for (int at = 0; at < depth; at += BLOCK_WEIGHTS, quads_advance(&quads))
         for (ptrdiff_t j = 0; j < quads.pitch / VECTOR_SIZE; j++) {
-            const vec scale = scale_for_top(nibbles, quads_scale(&quads, j));
+            const vec scale = scale_for_codes(nibbles, quads_scale(&quads, j));
             char *row = to + at * quads.pitch + j * VECTOR_SIZE;
             for (int quad = 0; quad < 8 && at + 4 * quad < depth; quad++) {
                 const vbits steps = quads_steps(nibbles, &quads, quad, j);
                 UNROLL
                 for (int step = 0; step < 4; step++, row += quads.pitch)
-                    v_store(row, weights_from_top(nibbles, steps << (24 - 8 * step), scale));
+                    v_store(row, weights_of(nibbles, steps, 8 * step, scale));
             }
         }
 }

@@ -17,7 +17,7 @@ VECTOR_FN void widening_tile_body(int rows, bool nibbles, struct tile *tile)
         vec scale[TILE_VECTORS];
         UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            scale[j] = scale_for_top(nibbles, quads_scale(&quads, j));
+            scale[j] = scale_for_codes(nibbles, quads_scale(&quads, j));
         for (int quad = 0; quad < 8 && a < end; quad++, a += 4) {
             prefetch_step(&ahead);
             UNROLL
@@ -27,8 +27,7 @@ VECTOR_FN void widening_tile_body(int rows, bool nibbles, struct tile *tile)
                 vec row[TILE_VECTORS];
                 UNROLL
                 for (int j = 0; j < TILE_VECTORS; j++)
-                    row[j] = weights_from_top(
-                        nibbles, quads_steps(nibbles, &quads, quad, j) << (24 - 8 * step), scale[j]);
+                    row[j] = weights_of(nibbles, quads_steps(nibbles, &quads, quad, j), 8 * step, scale[j]);
                 tile_multiply(FORMAT_REAL, rows, TILE_VECTORS, sum, a + step, row);
             }
         }
@@ -50,7 +49,7 @@ VECTOR_FN vec weights_in_place(int32_t dtype, const char *block, int half, ptrdi
 {
     const char *const codes = block + scale_size(dtype) + at;
     if (dtype == OPS_Q4_0)
-        return weights_from_top(true, i_widen_bytes(codes) << (half ? 24 : 28), scale);
+        return weights_of(true, i_widen_bytes(codes), 4 * half, scale);
     return v_from_integers((vints)i_widen_bytes(codes + 16 * half)) * scale;
 }
 
@@ -62,7 +61,7 @@ VECTOR_FN void widening_dot_block(int rows, int32_t dtype, vec sum[DOT_ROWS][DOT
     for (int j = 0; j < DOT_COLUMNS; j++) {
         const vec stored =
             has_blocks(dtype) ? v_from_f16(h_set(*(const uint16_t *)(b[j] + offset))) : v_set(1);
-        scale[j] = dtype == OPS_Q4_0 ? scale_for_top(true, stored) : stored;
+        scale[j] = dtype == OPS_Q4_0 ? scale_for_codes(true, stored) : stored;
     }
     for (ptrdiff_t at = 0; at < 16; at += LANES)
         UNROLL

@@ -100,16 +100,21 @@ VECTOR_FN vec v_spread_f16(uint64_t halves)
 }
 
 enum { BYTE_BIAS = 0 };
-VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum)
+/* A block's products with nibbles cannot overflow 16 bits, so their sums are widened only at its end. */
+#define HAS_HALF_SUMS
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints halves)
 {
-    return sum +
-           (vbits)_mm256_madd_epi16(_mm256_maddubs_epi16((__m256i)codes, (__m256i)a), _mm256_set1_epi16(1));
+    return (vints)_mm256_add_epi16((__m256i)halves, _mm256_maddubs_epi16((__m256i)codes, (__m256i)a));
+}
+VECTOR_FN vints i_add_halves(vints halves)
+{
+    return (vints)_mm256_madd_epi16((__m256i)halves, _mm256_set1_epi16(1));
 }
 /* With the sign moved over to a, no pair of products passes 2 * 128 * 127, so none saturates. */
 VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
-    return i_dot_nibbles((vbits)_mm256_abs_epi8((__m256i)codes),
-                         (vbits)_mm256_sign_epi8((__m256i)a, (__m256i)codes), sum);
+    const __m256i signed_a = _mm256_sign_epi8((__m256i)a, (__m256i)codes);
+    return sum + i_add_halves((vints)_mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)codes), signed_a));
 }
 #else
 VECTOR_FN void v_add_sums(real *to, const vec x[4])

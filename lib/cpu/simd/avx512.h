@@ -106,6 +106,9 @@ VECTOR_FN vhalves h_set(uint16_t x) { return _mm256_set1_epi16((short)x); }
 
 typedef int32_t vints __attribute__((vector_size(64)));
 VECTOR_FN vec v_from_integers(vints x) { return _mm512_cvtepi32_ps((__m512i)x); }
+/* By the low four bits of each lane. Other sets do without. */
+#define HAS_LOOKUP
+VECTOR_FN vec v_look_up(vec table, vbits index) { return _mm512_permutexvar_ps((__m512i)index, table); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm512_cvtepi8_epi32(_mm_loadu_si128(from)); }
 VECTOR_FN vbits i_repeat_quarter(const void *from)
 {
@@ -127,17 +130,22 @@ VECTOR_FN vec v_spread_f16(uint64_t halves)
 
 #ifndef HAS_BYTE_DOT
 enum { BYTE_BIAS = 0 };
-VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum)
+/* A block's products with nibbles cannot overflow 16 bits, so their sums are widened only at its end. */
+#define HAS_HALF_SUMS
+VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints halves)
 {
-    return sum +
-           (vbits)_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)codes, (__m512i)a), _mm512_set1_epi16(1));
+    return (vints)_mm512_add_epi16((__m512i)halves, _mm512_maddubs_epi16((__m512i)codes, (__m512i)a));
+}
+VECTOR_FN vints i_add_halves(vints halves)
+{
+    return (vints)_mm512_madd_epi16((__m512i)halves, _mm512_set1_epi16(1));
 }
 /* With the sign moved over to a, no pair of products passes 2 * 128 * 127, so none saturates. */
 VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 {
     const __m512i signed_a = _mm512_mask_sub_epi8((__m512i)a, _mm512_movepi8_mask((__m512i)codes),
                                                   _mm512_setzero_si512(), (__m512i)a);
-    return i_dot_nibbles((vbits)_mm512_abs_epi8((__m512i)codes), (vbits)signed_a, sum);
+    return sum + i_add_halves((vints)_mm512_maddubs_epi16(_mm512_abs_epi8((__m512i)codes), signed_a));
 }
 #endif
 #else

@@ -16,7 +16,7 @@
 #else
 #define VECTOR_FN static inline __attribute__((always_inline))
 /* For loops over arrays of vectors, which stay in registers only if every index is a constant. */
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 32")
 #endif
 
 #if REAL_BITS == 32
