@@ -1,26 +1,27 @@
 /* Every choice that a product on own kernels involves, and the thresholds behind them. */
 #include "cpu/plan.h"
 
-/* Up to this many rows, b is read where it lies. Above, copying a panel pays for itself. */
-enum { MOST_IN_PLACE_ROWS = 64 };
+/* Up to this many rows, b is read where it lies, by k or by n. Above, copying a panel pays for itself. */
+enum { MOST_DOT_ROWS = 40, MOST_STREAM_ROWS = 64 };
 
 /* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
-enum { MOST_QUANTISED_DOT_ROWS = 4, MOST_WIDENING_ROWS = 8 };
+enum { MOST_DECODING_ROWS = 8 };
 
-/* With so few rows, loads follow each other closely, and the hardware's prefetching beats ours. */
-enum { MOST_UNAIDED_DOT_ROWS = 1, MOST_UNAIDED_PACKED_ROWS = 4 };
+/* With so few rows a kernel is bound by its loads, and prefetching weights that are in a cache only slows it.
+ */
+enum { FEW_ROWS = 4 };
 
 /* Weights up to this size are gone before prefetching could pay; those up to the second may well be in a
  * cache. */
-enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 2 << 20 };
+enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 3 << 19 };
 
 /* Bytes of a row in a dot product's stretch of k. Longer is better for memory, but a prefetched panel must
- * not push the one in use out of the second-level cache. With one row nothing is prefetched, and the stack is
- * the limit. */
+ * not push the one in use out of the second-level cache. With one row long columns are not prefetched, and
+ * the stack is the limit. */
 enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
 
-/* Columns of b longer than this are streams of their own to a hardware prefetcher, even side by side. */
-enum { IN_FILE_BYTES = 8 << 10 };
+/* Columns of b longer than this are streams that the hardware prefetches by itself. */
+enum { LONG_COLUMN_BYTES = 4 << 10 };
 
 /* Staged rows and sums of one block. Together they should stay in the second-level cache. */
 enum { MOST_STAGED_BYTES = 256 << 10, MOST_SUMS_BYTES = 384 << 10 };
@@ -54,14 +55,15 @@ static int64_t staged_size(const struct plan *plan)
     return plan->pairs ? 2 : plan->kernels->real_size;
 }
 
-static void plan_dot(struct plan *plan, int64_t m, int64_t k, int64_t weight_size)
+static void plan_dot(struct plan *plan, const struct product *product, int64_t weight_bytes)
 {
     enum { GRAIN = 64 }; /* of k, so that only the last stretch has a tail */
-    const int64_t row_bytes = k * staged_size(plan);
+    const int64_t m = product->map.shape[ROW], k = product->k, row_bytes = k * staged_size(plan);
+    const bool long_columns = bytes_of(product->b.dtype, k) > LONG_COLUMN_BYTES;
     plan->method = METHOD_DOT;
-    plan->lookahead = m > MOST_UNAIDED_DOT_ROWS;
+    plan->lookahead = m > 1 || !long_columns || is_quantised(product->b.dtype);
     const int64_t longest = m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES;
-    plan->in_file = m == 1 && k >= 16 * (int64_t)plan->kernels->lanes && k * weight_size <= IN_FILE_BYTES;
+    plan->in_file = m == 1 && k >= 16 * (int64_t)plan->kernels->lanes && weight_bytes <= CACHED_WEIGHTS;
     plan->depth =
         (int)(row_bytes <= longest ? k : round_up(divide_up(k, divide_up(row_bytes, longest)), GRAIN));
 }
@@ -70,7 +72,7 @@ static void plan_dot(struct plan *plan, int64_t m, int64_t k, int64_t weight_siz
 static void plan_stream(struct plan *plan, int64_t m, int64_t weight_bytes)
 {
     plan->method = METHOD_STREAM;
-    plan->depth = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > 4 ? 32 : 16;
+    plan->depth = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > FEW_ROWS ? 32 : 16;
     plan->lookahead = 2;
 }
 
@@ -83,7 +85,7 @@ static void plan_on_quads(struct plan *plan, const struct operand *b)
     plan->step = b->dtype == OPS_Q4_0 && plan->quantised->quantise ? 8 : 4;
 }
 
-static void choose_quantised_method(struct plan *plan, const struct product *product)
+static void choose_quantised_method(struct plan *plan, const struct product *product, int64_t weight_bytes)
 {
     const struct operand *const b = &product->b;
     const int64_t m = product->map.shape[ROW];
@@ -91,17 +93,16 @@ static void choose_quantised_method(struct plan *plan, const struct product *pro
     const struct quantised_kernels *const kernels =
         integer ? &plan->kernels->integer : &plan->kernels->widening;
     plan->quantised = kernels;
-    if (!b->packed && b->stride[ROW] == 1 && kernels->dot && m <= MOST_QUANTISED_DOT_ROWS &&
+    if (!b->packed && b->stride[ROW] == 1 && kernels->dot && m <= MOST_DECODING_ROWS &&
         !(product->map.flags & OPS_REPRODUCIBLE)) {
-        plan_dot(plan, m, product->k, 1);
+        plan_dot(plan, product, weight_bytes);
         plan->in_place = kernels->dot;
         plan->height = kernels->dot_rows;
         plan->step = 32;
-        plan->lookahead = 1;
         return;
     }
     plan->method = b->packed ? METHOD_PACKED : METHOD_COPY;
-    plan->expands = !kernels->tile || (!integer && m > MOST_WIDENING_ROWS);
+    plan->expands = !kernels->tile || (!integer && m > MOST_DECODING_ROWS);
     if (!plan->expands)
         plan_on_quads(plan, b);
 }
@@ -122,16 +123,15 @@ static void choose_plain_method(struct plan *plan, const struct product *product
         plan->method = METHOD_PACKED;
         plan->in_place = format == FORMAT_REAL ? plan->on_copy : kernels->tile[format];
         plan->step = b_pairs ? 2 : 1;
-        plan->lookahead = m > MOST_UNAIDED_PACKED_ROWS;
-    } else if (any_order && b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_IN_PLACE_ROWS &&
+    } else if (any_order && b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_DOT_ROWS &&
                2 * k >= m * kernels->lanes) {
         /* With a shorter k, summing across lanes would cost more than a transpose. */
-        plan_dot(plan, m, k, dtype_size(b->dtype));
+        plan_dot(plan, product, weight_bytes);
         plan->in_place = kernels->dot[pairs ? FORMAT_BOTH_PAIRS : stored];
         plan->height = kernels->dot_rows;
         plan->step = pairs ? 2 * kernels->lanes : kernels->lanes;
     } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
-               m <= (pairs || !any_order ? kernels->tile_rows : MOST_IN_PLACE_ROWS)) {
+               m <= (pairs || !any_order ? kernels->tile_rows : MOST_STREAM_ROWS)) {
         plan_stream(plan, m, weight_bytes);
         plan->depth = any_order ? plan->depth : RUN;
         plan->in_place = stored == FORMAT_REAL ? plan->on_copy : kernels->tile[stored];
@@ -157,10 +157,11 @@ static void choose_method(struct plan *plan, const struct product *product)
     plan->step = 1;
     plan->lookahead = 1;
     if (is_quantised(product->b.dtype))
-        choose_quantised_method(plan, product);
+        choose_quantised_method(plan, product, weight_bytes);
     else
         choose_plain_method(plan, product, weight_bytes);
-    if (weight_bytes <= SMALL_WEIGHTS)
+    const bool load_bound = product->map.shape[ROW] <= FEW_ROWS && !plan->quantised;
+    if (weight_bytes <= (load_bound ? CACHED_WEIGHTS : SMALL_WEIGHTS))
         plan->lookahead = 0;
 }
 
@@ -235,7 +236,7 @@ void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *p
     const int64_t batches = batch_count(map), m = map->shape[ROW], n = map->shape[COLUMN];
     plan->kernels = map->wide ? &cpu->set.f64 : &cpu->set.f32;
     choose_method(plan, product);
-    plan->prefetch_epilogue = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
+    plan->finish_by_tile = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
 
     const double work = (double)(batches * n) * (double)(m + READ_COST) * (double)(product->k + 1);
     plan->threads = team_share_count(&cpu->team, work, (double)LEAST_SHARE * plan->kernels->lanes);

@@ -30,8 +30,8 @@ struct plan {
     int height;   /* of a tile */
     int step;     /* how much of k a kernel takes for each step of prefetching */
 
-    bool prefetch_epilogue;
-    unsigned lookahead; /* how many panels ahead to prefetch; 0 for not at all */
+    bool finish_by_tile; /* with its operands prefetched; or else by the panel */
+    unsigned lookahead;  /* how many panels ahead to prefetch; 0 for not at all */
 
     /* The output is cut into blocks, each computed by one thread, from start to finish. */
     int threads;

@@ -223,6 +223,7 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch, u
 {
     const struct plan *const plan = &pass->job->plan;
     const ptrdiff_t sums_pitch = plan->kernels->tile_columns * plan->kernels->real_size;
+    const bool by_tile = stretch->last && plan->finish_by_tile;
     struct block panel = stretch->b;
     char *sums = pass->sums;
     struct tile tile;
@@ -244,11 +245,16 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch, u
             tile.rows = next_height(pass->rows - row, plan->height);
             tile.a = pass->staged + row * plan->a_pitch;
             tile.sums = sums + row * sums_pitch;
-            if (stretch->last && plan->prefetch_epilogue)
+            if (by_tile)
                 prefetch_epilogue(pass, &tile, row, column);
             kernel(&tile);
-            if (stretch->last)
+            if (by_tile)
                 finish(pass, &tile, row, column);
+        }
+        if (stretch->last && !by_tile) {
+            tile.rows = pass->rows;
+            tile.sums = sums;
+            finish(pass, &tile, 0, column);
         }
         if (!more)
             return;
@@ -388,7 +394,7 @@ void opsi_cpu_product(const struct cpu *cpu, ops_workspace workspace, const stru
     job.workspace = usable ? (char *)workspace.data + skipped : NULL;
     job.layout = packed_layout(&cpu->set, product->b.dtype, product->k, product->map.shape[COLUMN]);
     opsi_plan(&job.plan, cpu, product, usable);
-    job.plan.prefetch_epilogue &= job.tier_rows == 0;
+    job.plan.finish_by_tile &= job.tier_rows == 0;
     atomic_init(&job.blocks_taken, (size_t)job.plan.threads);
     team_run(&cpu->team, job.plan.threads, job.plan.scratch ? run_in_workspace : run_on_stack, &job);
     opsi_set_path(job.plan.method == METHOD_DOT ? cpu->set.paths->dot : cpu->set.paths->tile);

@@ -87,8 +87,7 @@ VECTOR_FN void dot_abreast(enum format format, int rows, const struct tile *tile
     dot_clear(rows, sum);
     const int step = dot_step_of(format), tail = tile->depth & (step - 1), whole = tile->depth - tail;
     for (ptrdiff_t at = 0; at < whole; at += step) {
-        if (rows > 1)
-            prefetch_step(ahead);
+        prefetch_step(ahead);
         dot_step(format, rows, sum, tile->a, tile->a_pitch, b, at, step);
     }
     if (tail != 0)

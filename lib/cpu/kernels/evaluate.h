@@ -62,25 +62,40 @@ static const real *fetch(const struct block *input, struct chunk chunk, real *ar
     return array;
 }
 
-/* to = alpha * sums + beta * addend, where to and the addend are rows of reals and may be the same. */
-static void scale_and_add(const struct patch *patch, const real *sums, struct block to, struct block addend,
-                          int rows, int columns)
+VECTOR_FN void scale_vector(char *to, vec alpha, const real *sums, vec beta, const char *addend, int count)
+{
+    vec x = alpha * v_load(sums);
+    if (addend) {
+        const vec term = load_as(FORMAT_REAL, addend, count);
+#ifdef SCALAR
+        x = beta == 1 ? x + term : v_fma(beta, term, x); /* the same bits, without a call to libm */
+#else
+        x = v_fma(beta, term, x);
+#endif
+    }
+    store_as(FORMAT_REAL, to, x, count);
+}
+
+/* to = alpha * sums + beta * addend, where to and the addend are rows of reals and may be the same. A column
+ * of vectors at a time, which keeps every decision out of the inner loop. */
+VECTOR_FN void scale_and_add(const struct patch *patch, const real *sums, const struct block *to,
+                             const struct block *addend, int rows, int columns)
 {
     const vec alpha = v_set((real)patch->alpha), beta = v_set((real)patch->beta);
-    for (ptrdiff_t row = 0; row < rows; row++)
-        for (int at = 0; at < columns; at += LANES) {
-            const int count = smaller(LANES, columns - at);
-            vec x = alpha * v_load(sums + row * TILE_COLUMNS + at);
-            if (addend.data) {
-                const vec term =
-                    load_as(FORMAT_REAL, addend.data + row * addend.row_step + at * REAL_SIZE, count);
-                if (LANES == 1 && patch->beta == 1) /* the same bits, without a call to libm */
-                    x += term;
-                else
-                    x = v_fma(beta, term, x);
-            }
-            store_as(FORMAT_REAL, to.data + row * to.row_step + at * REAL_SIZE, x, count);
-        }
+    const ptrdiff_t out_step = to->row_step, term_step = addend->row_step;
+    for (ptrdiff_t at = 0; at < columns; at += LANES) {
+        const int count = smaller(LANES, columns - (int)at);
+        char *const out = to->data + at * REAL_SIZE;
+        const char *const term = addend->data ? addend->data + at * REAL_SIZE : NULL;
+        if (term && count == LANES)
+            for (ptrdiff_t i = 0; i < rows; i++)
+                scale_vector(out + i * out_step, alpha, sums + i * TILE_COLUMNS + at, beta,
+                             term + i * term_step, LANES);
+        else
+            for (ptrdiff_t i = 0; i < rows; i++)
+                scale_vector(out + i * out_step, alpha, sums + i * TILE_COLUMNS + at, beta,
+                             term ? term + i * term_step : NULL, count);
+    }
 }
 
 static void fetch_product(const struct patch *patch, const struct chunk *chunk, real *array)
@@ -93,7 +108,7 @@ static void fetch_product(const struct patch *patch, const struct chunk *chunk, 
         load(to.data, to.row_step, &addend, chunk->rows, chunk->columns);
         addend = to;
     }
-    scale_and_add(patch, (const real *)patch->sums + chunk->row * TILE_COLUMNS + chunk->column, to, addend,
+    scale_and_add(patch, (const real *)patch->sums + chunk->row * TILE_COLUMNS + chunk->column, &to, &addend,
                   chunk->rows, chunk->columns);
 }
 
@@ -180,7 +195,7 @@ static void evaluate(const struct patch *patch)
 {
     if (patch->sums && !patch->program && has_real_rows(&patch->out) &&
         (!patch->in[0].data || has_real_rows(&patch->in[0])))
-        scale_and_add(patch, (const real *)patch->sums, patch->out, patch->in[0], (int)patch->rows,
+        scale_and_add(patch, (const real *)patch->sums, &patch->out, &patch->in[0], (int)patch->rows,
                       (int)patch->columns);
     else if (patch->sums || !patch->program || !evaluate_affine(patch))
         evaluate_in_chunks(patch);
