@@ -237,6 +237,7 @@ void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *p
     plan->kernels = map->wide ? &cpu->set.f64 : &cpu->set.f32;
     choose_method(plan, product);
     plan->finish_by_tile = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
+    plan->prefetch_rows = plan->method != METHOD_DOT && m > MOST_STREAM_ROWS;
 
     const double work = (double)(batches * n) * (double)(m + READ_COST) * (double)(product->k + 1);
     plan->threads = team_share_count(&cpu->team, work, (double)LEAST_SHARE * plan->kernels->lanes);

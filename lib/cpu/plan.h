@@ -31,6 +31,7 @@ struct plan {
     int step;     /* how much of k a kernel takes for each step of prefetching */
 
     bool finish_by_tile; /* with its operands prefetched; or else by the panel */
+    bool prefetch_rows;  /* of a */
     unsigned lookahead;  /* how many panels ahead to prefetch; 0 for not at all */
 
     /* The output is cut into blocks, each computed by one thread, from start to finish. */

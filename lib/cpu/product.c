@@ -34,6 +34,8 @@ struct stretch {
     ptrdiff_t panel_step; /* bytes to the next */
     struct ahead shape;   /* of a panel, as rows at address 0 */
     int prefetch_steps;   /* the steps of k that it takes to prefetch one */
+    struct ahead rows;    /* what will be staged next, if that is worth prefetching */
+    int rows_steps;
 };
 
 /* Rows that lie in one tier. */
@@ -128,6 +130,23 @@ static void plan_prefetch(const struct pass *pass, struct stretch *stretch)
                                     (uintptr_t)streams,
                                     (uintptr_t)(pitch * divide_up(rows, streams))};
     stretch->prefetch_steps = lines / streams;
+}
+
+/* A tall block is done with prefetching b long before its last panel ends, and goes on to the next rows of a:
+ * those of the next stretch, or else of the block below. */
+static void plan_rows_prefetch(const struct pass *pass, struct stretch *stretch, struct block a,
+                               int64_t depth)
+{
+    const struct job *const job = pass->job;
+    const int64_t next = stretch->last ? 0 : depth + stretch->depth;
+    const int64_t row = pass->row + (stretch->last ? pass->rows : 0);
+    if (a.column_step != dtype_size(a.dtype) || row >= job->product->map.shape[ROW])
+        return;
+    const uintptr_t start = (uintptr_t)block_at(a, (ptrdiff_t)row, (ptrdiff_t)next).data;
+    const uintptr_t bytes =
+        (uintptr_t)(least(job->plan.depth, job->product->k - next) * a.column_step) + CACHE_LINE - 1;
+    stretch->rows = (struct ahead){start, start + bytes, bytes, (uintptr_t)a.row_step, 1, 0};
+    stretch->rows_steps = pass->rows * (int)(bytes / CACHE_LINE);
 }
 
 static void copy_panel(const struct pass *pass, const struct block *panel, struct tile *tile)
@@ -241,7 +260,13 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch, u
             more ? (uintptr_t)panel.data + (uintptr_t)stretch->panel_step * plan->lookahead : onward;
         tile.ahead.row_end = tile.ahead.at + tile.ahead.row_bytes;
         tile.prefetch_steps = tile.ahead.at ? stretch->prefetch_steps : 0;
+        int rows_steps = more ? 0 : stretch->rows_steps;
         for (int row = 0; row < pass->rows; row += tile.rows) {
+            if (rows_steps > 0 && tile.prefetch_steps <= 0) {
+                tile.ahead = stretch->rows;
+                tile.prefetch_steps = rows_steps;
+                rows_steps = 0;
+            }
             tile.rows = next_height(pass->rows - row, plan->height);
             tile.a = pass->staged + row * plan->a_pitch;
             tile.sums = sums + row * sums_pitch;
@@ -278,7 +303,9 @@ static void multiply_block(struct pass *pass)
         stretch.panel_step = plan->method == METHOD_PACKED ? packed_panel(&job->layout, depth, 0).size
                                                            : plan->width * stretch.b.column_step;
         stretch.shape = (struct ahead){0};
-        stretch.prefetch_steps = 0;
+        stretch.prefetch_steps = stretch.rows_steps = 0;
+        if (plan->prefetch_rows && !job->tier_rows)
+            plan_rows_prefetch(pass, &stretch, a, depth);
         if (plan->lookahead > 0)
             plan_prefetch(pass, &stretch);
         if (job->tier_rows)
