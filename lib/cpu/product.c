@@ -123,13 +123,15 @@ static void plan_prefetch(const struct pass *pass, struct stretch *stretch)
     const int lines = rows * (int)divide_up(row_bytes, CACHE_LINE);
     const int steps = steps_per_panel(plan, pass->rows, stretch->depth);
     const int streams = lines <= steps ? 1 : lines <= 2 * steps ? 2 : MOST_STREAMS;
-    stretch->shape = (struct ahead){0,
-                                    (uintptr_t)row_bytes,
-                                    (uintptr_t)row_bytes,
-                                    (uintptr_t)pitch,
-                                    (uintptr_t)streams,
-                                    (uintptr_t)(pitch * divide_up(rows, streams))};
-    stretch->prefetch_steps = lines / streams;
+    const int stream_rows = (int)divide_up(rows, streams), row_steps = steps / stream_rows;
+    const int64_t even = row_steps > 0 ? divide_up(row_bytes, row_steps) : CACHE_LINE;
+    const int64_t advance = even < CACHE_LINE / 2 ? CACHE_LINE / 2 : least(even, CACHE_LINE);
+    stretch->shape = (struct ahead){.row_bytes = (uintptr_t)row_bytes,
+                                    .pitch = (uintptr_t)pitch,
+                                    .streams = (uintptr_t)streams,
+                                    .spread = (uintptr_t)(pitch * stream_rows),
+                                    .advance = (uintptr_t)advance};
+    stretch->prefetch_steps = stream_rows * (int)divide_up(row_bytes, advance);
 }
 
 /* A tall block is done with prefetching b long before its last panel ends, and goes on to the next rows of a:
@@ -145,7 +147,7 @@ static void plan_rows_prefetch(const struct pass *pass, struct stretch *stretch,
     const uintptr_t start = (uintptr_t)block_at(a, (ptrdiff_t)row, (ptrdiff_t)next).data;
     const uintptr_t bytes =
         (uintptr_t)(least(job->plan.depth, job->product->k - next) * a.column_step) + CACHE_LINE - 1;
-    stretch->rows = (struct ahead){start, start + bytes, bytes, (uintptr_t)a.row_step, 1, 0};
+    stretch->rows = (struct ahead){start, start + bytes, bytes, (uintptr_t)a.row_step, 1, 0, CACHE_LINE};
     stretch->rows_steps = pass->rows * (int)(bytes / CACHE_LINE);
 }
 

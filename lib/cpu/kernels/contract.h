@@ -33,6 +33,7 @@ struct ahead {
     uintptr_t at, row_end;
     uintptr_t row_bytes, pitch;
     uintptr_t streams, spread; /* 0, 1, 2 or 4, this far apart */
+    uintptr_t advance;         /* at each step: a cache line, or less if there are steps to spare */
 };
 
 /* sums (+)= a b, over one stretch of k. */

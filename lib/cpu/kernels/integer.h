@@ -150,6 +150,8 @@ VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
             if (nibbles)
                 integer_tile_step(rows, nibbles, dot, a, &quads, word, 1);
         } while (++word < words);
+        if (quads.scaled)
+            prefetch_step(&ahead);
         integer_tile_scale(rows, nibbles, dot, a, &quads, (real *)tile->sums);
         quads_advance(&quads);
     }

@@ -18,7 +18,7 @@ VECTOR_FN void prefetch_step(struct ahead *ahead)
             __builtin_prefetch((const void *)(ahead->at + 3 * ahead->spread), 0, 2);
         }
     }
-    ahead->at += CACHE_LINE;
+    ahead->at += ahead->advance;
     if (__builtin_expect(ahead->at >= ahead->row_end, 0)) {
         ahead->row_end += ahead->pitch;
         ahead->at = ahead->row_end - ahead->row_bytes;

@@ -14,6 +14,8 @@ VECTOR_FN void widening_tile_body(int rows, bool nibbles, struct tile *tile)
     struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
     const real *a = (const real *)tile->a;
     for (const real *const end = a + tile->depth; a < end; quads_advance(&quads)) {
+        if (!nibbles && quads.scaled)
+            prefetch_step(&ahead);
         vec scale[TILE_VECTORS];
         UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
