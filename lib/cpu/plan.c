@@ -23,8 +23,9 @@ enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
 /* Columns of b longer than this are streams that the hardware prefetches by itself. */
 enum { LONG_COLUMN_BYTES = 4 << 10 };
 
-/* Staged rows and sums of one block. Together they should stay in the second-level cache. */
-enum { MOST_STAGED_BYTES = 256 << 10, MOST_SUMS_BYTES = 384 << 10 };
+/* Staged rows and sums of one block. Together they should stay in the second-level cache. Where each block of
+ * rows copies b for itself, twice the rows are worth the risk. */
+enum { MOST_STAGED_BYTES = 176 << 10, MOST_SUMS_BYTES = 384 << 10 };
 
 /* A thread's least share, in vector multiply-adds: about what handing it work costs. Reading a vector of b
  * counts as READ_COST of them. */
@@ -216,7 +217,8 @@ static void choose_blocks(struct plan *plan, const struct product *product, int6
                         : STAGED_PITCH * size);
 
     const int64_t room = scratch - plan->copy_size, sums_row = kernels->tile_columns * size;
-    const int64_t staged_room = least(MOST_STAGED_BYTES, room - room / 4);
+    const int64_t staged_room =
+        least(plan->copy_size ? 2 * MOST_STAGED_BYTES : MOST_STAGED_BYTES, room - room / 4);
     int64_t rows = m;
     plan->row_blocks = 1;
     if (m > staged_room || m * (plan->a_pitch + sums_row) > staged_room) {
