@@ -251,6 +251,8 @@ static void fast_math_is_exact_where_nothing_needs_rounding(void)
 {
     static const int64_t heights[] = {1, 2, 3, 4, 5, 6, 7, 9, 20, 70};
     for (int i = 0; i < 3 * COUNT(heights); i++) {
+        if (!sampled())
+            continue;
         const ops_dtype dtype = quantised[i % 3];
         const int64_t m = heights[i / 3], n = random_in(65, 130),
                       k = dtype == OPS_I8 ? random_in(257, 320) : 320;

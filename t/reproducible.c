@@ -94,6 +94,8 @@ static void products_equal_the_manual_in_plain_c(void)
 {
     static const int64_t heights[] = {1, 1, 2, 3, 4, 5, 7, 8, 13, 16, 17, 33, 67};
     for (int i = 0; i < 2 * COUNT(weight_types) * COUNT(heights); i++) {
+        if (!sampled())
+            continue;
         const ops_dtype weights = weight_types[i / 2 % COUNT(weight_types)];
         const ops_dtype same = weights < OPS_I8 ? weights : OPS_F32;
         const bool mixed = weights != OPS_F64 && random_in(0, 1);
@@ -169,7 +171,7 @@ static void layers_have_the_committed_digests(void)
         {OPS_F32, OPS_Q4_0, "softplus(x0)", 0x3DC21D9C5F8610A1},
     };
     enum { M = 9, N = 70, K = 800 };
-    for (int i = 0; i < 2 * COUNT(layers); i++) {
+    for (int i = 0; i < 2 * COUNT(layers) && affordable((int64_t)M * N * K); i++) {
         const ops_dtype dtype = layers[i / 2].activations, weights = layers[i / 2].weights;
         const ops_expr epilogue = expression(layers[i / 2].epilogue);
         const unsigned flags = OPS_TRANS_B | OPS_REPRODUCIBLE;

@@ -195,7 +195,7 @@ static void each_operand_may_be_off_alignment(void)
 
 static void f32_is_not_silently_narrowed(void)
 {
-    for (int64_t size = 1; size <= 256; size += 255) {
+    for (int64_t size = 1; size <= 256 && affordable(size * size * size); size += 255) {
         double *const identity = filled(size * size, 0);
         for (int64_t i = 0; i < size; i++)
             identity[i * size + i] = 1;
@@ -293,6 +293,8 @@ static void activations_keep_nan_and_take_their_limits(void)
         {"max(x0, 1)", 1, INFINITY},
     };
     for (int i = 0; i < COUNT(limits); i++) {
+        if (!sampled())
+            continue;
         check_activation(limits[i].text, NAN, NAN, 0);
         check_activation(limits[i].text, -INFINITY, limits[i].low, 0);
         check_activation(limits[i].text, INFINITY, limits[i].high, 0);

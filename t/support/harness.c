@@ -54,6 +54,7 @@ ops_context oracle;
 static const struct target *current;
 static int tests, failed_tests, failures;
 static const char *skipped;
+static int too_large, small_enough;
 static char case_text[1024];
 static uint64_t seed, random_state, cases;
 
@@ -134,12 +135,14 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
     }
     random_state = seed;
     cases = 0;
-    failures = 0;
+    failures = too_large = small_enough = 0;
     skipped = NULL;
     case_text[0] = '\0';
     test();
     current = NULL;
     arrays_release();
+    if (too_large > 0 && small_enough == 0)
+        skipped = "its products are larger than OPS_TEST_LARGEST";
 
     if (!on_targets)
         report(name, NULL, failures > 0, skipped);
@@ -216,6 +219,14 @@ bool sampled(void)
     const char *const given = getenv("OPS_TEST_SAMPLE");
     const uint64_t share = given ? strtoull(given, NULL, 10) : 1;
     return share <= 1 || (cases++ * UINT64_C(0x9E3779B97F4A7C15) >> 32) * share >> 32 == 0;
+}
+
+bool affordable(int64_t multiply_adds)
+{
+    const char *const given = getenv("OPS_TEST_LARGEST");
+    const bool within = !given || multiply_adds <= strtoll(given, NULL, 10);
+    ++*(within ? &small_enough : &too_large);
+    return within;
 }
 
 ops_expr expression(const char *text)

@@ -3,6 +3,7 @@
  * OPS_TEST_SEED=N         other random cases
  * OPS_TEST_TARGET=TEXT    only the targets whose names contain this
  * OPS_TEST_SAMPLE=N       only one in N of the cases that come in hundreds, for slow machines
+ * OPS_TEST_LARGEST=N      no product of more than N multiply-adds, for emulators
  * OPS_TEST_REQUIRE_CUDA=1 a missing GPU is a failure, not a skip
  */
 #ifndef OPS_TEST_HARNESS_H
@@ -65,6 +66,9 @@ int64_t random_in(int64_t low, int64_t high);
 
 /* Whether to run the next case. Always true without OPS_TEST_SAMPLE, and for a test's first case. */
 bool sampled(void);
+
+/* Whether a product is within OPS_TEST_LARGEST. A test that has none within it counts as skipped. */
+bool affordable(int64_t multiply_adds);
 
 ops_expr expression(const char *text);
 

@@ -137,7 +137,7 @@ static const double *slack_of(const struct product_case *c, struct operands magn
 
 void check_product(const struct product_case *c)
 {
-    if (!sampled())
+    if (!affordable(c->m * c->n * c->k) || !sampled())
         return;
     describe(c, "the oracle");
     const bool vector = c->vector || c->call == GEMV, scales = c->call == GEMM || c->call == GEMV;
