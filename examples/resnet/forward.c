@@ -23,13 +23,13 @@ static void convolve_band(const struct network *net, ops_tensor out, ops_tensor 
                         layer->bias, finish, &out, 1, OPS_TRANS_B));
 }
 
-/* Goes down the image in bands whose patches stay in cache; the workspace is a guide to how much that is.
- * Each band reads all the filters, so a band smaller than they are would save nothing. */
+/* Goes down the image in bands whose patches stay in cache. Each band reads all the filters, so a band
+ * smaller than they are would save nothing. */
 static void convolve(const struct network *net, ops_tensor out, ops_tensor in,
                      const struct convolution *layer, const ops_expr *finish)
 {
     const int64_t height = out.shape[0], window = layer->weights.shape[1];
-    const int64_t cached = (int64_t)(net->ctx.workspace.size / 2 / sizeof(float)) / window;
+    const int64_t cached = (int64_t)(net->band_size / sizeof(float)) / window;
     const int64_t band_pixels = cached > out.shape[2] ? cached : out.shape[2];
     const int64_t bands = (height * out.shape[1] + band_pixels - 1) / band_pixels;
     for (int64_t band = 0; band < bands; band++) {

@@ -145,7 +145,11 @@ void network_open(struct network *net, const struct checkpoint *checkpoint)
                             .largest = parsed("max(max(x0, x1), x2)")};
     must(ops_open(&net->ctx, NULL));
     /* The last stage's filters, which pass through here, are larger than any layer's patches. */
-    net->patches = allocate(net, sizeof(float) * LAST_CHANNELS * 3 * 3 * LAST_CHANNELS);
+    const size_t patches_size = sizeof(float) * LAST_CHANNELS * 3 * 3 * LAST_CHANNELS;
+    net->patches = allocate(net, patches_size);
+    /* A GPU wants few launches. On a CPU the workspace is a guide to what the caches hold. */
+    net->band_size =
+        ops_handle_device(net->ctx.handle) == OPS_DEVICE_CUDA ? patches_size : net->ctx.workspace.size / 2;
     net->photo = feature_map(net, SIDE, SIDE, COLOURS, 0);
     net->padded_photo = feature_map(net, SIDE, SIDE, COLOURS, STEM_SIZE / 2);
     net->stem_features = feature_map(net, SIDE / 2, SIDE / 2, STEM_CHANNELS, 1);

@@ -27,6 +27,7 @@ struct network {
     ops_tensor head_weights, head_bias, ones;
     ops_tensor photo, padded_photo, stem_features, half_pooled, averages, logits;
     void *patches;
+    size_t band_size; /* bytes of patches to gather at a time */
     void *buffers[MOST_BUFFERS];
     int buffer_count;
 };
