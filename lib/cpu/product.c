@@ -1,7 +1,7 @@
 /* Carries out a plan. For each block of the output and each stretch of k: stage the rows of a, then take the
  * panels of b in turn, prefetching the next while multiplying this one. After the last stretch a tile's sums
  * get their bias and expression, and are stored once. */
-#include "cpu/plan.h"
+#include "cpu/prefetch.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -32,10 +32,7 @@ struct stretch {
     bool first, last;
     struct block b;       /* its first panel */
     ptrdiff_t panel_step; /* bytes to the next */
-    struct ahead shape;   /* of a panel, as rows at address 0 */
-    int prefetch_steps;   /* the steps of k that it takes to prefetch one */
-    struct ahead rows;    /* what will be staged next, if that is worth prefetching */
-    int rows_steps;
+    struct errand next_panel, next_rows;
 };
 
 /* Rows that lie in one tier. */
@@ -97,58 +94,18 @@ static inline struct block first_panel(const struct pass *pass, int64_t depth)
                           (ptrdiff_t)dtype_size(pass->b.dtype)};
 }
 
-/* The steps of k that the kernel takes over one whole panel. */
-static int steps_per_panel(const struct plan *plan, int rows, int depth)
-{
-    const int across = plan->method == METHOD_DOT ? plan->width / DOT_COLUMNS : 1;
-    return depth / plan->step * across * (int)divide_up(rows, plan->height);
-}
-
-/* Spreads the prefetching of one panel over the multiplying of another, as thinly as will do. */
-static void plan_prefetch(const struct pass *pass, struct stretch *stretch)
-{
-    enum { MOST_STREAMS = 4 };
-    const struct plan *const plan = &pass->job->plan;
-    const struct block *const b = &stretch->b;
-    const ptrdiff_t size = (ptrdiff_t)dtype_size(b->dtype);
-    const bool packed = plan->method == METHOD_PACKED, by_k = b->column_step == size && !has_blocks(b->dtype);
-    if (!packed && !by_k && b->row_step != size)
-        return;
-    const ptrdiff_t pitch = packed ? stretch->panel_step / MOST_STREAMS : by_k ? b->row_step : b->column_step;
-    const int rows = packed ? MOST_STREAMS : by_k ? stretch->depth : plan->width;
-    ptrdiff_t row_bytes = packed ? pitch : (ptrdiff_t)bytes_of(b->dtype, by_k ? plan->width : stretch->depth);
-    /* A row that starts inside a cache line also ends inside one, which along n is the next panel's first. */
-    if (!by_k && ((uintptr_t)b->data | (uintptr_t)pitch) % CACHE_LINE != 0)
-        row_bytes += CACHE_LINE - 1;
-    const int lines = rows * (int)divide_up(row_bytes, CACHE_LINE);
-    const int steps = steps_per_panel(plan, pass->rows, stretch->depth);
-    const int streams = lines <= steps ? 1 : lines <= 2 * steps ? 2 : MOST_STREAMS;
-    const int stream_rows = (int)divide_up(rows, streams), row_steps = steps / stream_rows;
-    const int64_t even = row_steps > 0 ? divide_up(row_bytes, row_steps) : CACHE_LINE;
-    const int64_t advance = even < CACHE_LINE / 2 ? CACHE_LINE / 2 : least(even, CACHE_LINE);
-    stretch->shape = (struct ahead){.row_bytes = (uintptr_t)row_bytes,
-                                    .pitch = (uintptr_t)pitch,
-                                    .streams = (uintptr_t)streams,
-                                    .spread = (uintptr_t)(pitch * stream_rows),
-                                    .advance = (uintptr_t)advance};
-    stretch->prefetch_steps = stream_rows * (int)divide_up(row_bytes, advance);
-}
-
 /* A tall block is done with prefetching b long before its last panel ends, and goes on to the next rows of a:
  * those of the next stretch, or else of the block below. */
-static void plan_rows_prefetch(const struct pass *pass, struct stretch *stretch, struct block a,
-                               int64_t depth)
+static void aim_at_next_rows(const struct pass *pass, struct stretch *stretch, struct block a, int64_t depth)
 {
     const struct job *const job = pass->job;
     const int64_t next = stretch->last ? 0 : depth + stretch->depth;
     const int64_t row = pass->row + (stretch->last ? pass->rows : 0);
-    if (a.column_step != dtype_size(a.dtype) || row >= job->product->map.shape[ROW])
+    if (row == job->product->map.shape[ROW])
         return;
-    const uintptr_t start = (uintptr_t)block_at(a, (ptrdiff_t)row, (ptrdiff_t)next).data;
-    const uintptr_t bytes =
-        (uintptr_t)(least(job->plan.depth, job->product->k - next) * a.column_step) + CACHE_LINE - 1;
-    stretch->rows = (struct ahead){start, start + bytes, bytes, (uintptr_t)a.row_step, 1, 0, CACHE_LINE};
-    stretch->rows_steps = pass->rows * (int)(bytes / CACHE_LINE);
+    const struct block rows = block_at(a, (ptrdiff_t)row, (ptrdiff_t)next);
+    stretch->next_rows =
+        opsi_rows_errand(&rows, pass->rows, (int)least(job->plan.depth, job->product->k - next));
 }
 
 static void copy_panel(const struct pass *pass, const struct block *panel, struct tile *tile)
@@ -253,7 +210,7 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch, u
     tile.b_dtype = panel.dtype;
     tile.first = stretch->first;
     tile.in_file = plan->in_file;
-    tile.ahead = stretch->shape;
+    tile.ahead = stretch->next_panel.ahead;
     for (int64_t column = pass->first_column;; column += plan->width) {
         const bool more = column + plan->width < pass->end_column;
         tile.columns = more ? plan->width : (int)(pass->end_column - column);
@@ -261,11 +218,11 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch, u
         tile.ahead.at =
             more ? (uintptr_t)panel.data + (uintptr_t)stretch->panel_step * plan->lookahead : onward;
         tile.ahead.row_end = tile.ahead.at + tile.ahead.row_bytes;
-        tile.prefetch_steps = tile.ahead.at ? stretch->prefetch_steps : 0;
-        int rows_steps = more ? 0 : stretch->rows_steps;
+        tile.prefetch_steps = tile.ahead.at ? stretch->next_panel.steps : 0;
+        int rows_steps = more ? 0 : stretch->next_rows.steps;
         for (int row = 0; row < pass->rows; row += tile.rows) {
             if (rows_steps > 0 && tile.prefetch_steps <= 0) {
-                tile.ahead = stretch->rows;
+                tile.ahead = stretch->next_rows.ahead;
                 tile.prefetch_steps = rows_steps;
                 rows_steps = 0;
             }
@@ -304,12 +261,13 @@ static void multiply_block(struct pass *pass)
         stretch.b = first_panel(pass, depth);
         stretch.panel_step = plan->method == METHOD_PACKED ? packed_panel(&job->layout, depth, 0).size
                                                            : plan->width * stretch.b.column_step;
-        stretch.shape = (struct ahead){0};
-        stretch.prefetch_steps = stretch.rows_steps = 0;
-        if (plan->prefetch_rows && !job->tier_rows)
-            plan_rows_prefetch(pass, &stretch, a, depth);
+        stretch.next_panel = (struct errand){.steps = 0};
+        stretch.next_rows.steps = 0;
         if (plan->lookahead > 0)
-            plan_prefetch(pass, &stretch);
+            stretch.next_panel =
+                opsi_panel_errand(plan, &stretch.b, stretch.panel_step, pass->rows, stretch.depth);
+        if (plan->prefetch_rows && !job->tier_rows)
+            aim_at_next_rows(pass, &stretch, a, depth);
         if (job->tier_rows)
             stage_tiers(pass, a, depth, stretch.depth);
         else
