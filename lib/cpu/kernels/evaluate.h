@@ -8,6 +8,8 @@
 
 /* In vectors. Longer chunks decode less often; shorter ones keep loads and arithmetic overlapped. */
 enum { CHUNK_VECTORS = LANES == 1 ? 64 : 2048 / sizeof(vec) };
+/* Out of cache, chunks are short, so that the memory serves all the operands at once. */
+enum { STREAMING_VECTORS = CHUNK_VECTORS / 4, PREFETCH_BYTES = 1024 };
 /* Stack for a chunk's arrays. A program with more than eight of them gets shorter chunks. */
 enum { ARRAY_VECTORS = 8 * (CHUNK_VECTORS + 1) };
 
@@ -19,7 +21,7 @@ struct chunk {
 /* Where a program's values are. Each input that it reads and each temporary has an array. */
 struct frame {
     struct stream stream;
-    unsigned inputs;
+    unsigned inputs, fetched_ahead;
     int capacity; /* of an array, in reals, not counting a vector of slack */
     real *array[FIRST_CONSTANT];
     const real *value[FIRST_CONSTANT]; /* the array, or the caller's memory if that already is one */
@@ -32,7 +34,10 @@ static void lay_out(struct frame *frame, const struct patch *patch, vec *arrays)
     const unsigned used = frame->inputs | ((1U << (program ? program->temporaries : 0)) - 1)
                                               << FIRST_TEMPORARY;
     const int length = __builtin_popcount(used) <= 8 ? CHUNK_VECTORS : CHUNK_VECTORS / 2;
-    frame->capacity = length * LANES;
+    const bool streams = LANES > 1 && patch->streaming && patch->count > 0 && has_real_rows(&patch->in[0]) &&
+                         has_real_rows(&patch->out);
+    frame->fetched_ahead = streams ? frame->inputs : 0;
+    frame->capacity = (streams ? STREAMING_VECTORS : length) * LANES;
     frame->stream.start = frame->stream.end = NULL;
     for (unsigned left = used; left != 0; left &= left - 1, arrays += length + 1)
         frame->value[__builtin_ctz(left)] = frame->array[__builtin_ctz(left)] = (real *)arrays;
@@ -112,12 +117,14 @@ static void fetch_product(const struct patch *patch, const struct chunk *chunk, 
                   chunk->rows, chunk->columns);
 }
 
-/* Leaves the value in `result`, or in a temporary if that is NULL; returns where it is. */
+/* Leaves the value in `result`, or in a temporary if that is NULL; returns where it is. Out of cache, each
+ * step prefetches for one input. */
 static const real *run_program(const struct program *program, const struct frame *frame, real *result,
                                int count)
 {
     real *to = NULL;
-    for (int step = 0; step < program->length; step++) {
+    unsigned left = frame->fetched_ahead;
+    for (int step = 0; step < program->length; step++, left &= left - 1) {
         const struct instruction *const instruction = &program->code[step];
         struct source source[3];
         vec constant[3];
@@ -132,7 +139,10 @@ static const real *run_program(const struct program *program, const struct frame
             }
         }
         to = result && step + 1 == program->length ? result : frame->array[instruction->target];
-        execute(instruction->opcode, to, source, count);
+        const int input = left ? __builtin_ctz(left) : 0;
+        const bool in_place = left && frame->value[input] != frame->array[input];
+        execute(instruction->opcode, to, source, count,
+                in_place ? (uintptr_t)frame->value[input] + PREFETCH_BYTES : (uintptr_t)to);
     }
     return to;
 }

@@ -17,10 +17,16 @@ struct source {
 #define C v_load(c.data + (i & c.mask))
 #define EACH(value)                              \
     for (ptrdiff_t i = 0; i < count; i += LANES) \
-    v_store(to + i, value)
+    v_store(to + i, (prefetch_beside(ahead, i), value))
 
-/* Works in whole vectors. `to` may be one of the sources. */
-static void execute(int opcode, real *to, const struct source source[3], ptrdiff_t count)
+VECTOR_FN void prefetch_beside(uintptr_t ahead, ptrdiff_t element)
+{
+    if (LANES > 1)
+        __builtin_prefetch((const void *)(ahead + (uintptr_t)element * sizeof(real)));
+}
+
+/* Works in whole vectors. `to` may be one of the sources. As much is prefetched, from `ahead` on. */
+static void execute(int opcode, real *to, const struct source source[3], ptrdiff_t count, uintptr_t ahead)
 {
     const struct source a = source[0], b = source[1], c = source[2];
     switch (opcode) {
