@@ -128,15 +128,16 @@ VECTOR_FN void tile_body(int rows, enum format format, int vectors, struct tile 
     tile_add_run(rows, vectors, sum, (real *)tile->sums, tile->first);
 }
 
-/* Three vectors as two and one, for the kernels whose code is not worth a width of its own. */
+/* Three vectors as two and one, or two as one and one, where a width is not worth code of its own. */
 static inline void tile_in_two(tile_kernel *kernel, enum format format, struct tile *tile)
 {
+    const int first = tile->columns > 2 * LANES ? 2 * LANES : LANES;
     struct tile rest = *tile;
-    rest.columns = 2 * LANES;
+    rest.columns = first;
     kernel(&rest);
-    rest.columns = tile->columns - 2 * LANES;
-    rest.b += format_size(format) * 2 * LANES;
-    rest.sums += 2 * VECTOR_SIZE;
+    rest.columns = tile->columns - first;
+    rest.b += format_size(format) * first;
+    rest.sums += REAL_SIZE * first;
     kernel(&rest);
     tile->ahead = rest.ahead;
     tile->prefetch_steps = rest.prefetch_steps;
@@ -150,9 +151,9 @@ VECTOR_FN void tile_of_format(tile_kernel *self, enum format format, struct tile
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, TILE_VECTORS, tile);
     else if (TILE_VECTORS == 2 || tile->columns <= LANES)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, 1, tile);
-    else if (tile->columns <= 2 * LANES)
+    else if (tile->columns <= 2 * LANES && (LANES > 4 || (format == FORMAT_REAL && LANES > 2)))
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, 2, tile);
-    else if (format == FORMAT_REAL && LANES > 4)
+    else if (format == FORMAT_REAL && LANES > 8)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, format, TILE_VECTORS - 1, tile);
     else
         tile_in_two(self, format, tile);
