@@ -134,8 +134,8 @@ static struct types types_of(const struct layer *l)
     return types;
 }
 
-/* Returns how many times faster ours is. The other side may round twice; ours may not. */
-static double compare(const char *section, struct side *ours, struct side *theirs)
+/* The other side may round twice; ours may not. */
+static void compare(const char *section, struct side *ours, struct side *theirs)
 {
     const struct layer *l = &ours->layer;
     const int fewest = l->m >= LARGE_M ? MIN_LARGE_CALLS : MIN_CALLS;
@@ -152,7 +152,6 @@ static double compare(const char *section, struct side *ours, struct side *their
         (double)(bytes_of(l->dtype, l->m * (l->n + l->k)) + bytes_of(l->weight_type, l->n * l->k));
     report(section, types_of(l).text, (const int64_t[]){l->m, l->n, l->k}, contenders[0].microseconds,
            contenders[1].microseconds, bytes, path);
-    return contenders[1].microseconds / contenders[0].microseconds;
 }
 
 enum rival { CUBLAS, PLAIN_PRODUCT, TWO_CALLS };
@@ -165,7 +164,7 @@ struct group {
     bool variable, packed, without_vendor;
 };
 
-static double run_row(const struct bench *bench, struct group group, struct shape shape)
+static void run_row(const struct bench *bench, struct group group, struct shape shape)
 {
     char *arena = bench->arena;
     struct layer layer = group.layer;
@@ -187,23 +186,15 @@ static double run_row(const struct bench *bench, struct group group, struct shap
     theirs.apart = group.rival == TWO_CALLS;
     if (group.rival == PLAIN_PRODUCT)
         theirs.layer.residual = NULL;
-    const double ratio = compare(group.section, &ours, &theirs);
+    compare(group.section, &ours, &theirs);
     if (theirs.peer)
         peer_free(theirs.peer);
-    return ratio;
 }
 
 static void run_group(const struct bench *bench, struct group group, const struct shape *list, size_t count)
 {
-    double logarithms = 0;
-    double worst = INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        const double ratio = run_row(bench, group, list[i]);
-        logarithms += log(ratio);
-        worst = fmin(worst, ratio);
-    }
-    printf("# %s %s m=%lld: geometric mean %.2f, worst %.2f\n", group.section, types_of(&group.layer).text,
-           (long long)group.layer.m, exp(logarithms / (double)count), worst);
+    for (size_t i = 0; i < count; i++)
+        run_row(bench, group, list[i]);
 }
 
 static void run_rows(const struct bench *bench, struct group group, const int64_t *rows)
@@ -296,6 +287,7 @@ void bench_host(const struct bench *bench)
 {
     static const struct layer layers[] = {{OPS_BF16, OPS_BF16, .m = 1, .n = 576, .k = 576},
                                           {OPS_BF16, OPS_BF16, .m = 16, .n = 4096, .k = 4096},
+                                          {OPS_F32, OPS_F32, .m = 16, .n = 2048, .k = 2048},
                                           {OPS_BF16, OPS_BF16, .m = 1024, .n = 576, .k = 576}};
     for (size_t i = 0; i < COUNT(layers); i++) {
         char *arena = bench->arena;
@@ -308,7 +300,8 @@ void bench_host(const struct bench *bench)
             host_microseconds(bench->ctx.stream.native, &(struct contender){call, &ours, 0});
         const double their_time =
             host_microseconds(bench->ctx.stream.native, &(struct contender){call, &theirs, 0});
-        report("host", "bf16", (const int64_t[]){l->m, l->n, l->k}, our_time, their_time, 0, ops_last_path());
+        report("host", type_name(l->dtype), (const int64_t[]){l->m, l->n, l->k}, our_time, their_time, 0,
+               ops_last_path());
         peer_free(theirs.peer);
     }
 }
