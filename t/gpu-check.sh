@@ -11,16 +11,14 @@ logs=${LOGS:-gpu-check-logs}
 mkdir -p "$logs"
 failed=0
 
-# run STEP TARGETS PREFIX PROGRAM...: the programs run side by side.
+# run STEP TARGETS PREFIX PROGRAM...
+# Processes get the GPU in turns, so more than a few at once is slower.
 run() {
     step=$1 targets=$2 prefix=$3
     shift 3
-    for program; do
-        log=$logs/$step-$(basename "$program" .t).log
-        # shellcheck disable=SC2086 # the prefix is a command with its options
-        (OPS_TEST_TARGET=$targets $prefix "$program" || echo "not ok - exit status $?") >"$log" 2>&1 &
-    done
-    wait
+    # shellcheck disable=SC2016 # the inner shell expands these
+    printf '%s\n' "$@" | OPS_TEST_TARGET=$targets xargs -n 1 -P "${JOBS:-4}" sh -c \
+        '($1 "$2" || echo "not ok - exit status $?") >"$0-$(basename "$2" .t).log" 2>&1' "$logs/$step" "$prefix"
     for program; do
         log=$logs/$step-$(basename "$program" .t).log
         if grep -Eq '^not ok|^Bail out|\[cuda.*# SKIP' "$log" || ! grep -q '^1\.\.' "$log"; then
@@ -35,7 +33,7 @@ run() {
 
 # Some tests make driver calls fail on purpose.
 sanitizer="compute-sanitizer --error-exitcode 1 --report-api-errors no"
-kernels="t/product.t t/map.t t/traps.t t/quantised.t t/reproducible.t t/cuda_kernels.t"
+kernels="t/cuda_kernels.t t/product.t t/quantised.t t/map.t t/traps.t t/reproducible.t"
 
 [ $# -gt 0 ] || set -- test memcheck racecheck
 # shellcheck disable=SC2086 # $kernels is a list
