@@ -50,6 +50,33 @@ static void few_rows_of_many_columns(void)
         }
 }
 
+/* Layers of a few million weights, on which the kernel and its warps change with the count of blocks. */
+static void few_rows_of_mid_sized_layers(void)
+{
+    static const int64_t shapes[][3] = {
+        {1, 3000, 768}, {1, 4400, 1032}, {3, 1500, 576}, {4, 3000, 776}, {12, 1500, 576}};
+    for (int i = 0; i < 3 * COUNT(shapes) && any_target(); i++) {
+        struct product_case c = exact_case(i % 3, shapes[i / 3][0], shapes[i / 3][1], shapes[i / 3][2]);
+        if (i % 4 == 3) {
+            c.b.dtype = OPS_Q4_0;
+            c.n = 4400;
+            c.k = 2080;
+        }
+        check_product(&c);
+    }
+}
+
+/* With an odd pitch, runs start at every even address. The last one ends where its memory does. */
+static void few_rows_on_runs_that_start_anywhere(void)
+{
+    for (int i = 0; i < 32 && any_target(); i++) {
+        struct product_case c = exact_case(i % 4, i & 4 ? 16 : 3, i & 8 ? 4227 : 41, i & 8 ? 131 : 2309);
+        c.flags = i & 16 ? 0 : OPS_TRANS_B;
+        c.b.arrangement = i % 3 == 0 ? SHIFTED : DENSE;
+        check_product(&c);
+    }
+}
+
 static void wide_tiles_in_every_layout(void)
 {
     static const int64_t shapes[][3] = {{640, 768, 256}, {648, 648, 72}, {513, 897, 67}};
@@ -117,13 +144,14 @@ static void quantised_weights_are_staged_for_cublas(void)
     }
 }
 
-/* A row gets the same bits from a wide tile as from each kind of narrow one, over several turns of the warps.
- */
+/* A row gets the same bits from the widest tile as from each smaller one, over several turns of the warps. */
 static void every_ordered_kernel_gives_the_same_bits(void)
 {
-    enum { M = 130, N = 4400, K = 2 * 8 * 256 + 300 };
-    static const int64_t parts[][2] = {{1, N}, {3, 40}, {16, 100}, {37, 33}};
+    enum { M = 256, N = 8192, K = 8 * 256 + 300 };
+    static const int64_t parts[][2] = {{1, N}, {3, 40}, {16, 100}, {37, 33}, {64, N}};
     FOR_EACH_TARGET(t) {
+        if (!sampled())
+            continue;
         struct array *const narrow = array_new(OPS_F32, SHAPE(M, N), DENSE, NANS);
         struct array *const wide = array_new(OPS_F32, SHAPE(M, N), DENSE, NANS);
         const ops_tensor x = array_on(array_new(OPS_F32, SHAPE(M, K), DENSE, REALS), t);
@@ -133,6 +161,7 @@ static void every_ordered_kernel_gives_the_same_bits(void)
                      array_on(array_new(OPS_F32, SHAPE(N, 1), DENSE, REALS), t)));
         const ops_tensor whole = array_on(wide, t);
         CHECK_OK(ops_linear(&t->ctx, whole, x, weights, ops_none(), flags));
+        CHECK_PATH("wide");
         const double *const wanted = array_result(wide, t);
         must(ops_copy(&t->ctx, y, whole));
         for (int64_t i = 0, row = 0; i < COUNT(parts); row += parts[i++][0]) {
@@ -140,7 +169,7 @@ static void every_ordered_kernel_gives_the_same_bits(void)
             must(ops_add(&t->ctx, part, part, part));
             CHECK_OK(ops_linear(&t->ctx, part, ops_slice(x, 0, row, parts[i][0]),
                                 ops_slice(weights, 0, 0, parts[i][1]), ops_none(), flags));
-            CHECK_PATH("ordered");
+            CHECK_PATH(parts[i][0] < 64 ? "ordered" : "cuda/");
         }
         CHECK_RESULT(narrow, t, wanted, NULL);
         ops_free(t->ctx.handle, weights.data);
@@ -156,7 +185,8 @@ static double *oracle_map(const ops_expr *expr, struct shape shape, const ops_te
     return wanted;
 }
 
-/* The shortcuts, what only looks like one, x0 read late, temporaries, every input, and libm. */
+/* The shortcuts, what only looks like one, x0 read late, temporaries, every input, the most steps and numbers
+ * that a resident kernel takes and one more of each, and libm. */
 static const char *const epilogues[] = {"relu(x0)",
                                         "x1 * relu(x0)",
                                         "x1 + x0",
@@ -166,11 +196,16 @@ static const char *const epilogues[] = {"relu(x0)",
                                         "x0 * x0 - x2",
                                         "(x1 - x2) * (x0 - 2) + abs(x0) * fma(x3, 2, x1)",
                                         "x7 - x6 + x5 * x4 - clamp(x0, x3, 9) + x2 * x1",
+                                        "(((x0 + 1) * 2 - 3) * 4 + x1 - 5) * 6 + x2 - x3 + x4 - x5 + x6",
+                                        "(((x0 + 1) * 2 - 3) * 4 + x1 - 5) * 6 + x2 - x3 + x4 - x5 + x6 - x7",
+                                        "(((x0 + 1) * 2 - 3) * 4 - 5) * 6 + 7",
                                         "floor(pow(x0, 2) / 64 + 1 / 256) - x1"};
 
 static void check_epilogue(ops_dtype dtype, int64_t m, int64_t n, unsigned flags, const char *text)
 {
     enum { K = 40, EXTRA = 7 };
+    if (!sampled())
+        return;
     describe_case("%s, %s, m %lld, flags %u", text, dtype_name(dtype), (long long)m, flags);
     const ops_expr expr = expression(text);
     const struct shape shape = SHAPE(m, n);
@@ -207,6 +242,8 @@ static void every_family_runs_every_kind_of_epilogue(void)
 static void check_map(const char *text, ops_dtype dtype, struct shape shape, const struct shape shapes[3],
                       enum arrangement arrangement, const char *path)
 {
+    if (!sampled())
+        return;
     describe_case("%s, %s, last axis %lld, arrangement %d", text, dtype_name(dtype),
                   (long long)shape.size[shape.rank - 1], arrangement);
     const ops_expr expr = expression(text);
@@ -277,6 +314,8 @@ int main(void)
     select_targets("cuda");
     RUN_ON_TARGETS(few_rows_at_each_depth_of_a_warp_a_block_and_a_ring);
     RUN_ON_TARGETS(few_rows_of_many_columns);
+    RUN_ON_TARGETS(few_rows_of_mid_sized_layers);
+    RUN_ON_TARGETS(few_rows_on_runs_that_start_anywhere);
     RUN_ON_TARGETS(wide_tiles_in_every_layout);
     RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);
     RUN_ON_TARGETS(quantised_weights_at_each_grain_and_depth);

@@ -2,8 +2,6 @@
 #include "cuda/encode.h"
 #include "cuda/map.h"
 
-enum { CACHE_LINE = 128 };
-
 /* Fills in the operand of each term that the program has. */
 static bool match_program(const struct map *map, const struct operand *term[CHANNEL_TERMS])
 {

@@ -274,8 +274,11 @@ static struct answer consult(const struct cublas *cublas, const struct question 
     static const cublasLtMatmulPreferenceAttributes_t alignments[MATRICES] = {
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
-    /* The other ways to split k hold partial sums in the output's type. */
-    const uint32_t reduction = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    /* The other ways to split k hold partial sums in the output's type, which may have only 16 bits. */
+    const int32_t type = question->matrix[FIRST].type;
+    const uint32_t reduction = type == CUDA_R_32F || type == CUDA_R_64F
+                                   ? CUBLASLT_REDUCTION_SCHEME_MASK
+                                   : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     cublasLtMatmulPreferenceOpaque_t preference;
     bool ready =
         cublas->preference_init(&preference, sizeof preference) == CUBLAS_STATUS_SUCCESS &&

@@ -53,7 +53,7 @@ extern const struct kernel_info opsi_cuda_kernels[KERNEL_COUNT];
 /* Architectures, as ten times the compute capability. */
 enum { AMPERE = 80, HOPPER = 90 };
 
-enum { BLOCK_LENGTH = 32 }; /* of quantised weights */
+enum { BLOCK_LENGTH = 32 /* of quantised weights */, CACHE_LINE = 128 };
 
 struct gpu {
     struct driver driver;
@@ -102,6 +102,11 @@ static inline int64_t divide_up(int64_t count, int64_t step)
 static inline int64_t round_up(int64_t count, int64_t step)
 {
     return divide_up(count, step) * step;
+}
+
+static inline int64_t power_of_two_below(int64_t count)
+{
+    return INT64_C(1) << (63 - __builtin_clzll((uint64_t)count - 1));
 }
 
 static inline int64_t smaller(int64_t a, int64_t b)

@@ -4,8 +4,8 @@
 #include "cuda/encode.h"
 
 enum {
-    LONG_WAVE = 16,             /* warps of the long stream kernel on a multiprocessor */
-    LONG_WARP_BYTES = 16 << 10, /* with more, too few of them fit there */
+    LONG_WAVE = 24,             /* warps of the long stream kernel on a multiprocessor */
+    LONG_WARP_BYTES = 10 << 10, /* with more, too few of them fit there */
     STRIP = 16 /* columns of a transpose done together: more makes longer writes, fewer longer reads */
 };
 
@@ -96,6 +96,27 @@ static ops_status launch_transpose(const struct call *call, struct sweep *sweep)
     return launch_strided(call, sweep);
 }
 
+/* For the kernels in which a warp takes a segment of a row. Returns how many there are. */
+static int64_t cut_into_segments(struct sweep *sweep, int64_t segment)
+{
+    struct map_arguments *arguments = &sweep->arguments;
+    arguments->axes = axes_of(sweep->shape, ROW, sweep->rank);
+    arguments->columns = sweep->shape[COLUMN];
+    arguments->segments = divisor_of(divide_up(arguments->columns, segment));
+    arguments->count = (uint32_t)(element_count(sweep) / arguments->columns) * arguments->segments.value;
+    return arguments->count;
+}
+
+static ops_status launch_dequantise(const struct call *call, struct sweep *sweep)
+{
+    const struct launch launch = {.kernel = KERNEL_dequantise_blocks,
+                                  .blocks =
+                                      divide_up(cut_into_segments(sweep, DEQUANTISED_BLOCKS), STREAM_WARPS),
+                                  .block_rows = 1,
+                                  .threads = STREAM_THREADS};
+    return opsi_cuda_launch(call, &launch, &sweep->arguments);
+}
+
 /* Returns the shared memory that a warp needs, which is at least a segment of the output. */
 static int64_t place_slots(struct map_arguments *arguments, int64_t segment)
 {
@@ -122,7 +143,7 @@ static ops_status launch_stream(const struct call *call, struct sweep *sweep)
                          place_slots(arguments, LONG_SEGMENT) <= LONG_WARP_BYTES;
     const int64_t segment = is_long ? LONG_SEGMENT : SHORT_SEGMENT;
     const int64_t warp_bytes = place_slots(arguments, segment);
-    const int64_t segments = count / columns * divide_up(columns, segment);
+    const int64_t segments = cut_into_segments(sweep, segment);
     const struct launch launch = {.kernel = sweep->exact ? KERNEL_stream_exact
                                             : is_long    ? KERNEL_stream_long
                                                          : KERNEL_stream_short,
@@ -132,11 +153,7 @@ static ops_status launch_stream(const struct call *call, struct sweep *sweep)
                                   .shared_bytes = STREAM_WARPS * warp_bytes};
     if (launch.shared_bytes > call->gpu->shared_per_block)
         return launch_strided(call, sweep);
-    arguments->axes = axes_of(sweep->shape, ROW, sweep->rank);
-    arguments->count = (uint32_t)segments;
     arguments->warp_bytes = (uint32_t)warp_bytes;
-    arguments->segments = divisor_of(divide_up(columns, segment));
-    arguments->columns = columns;
     return opsi_cuda_launch(call, &launch, arguments);
 }
 
@@ -145,7 +162,7 @@ static ops_status run(const struct call *call, struct sweep *sweep)
 {
     if (element_count(sweep) > INDEX_LIMIT) {
         const int axis = longest_axis(sweep->shape, sweep->rank);
-        const int64_t half = INT64_C(1) << (63 - __builtin_clzll((uint64_t)sweep->shape[axis] - 1));
+        const int64_t half = power_of_two_below(sweep->shape[axis]);
         struct sweep rest = *sweep;
         drop_first(&rest, axis, half);
         sweep->shape[axis] = half;
@@ -155,7 +172,7 @@ static ops_status run(const struct call *call, struct sweep *sweep)
     if (has_blocks(sweep->arguments.out.dtype))
         return launch_indexed(call, sweep, KERNEL_quantise_blocks, BLOCK_THREADS);
     if (sweep->in_blocks)
-        return launch_indexed(call, sweep, KERNEL_dequantise_blocks, DEQUANTISED_BLOCKS);
+        return launch_dequantise(call, sweep);
     if (sweep->shape[COLUMN] > STRIP && sweep->rank < OPS_MAX_RANK && transposes(sweep))
         return launch_transpose(call, sweep);
     const bool has_codes =

@@ -59,43 +59,29 @@ static void describe(struct product_arguments *arguments, const struct product *
     opsi_cuda_encode_epilogue(arguments, map);
 }
 
-static int64_t warps_for_outputs(const struct product_arguments *arguments, const struct kernel_info *kernel)
-{
-    return divide_up(smaller(smaller(arguments->m, kernel->rows), RESIDENT_ROW_STEP) * kernel->columns, WARP);
-}
-
-/* Where a block has more of k than its warps hold, they go round again. Fewer warps put more blocks on a
- * multiprocessor, which pays until the whole grid is there at once. Kernels for one row have room anyway. */
-static struct launch shape_resident(const struct gpu *gpu, const struct product_arguments *arguments,
-                                    enum kernel id)
-{
-    enum { MIN_WARPS = 4 };
-    const struct kernel_info *kernel = &opsi_cuda_kernels[id];
-    const int64_t tiles = divide_up(arguments->n, kernel->columns);
-    const int64_t bands = divide_up(arguments->m, kernel->rows);
-    const int64_t wave = (int64_t)gpu->multiprocessors * MAX_RESIDENT_WARPS;
-    const int64_t for_one_wave = larger(MIN_WARPS, wave / (tiles * bands));
-    const int64_t most = kernel->rows == 1 ? MAX_RESIDENT_WARPS : smaller(MAX_RESIDENT_WARPS, for_one_wave);
-    const int64_t shares = divide_up(arguments->k, kernel->depth);
-    const int64_t warps =
-        larger(divide_up(shares, divide_up(shares, most)), warps_for_outputs(arguments, kernel));
-    return (struct launch){id, tiles, bands, warps * WARP, 0};
-}
-
 static struct launch shape_quantised(const struct gpu *gpu, struct product_arguments *arguments,
                                      enum kernel id)
 {
-    enum { MIN_WARPS = 4, WAVE_WARPS = 24 };
     const struct kernel_info *kernel = &opsi_cuda_kernels[id];
     const int64_t bands = divide_up(arguments->m, kernel->rows);
     const int64_t blocks = bands * divide_up(arguments->n, kernel->columns);
     const int64_t slabs = divide_up(arguments->k, kernel->depth);
-    const int64_t for_one_wave = larger(MIN_WARPS, (int64_t)gpu->multiprocessors * WAVE_WARPS / blocks);
-    const int64_t turns = divide_up(slabs, smaller(MAX_QUANTISED_WARPS, for_one_wave));
-    int64_t warps = larger(divide_up(slabs, turns), warps_for_outputs(arguments, kernel));
     const int64_t slab_bytes = kernel->columns * (bytes_of(kernel->b_type, kernel->depth) | CHUNK);
+    const bool one_wave = blocks <= 2 * (int64_t)gpu->multiprocessors;
+    const bool in_terms = kernel->a_type == OPS_F32;
+    /* Over several waves, smaller blocks even out the kernels that have the most arithmetic for each byte. */
+    const int64_t most = one_wave                                                ? MAX_QUANTISED_WARPS
+                         : in_terms                                              ? 4
+                         : kernel->b_type == OPS_Q4_0 && kernel->rows < FEW_ROWS ? 6
+                                                                                 : MAX_QUANTISED_WARPS;
+    const int64_t turns = divide_up(slabs, most);
+    /* Idle warps keep the blocks of a small grid from crowding on a few multiprocessors. */
+    const int64_t warps = one_wave && turns == 1
+                              ? most
+                              : larger(divide_up(slabs, turns), warps_for_outputs(arguments->m, kernel));
     arguments->row_tiles = divisor_of(bands);
-    arguments->stages = gpu->code_architecture >= AMPERE && turns > 1 ? 2 : 1;
+    /* Where many warps share a multiprocessor, they hide the latency that a second stage would. */
+    arguments->stages = gpu->code_architecture >= AMPERE && turns > 1 && (one_wave || in_terms) ? 2 : 1;
     return (struct launch){id, blocks, 1, warps * WARP, warps * arguments->stages * slab_bytes};
 }
 
@@ -156,12 +142,14 @@ static struct launch shape_tiled(const struct gpu *gpu, struct product_arguments
     share_columns(gpu, arguments, kernel, batches * arguments->row_tiles.value);
 
     const int64_t sum_size = dtype_size(kernel->a_type == OPS_F64 ? OPS_F64 : OPS_F32);
-    return (struct launch){.kernel = id,
-                           .blocks = batches * arguments->row_tiles.value * arguments->column_tiles.value,
-                           .block_rows = 1,
-                           .threads = BLOCK_THREADS,
-                           .shared_bytes = larger(arguments->stages * stage_bytes,
-                                                  teams * kernel->rows * kernel->columns * sum_size)};
+    const int64_t blocks = batches * arguments->row_tiles.value * arguments->column_tiles.value;
+    int64_t bytes =
+        larger(arguments->stages * stage_bytes, teams * kernel->rows * kernel->columns * sum_size);
+    /* Blocks that start early would pair up on the multiprocessors that are free first, and leave others
+     * idle. */
+    if (!narrow && blocks <= gpu->multiprocessors)
+        bytes = larger(bytes, gpu->shared_per_multiprocessor / 2 + CHUNK);
+    return (struct launch){id, blocks, 1, BLOCK_THREADS, bytes};
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the work */
@@ -181,10 +169,10 @@ ops_status opsi_cuda_run_kernel(const struct call *call, const struct product *p
 
     struct product_arguments arguments;
     describe(&arguments, product, kernel);
+    if (kernel->module == MODULE_RESIDENT)
+        return opsi_cuda_launch_resident(call, &arguments, id);
     struct launch launch;
-    if (kernel->module == MODULE_RESIDENT) {
-        launch = shape_resident(call->gpu, &arguments, id);
-    } else if (kernel->module == MODULE_QUANTISED) {
+    if (kernel->module == MODULE_QUANTISED) {
         arguments.b.grain = (uint8_t)grain_of(product);
         launch = shape_quantised(call->gpu, &arguments, id);
     } else {

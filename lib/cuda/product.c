@@ -3,12 +3,15 @@
 
 /* Counts of blocks and bytes are per multiprocessor. */
 enum {
-    RESIDENT_WAVE = 2,        /* blocks of the tensor-core kernels that are there at once */
+    RESIDENT_WAVE = 4,        /* the smallest blocks of the tensor-core kernels that are there at once */
     MOST_RESIDENT_BLOCKS = 6, /* with more, reading b once for each band of rows costs more than tiling */
     REREAD_BYTES = 96 << 10,  /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
-    LONELY_BLOCK = 1 << 17,   /* weights in one block, past which idle multiprocessors should have split k */
-    NARROW_OVERHEAD = 600,    /* what a wave of narrow blocks costs besides its k, in steps of k */
-    SHORT_RUN = 3000          /* such steps that end within cuBLAS's fixed cost */
+    SCALAR_REREAD = 1 << 20,  /* the same without tensor cores, where cuBLAS is slow */
+    BUSY_ROW = 16 << 10, /* weights with which one row is worth tensor cores, for the registers they save */
+    DECODED_ROWS = 128,  /* past which cuBLAS in f32 beats three terms of bf16 on quantised weights */
+    LONELY_BLOCK = 1 << 17, /* weights in one block, past which idle multiprocessors should have split k */
+    NARROW_OVERHEAD = 600,  /* what a wave of narrow blocks costs besides its k, in steps of k */
+    SHORT_RUN = 3000        /* such steps that end within cuBLAS's fixed cost */
 };
 
 /* The types that the factors have in shared memory or registers. */
@@ -54,9 +57,50 @@ static enum kernel find_kernel(enum module module, struct types types, int64_t r
 static bool can_be_resident(const struct product *product, struct types types)
 {
     const struct map *map = &product->map;
+    const struct program *program = map->program;
     return batch_count(map) == 1 && product->k > 0 && product->k < INDEX_LIMIT / 8 &&
-           map->shape[COLUMN] < INDEX_LIMIT && product->k * dtype_size(types.b) % CHUNK == 0 &&
-           product->a.dtype == types.a && in_chunks(&product->a, 2, COLUMN) && in_chunks(&product->b, 2, ROW);
+           map->shape[COLUMN] < INDEX_LIMIT && product->a.dtype == types.a &&
+           product->a.stride[COLUMN] == 1 && product->b.stride[ROW] == 1 &&
+           (!program || (program->length <= BRIEF_STEPS && program->constant_count <= BRIEF_CONSTANTS));
+}
+
+/* Whether the grid, with a warp for each share of k, takes no more than so many warps of a multiprocessor. */
+static bool fits_in_warps(const struct gpu *gpu, const struct product *product, enum kernel id, int64_t warps)
+{
+    const int64_t shares = divide_up(product->k, opsi_cuda_kernels[id].depth);
+    return tile_count(&product->map, id) <= warps * gpu->multiprocessors / shares;
+}
+
+/* KERNEL_COUNT if none suits. */
+static enum kernel pick_resident(const struct gpu *gpu, const struct product *product, struct types types)
+{
+    const struct map *map = &product->map;
+    const int64_t m = map->shape[ROW];
+    const bool halves = dtype_size(types.a) == 2;
+    const bool chunked = product->k * dtype_size(types.b) % CHUNK == 0 && in_chunks(&product->a, 2, COLUMN) &&
+                         in_chunks(&product->b, 2, ROW);
+    if (!chunked) {
+        const enum kernel loose = types.a == OPS_F16 ? KERNEL_resident_f16_loose : KERNEL_resident_bf16_loose;
+        return halves && m <= FEW_ROWS ? loose : KERNEL_COUNT;
+    }
+    const enum kernel kernel = find_kernel(MODULE_RESIDENT, types, m);
+    const enum kernel half_tile = find_kernel(MODULE_RESIDENT, types, FEW_ROWS / 2);
+    if (m == 1) {
+        const bool busy = halves && product->k * FEW_ROWS <= LONELY_BLOCK &&
+                          map->shape[COLUMN] * product->k > (int64_t)BUSY_ROW * gpu->multiprocessors;
+        return busy && fits_in_warps(gpu, product, half_tile, MAX_RESIDENT_WARPS / 2) ? half_tile : kernel;
+    }
+    /* Half the columns share a small layer out more evenly. */
+    if (kernel == KERNEL_resident_f32_4x8 && m <= 4 &&
+        2 * tile_count(map, kernel) <= 3 * (int64_t)gpu->multiprocessors)
+        return KERNEL_resident_f32_4x4;
+    /* Shorter bands end sooner, as long as the next layer finds room beside them. */
+    if (m <= FEW_ROWS && (tile_count(map, half_tile) <= gpu->multiprocessors ||
+                          fits_in_warps(gpu, product, half_tile, MAX_RESIDENT_WARPS / 3)))
+        return half_tile;
+    const bool few_bands = m <= opsi_cuda_kernels[kernel].rows ||
+                           tile_count(map, kernel) <= MOST_RESIDENT_BLOCKS * gpu->multiprocessors;
+    return few_bands ? kernel : KERNEL_COUNT;
 }
 
 static bool can_decode_in_slabs(const struct gpu *gpu, const struct product *product)
@@ -80,6 +124,24 @@ static enum kernel pick_ordered(const struct gpu *gpu, const struct product *pro
     return few_columns ? KERNEL_ordered_f32_4x8 : kernel;
 }
 
+/* The time that an f32 tile takes, in steps of k of an ordered one. Wider tiles do more with each load. */
+static double f32_time(const struct gpu *gpu, const struct product *product, enum kernel id)
+{
+    const double k = (double)product->k;
+    const double waves = (double)divide_up(tile_count(&product->map, id), gpu->multiprocessors);
+    switch (id) {
+    case KERNEL_wide_f32: return waves * 20 * (k + 96);
+    case KERNEL_wide_f32_64x64: return waves * 6 * (k + 64);
+    default: return waves * (double)larger(product->k, 4 * ORDERED_RUN); /* a short k leaves warps idle */
+    }
+}
+
+static enum kernel quicker_f32(const struct gpu *gpu, const struct product *product, enum kernel one,
+                               enum kernel other)
+{
+    return f32_time(gpu, product, one) <= f32_time(gpu, product, other) ? one : other;
+}
+
 static enum kernel pick_kernel(const struct gpu *gpu, const struct product *product)
 {
     const struct map *map = &product->map;
@@ -92,22 +154,21 @@ static enum kernel pick_kernel(const struct gpu *gpu, const struct product *prod
     if (quantised && !reproducible && can_decode_in_slabs(gpu, product))
         return find_kernel(MODULE_QUANTISED, (struct types){product->a.dtype, product->b.dtype}, m);
     const bool ordered = quantised || reproducible || map->wide;
-    if (!ordered && can_be_resident(product, types)) {
-        const enum kernel resident = find_kernel(MODULE_RESIDENT, types, m);
-        /* Shorter bands end sooner, as long as each gets a multiprocessor to itself. */
-        const enum kernel shorter = find_kernel(MODULE_RESIDENT, types, smaller(m, FEW_ROWS / 2));
-        if (m <= FEW_ROWS && tile_count(map, shorter) <= gpu->multiprocessors)
-            return shorter;
-        if (m <= opsi_cuda_kernels[resident].rows ||
-            tile_count(map, resident) <= MOST_RESIDENT_BLOCKS * gpu->multiprocessors)
-            return resident;
-    }
+    const enum kernel resident =
+        !ordered && can_be_resident(product, types) ? pick_resident(gpu, product, types) : KERNEL_COUNT;
+    if (resident != KERNEL_COUNT)
+        return resident;
+
+    const enum kernel narrow =
+        ordered ? pick_ordered(gpu, product, types) : find_kernel(MODULE_NARROW, types, m);
+    const enum kernel widest = find_kernel(MODULE_WIDE, (struct types){types.a, types.a}, 0);
+    const enum kernel wide =
+        types.a == OPS_F32 ? quicker_f32(gpu, product, widest, KERNEL_wide_f32_64x64) : widest;
+    if (ordered && types.b == OPS_F32 && m > 2 * FEW_ROWS)
+        return quicker_f32(gpu, product, narrow, wide);
     /* A wide tile needs rows to fill it, and enough tiles to occupy a fair part of the GPU. */
-    const enum kernel wide = find_kernel(MODULE_WIDE, (struct types){types.a, types.a}, 0);
     const int64_t most_narrow = FEW_ROWS * (dtype_size(types.a) == 2 ? 2 : 4);
-    if (m <= most_narrow || 4 * tile_count(map, wide) < gpu->multiprocessors)
-        return ordered ? pick_ordered(gpu, product, types) : find_kernel(MODULE_NARROW, types, m);
-    return wide;
+    return m <= most_narrow || 4 * tile_count(map, widest) < gpu->multiprocessors ? narrow : wide;
 }
 
 static bool resident_beats_vendor(const struct gpu *gpu, const struct product *product, enum kernel id)
@@ -116,15 +177,19 @@ static bool resident_beats_vendor(const struct gpu *gpu, const struct product *p
     const struct kernel_info *kernel = &opsi_cuda_kernels[id];
     const int64_t blocks = tile_count(map, id);
     const int64_t block_bytes = kernel->columns * product->k * dtype_size(kernel->b_type);
-    const bool one_wave = blocks <= RESIDENT_WAVE * gpu->multiprocessors;
     if (2 * blocks < gpu->multiprocessors && kernel->columns * product->k > LONELY_BLOCK)
         return false;
-    if (kernel->rows < FEW_ROWS) /* and so within the bounds that pick_kernel has set */
-        return true;
+    const int64_t per_multiprocessor = divide_up(blocks, gpu->multiprocessors);
+    const int64_t reread = blocks * block_bytes / gpu->multiprocessors;
+    if (id == KERNEL_resident_f16_loose || id == KERNEL_resident_bf16_loose)
+        return map->shape[ROW] <= FEW_ROWS / 2 || reread <= REREAD_BYTES;
+    if (kernel->rows < FEW_ROWS)
+        return map->shape[ROW] <= FEW_ROWS || reread <= SCALAR_REREAD;
     if (map->shape[ROW] > FEW_ROWS)
-        return one_wave && blocks * block_bytes <= (int64_t)REREAD_BYTES * gpu->multiprocessors;
-    /* Over several waves cuBLAS is a little ahead, but only where it needs no second pass. */
-    return one_wave || map->program || map->shape[COLUMN] * dtype_size(kernel->b_type) % CHUNK != 0;
+        return per_multiprocessor <= RESIDENT_WAVE / 2 && reread <= REREAD_BYTES;
+    /* Over several waves cuBLAS is level, but only where it needs no second pass. */
+    return per_multiprocessor <= RESIDENT_WAVE || map->program ||
+           map->shape[COLUMN] * dtype_size(kernel->b_type) % CHUNK != 0;
 }
 
 static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *product, enum kernel id)
@@ -157,7 +222,9 @@ static bool beats_vendor(const struct gpu *gpu, const struct product *product, e
     switch (opsi_cuda_kernels[id].module) {
     case MODULE_RESIDENT: return resident_beats_vendor(gpu, product, id);
     case MODULE_QUANTISED:
-        return !may_decode_to_halves(product) || product->map.shape[ROW] <= ROWS_WORTH_A_COPY;
+        if (may_decode_to_halves(product))
+            return product->map.shape[ROW] <= ROWS_WORTH_A_COPY;
+        return product->a.dtype != OPS_F32 || product->map.shape[ROW] <= DECODED_ROWS;
     case MODULE_NARROW:
     case MODULE_ORDERED: return narrow_beats_vendor(gpu, product, id);
     default: return false;

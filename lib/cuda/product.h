@@ -24,6 +24,16 @@ ops_status opsi_cuda_own_product(const struct call *call, const struct product *
 
 ops_status opsi_cuda_run_kernel(const struct call *call, const struct product *product, enum kernel id);
 
+/* The last step of that, for a resident kernel. */
+ops_status opsi_cuda_launch_resident(const struct call *call, const struct product_arguments *full,
+                                     enum kernel id);
+
+/* Resident and quantised kernels end with a thread for each of these outputs. */
+static inline int64_t warps_for_outputs(int64_t m, const struct kernel_info *kernel)
+{
+    return divide_up(smaller(smaller(m, kernel->rows), RESIDENT_ROW_STEP) * kernel->columns, WARP);
+}
+
 /* Whether a factor is contiguous along an axis, with every such run starting on a chunk. */
 static inline bool in_chunks(const struct operand *factor, int rank, int axis)
 {

@@ -80,7 +80,7 @@ static int64_t staged_bytes(const struct staging *staging, int64_t k)
            (staging->out ? matrix_bytes(sum_type(staging), staging->rows, staging->columns) : 0);
 }
 
-/* Halves the longer side that takes room until a piece fits. */
+/* Cuts the longer side that takes room until a piece fits. Powers of two fill cuBLAS's waves best. */
 static bool fit_pieces(struct staging *staging, int64_t k, int64_t room)
 {
     if (k > INT32_MAX)
@@ -91,7 +91,7 @@ static bool fit_pieces(struct staging *staging, int64_t k, int64_t room)
         int64_t *side = rows > columns ? &staging->rows : &staging->columns;
         if (larger(rows, columns) <= PIECE_STEP)
             return false;
-        *side = round_up(*side / 2, PIECE_STEP);
+        *side = power_of_two_below(*side);
     }
     return true;
 }

@@ -14,7 +14,7 @@ enum {
     STREAM_WARPS = 4,     /* per block, so that a multiprocessor fills up in small steps */
     STREAM_THREADS = STREAM_WARPS * WARP,
     SHORT_SEGMENT = 8 * WARP, /* elements per warp: more spreads the cost of decoding a step, */
-    LONG_SEGMENT = 32 * WARP, /* and fewer ends sooner and wastes less on a short row */
+    LONG_SEGMENT = 16 * WARP, /* and fewer ends sooner and wastes less on a short row */
     MAX_RESIDENT_WARPS = 16,  /* per block */
     MAX_RESIDENT_THREADS = MAX_RESIDENT_WARPS * WARP,
     RESIDENT_ROW_STEP = 8, /* between the outputs of one thread */
@@ -22,8 +22,8 @@ enum {
     SLAB_COLUMNS = 16, /* what a warp takes of quantised weights at a time: one tensor instruction's side, */
     SLAB_BLOCKS = 8,   /* by the fewest blocks that make whole chunks */
     MAX_QUANTISED_WARPS = BLOCK_THREADS / WARP,
-    DEQUANTISED_BLOCKS = 256, /* per block of threads */
-    ORDERED_RUN = 256         /* of k: the length that OPS_REPRODUCIBLE fixes */
+    DEQUANTISED_BLOCKS = 32, /* per warp */
+    ORDERED_RUN = 256        /* of k: the length that OPS_REPRODUCIBLE fixes */
 };
 
 /* Divides a number under 2^31 with a multiply and a shift. */
@@ -120,6 +120,11 @@ struct finish {
     uint32_t scripted : 1;
 };
 
+union scale { /* alpha and beta */
+    float f32[2];
+    double f64[2];
+};
+
 struct product_arguments {
     int64_t m, n, k;
     bool early;     /* b may be read while earlier kernels still run */
@@ -128,14 +133,44 @@ struct product_arguments {
     uint32_t columns, wider_tiles,
         widening; /* the first wider_tiles have widening more columns than the rest */
     struct factor a, b;
-    union {
-        float f32[2];
-        double f64[2];
-    } scale; /* alpha and beta */
+    union scale scale;
     struct finish finish;
     struct axes axes;
     struct view out, in[MAX_INPUTS];
     struct script script;
+};
+
+/* A view with no batch axes. */
+struct plane {
+    char *data;
+    int32_t dtype;
+    int64_t stride[FIRST_BATCH];
+};
+
+/* Bytes that a kernel asks into L2 while earlier ones still run: each warp in turn takes a share. */
+struct lookahead {
+    const char *start;
+    uint32_t bytes, share; /* whole chunks */
+};
+
+/* The resident kernels end sooner than the host can launch them, and a launch with more than 512 bytes of
+ * arguments costs it a fifth more. So they have room only for a short script. */
+enum { BRIEF_STEPS = 12, BRIEF_CONSTANTS = 10, BRIEF_BYTES = 512 };
+
+struct brief_arguments {
+    int64_t m, n, k;
+    bool early;
+    struct finish finish;
+    union scale scale;
+    struct lookahead ahead;
+    struct plane a, b, out, in[MAX_INPUTS];
+    struct {
+        int32_t length, inputs;
+        struct step step[BRIEF_STEPS];
+        struct {
+            float f32[BRIEF_CONSTANTS];
+        } constant;
+    } script;
 };
 
 #endif

@@ -15,10 +15,13 @@
     X(resident_bf16_16x16,    Tensor, BF16, BF16,  16,  16, 128) \
     X(resident_f32_1x4,       Scalar, F32,  F32,    1,   4, 256) \
     X(resident_f32_4x8,       Scalar, F32,  F32,    4,   8, 128) \
+    X(resident_f32_4x4,       Scalar, F32,  F32,    4,   4, 256) \
     X(resident_f32_f16_1x8,   Scalar, F32,  F16,    1,   8, 256) \
     X(resident_f32_f16_4x8,   Scalar, F32,  F16,    4,   8, 256) \
     X(resident_f32_bf16_1x8,  Scalar, F32,  BF16,   1,   8, 256) \
-    X(resident_f32_bf16_4x8,  Scalar, F32,  BF16,   4,   8, 256)
+    X(resident_f32_bf16_4x8,  Scalar, F32,  BF16,   4,   8, 256) \
+    X(resident_f16_loose,     Loose,  F16,  F16,    4,   8, 128) \
+    X(resident_bf16_loose,    Loose,  BF16, BF16,   4,   8, 128)
 
 #define NARROW_KERNELS(X)                                        \
     X(narrow_f16_16x32,       Tensor, F16,  F16,   16,  32,  64) \
@@ -59,6 +62,7 @@
     X(wide_f16,               Tensor, F16,  F16,  128, 128,  64) \
     X(wide_bf16,              Tensor, BF16, BF16, 128, 128,  64) \
     X(wide_f32,               Scalar, F32,  F32,  128, 128,  32) \
+    X(wide_f32_64x64,         Small,  F32,  F32,   64,  64,  32) \
     X(wide_f64,               Scalar, F64,  F64,   64,  64,  16)
 /* clang-format on */
 

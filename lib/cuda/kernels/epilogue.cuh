@@ -6,9 +6,9 @@
 
 /* One thread's N outputs, which lie in one column, ROW_STEP rows apart. The addend and the first extra input
  * (a residual, as a rule) are loaded ahead, so that the finish seldom waits for memory. */
-template <class real, int N, int ROW_STEP> class Outputs
+template <class real, int N, int ROW_STEP, class Arguments = product_arguments> class Outputs
 {
-    const product_arguments &p;
+    const Arguments &p;
     const uint32_t batch;
     const int64_t column;
     int64_t row;
@@ -22,6 +22,11 @@ template <class real, int N, int ROW_STEP> class Outputs
     DEVICE_FN char *address(const view &v) const
     {
         return locate<FIRST_BATCH>(v, p.axes, batch) + row * v.stride[ROW] + column * v.stride[COLUMN];
+    }
+
+    DEVICE_FN char *address(const plane &v) const
+    {
+        return v.data + row * v.stride[ROW] + column * v.stride[COLUMN];
     }
 
     DEVICE_FN void load(const char *from, int64_t stride, int dtype, Raw<real> (&to)[N]) const
@@ -65,7 +70,7 @@ template <class real, int N, int ROW_STEP> class Outputs
 
         DEVICE_FN void fetch(int slot, real (&to)[N]) const
         {
-            const product_arguments &p = outputs.p;
+            const Arguments &p = outputs.p;
             if (slot == 1 && outputs.form.extra_type != 0) {
                 UNROLL
                 for (int i = 0; i < N; i++)
@@ -75,7 +80,7 @@ template <class real, int N, int ROW_STEP> class Outputs
                 for (int i = 0; i < N; i++)
                     to[i] = x0[i];
             } else if (slot < p.script.inputs) {
-                const view &in = p.in[slot];
+                const auto &in = p.in[slot];
                 Raw<real> raw[N];
                 outputs.load(outputs.address(in), in.stride[ROW], in.dtype, raw);
                 UNROLL
@@ -94,7 +99,7 @@ template <class real, int N, int ROW_STEP> class Outputs
 
   public:
     /* Touches no operand. */
-    DEVICE_FN Outputs(const product_arguments &p, uint32_t batch, int64_t row, int64_t column, int rows)
+    DEVICE_FN Outputs(const Arguments &p, uint32_t batch, int64_t row, int64_t column, int rows)
         : p(p), batch(batch), column(column), row(row), rows(rows)
     {
     }

@@ -42,7 +42,7 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
     case OP_ABS: EACH(fabs(x[i]));
     case OP_SQUARE: EACH(x[i] * x[i]);
     case OP_SQRT: EACH(sqrt(x[i]));
-    case OP_RSQRT: EACH(1 / sqrt(x[i]));
+    case OP_RSQRT: EACH(P::math_rsqrt(x[i]));
     case OP_FLOOR: EACH(floor(x[i]));
     case OP_CEIL: EACH(ceil(x[i]));
     case OP_RELU: EACH(P::math_relu(x[i]));
@@ -64,8 +64,8 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
 
 #undef EACH
 
-template <class real, int N, class Slots>
-DEVICE_FN void fetch(const script &code, const Slots &slots, int slot, const real (&accumulator)[N],
+template <class real, int N, class Script, class Slots>
+DEVICE_FN void fetch(const Script &code, const Slots &slots, int slot, const real (&accumulator)[N],
                      real (&to)[N])
 {
     if (slot < CONSTANT_SLOT) {
@@ -75,8 +75,11 @@ DEVICE_FN void fetch(const script &code, const Slots &slots, int slot, const rea
         for (int i = 0; i < N; i++)
             to[i] = accumulator[i];
     } else {
-        const int at = slot - CONSTANT_SLOT;
-        const real constant = sizeof(real) == 4 ? code.constant.f32[at] : (real)code.constant.f64[at];
+        real constant;
+        if constexpr (sizeof(real) == 4)
+            constant = code.constant.f32[slot - CONSTANT_SLOT];
+        else
+            constant = code.constant.f64[slot - CONSTANT_SLOT];
         UNROLL
         for (int i = 0; i < N; i++)
             to[i] = constant;
@@ -85,8 +88,8 @@ DEVICE_FN void fetch(const script &code, const Slots &slots, int slot, const rea
 
 /* x is the accumulator. Slots says where inputs and temporaries live: it has fetch(slot, to), save(slot,
  * from). */
-template <Repertoire HAS, class real, int N, class Slots>
-DEVICE_FN void evaluate(const script &code, const Slots &slots, real (&x)[N])
+template <Repertoire HAS, class real, int N, class Script, class Slots>
+DEVICE_FN void evaluate(const Script &code, const Slots &slots, real (&x)[N])
 {
 #pragma unroll 1
     for (int at = 0; at < code.length; at++) {

@@ -24,6 +24,11 @@ template <class real> struct Piecewise {
     /* clang-format on */
 
 #include "math/piecewise.h"
+
+    VECTOR_FN vec math_rsqrt(vec x)
+    {
+        return 1 / sqrt(x);
+    }
 };
 
 struct Fitted : Piecewise<float> {
@@ -83,6 +88,16 @@ struct Quick : Fitted {
     VECTOR_FN vec math_gelu_tanh(vec x)
     {
         return math_gated(x, math_sigmoid(x * fmaf(x * x, 0.0713548163F, 1.59576912F)));
+    }
+
+    VECTOR_FN vec math_exp(vec x)
+    {
+        return expf(x);
+    }
+
+    VECTOR_FN vec math_rsqrt(vec x)
+    {
+        return rsqrtf(x);
     }
 
     VECTOR_FN vec math_tanh(vec x)

@@ -50,6 +50,15 @@ DEVICE_FN void prefetch(const void *global)
 #endif
 }
 
+/* The same for whole chunks, with one instruction from one lane. */
+DEVICE_FN void prefetch(const void *global, uint32_t bytes)
+{
+#if __CUDA_ARCH__ >= 900
+    if (lane_index() == 0)
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
+#endif
+}
+
 /* Has an address computed here, which before the wait is free, rather than where it is used. */
 template <class T> DEVICE_FN void settle(T *&global)
 {

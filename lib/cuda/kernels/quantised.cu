@@ -65,15 +65,23 @@ template <int B> class Slab
     {
         using Pair = std::conditional_t<HALF == OPS_F16, __half2, __nv_bfloat162>;
         constexpr uint32_t POWER = HALF == OPS_F16 ? 0x64006400 : 0x43004300;
-        const int first = lane_index() % 4 * 8, shift = B == OPS_Q4_0 ? first / 16 * 4 : 0;
-        const uint32_t *words = (const uint32_t *)(slab + column * PITCH + first % CODE_BYTES<B>);
+        const int first = lane_index() % 4 * 8, start = block * BLOCK + SCALE_BYTES<B>;
+        const uint32_t *words = (const uint32_t *)(slab + column * PITCH + first % CODE_BYTES<B>)+start / 4;
         uint32_t pair[4];
         UNROLL
         for (int i = 0; i < 4; i++) {
-            const int at = (block * BLOCK + SCALE_BYTES<B>) / 2 + i;
-            const uint32_t set = __byte_perm(words[at / 2] >> shift, POWER, at % 2 ? 0x5352 : 0x5150);
-            const uint32_t raised = set & (B == OPS_Q4_0 ? 0xFF0FFF0F : 0xFF7FFF7F);
-            const uint32_t excess = B == OPS_Q4_0 ? POWER | 0x00080008 : set & 0xFF80FF80;
+            uint32_t raised, excess = POWER | 0x00080008;
+            if constexpr (B == OPS_Q4_0) {
+                /* One shift both aligns the bytes and picks this lane's nibbles. */
+                const uint32_t next = start % 4 != 0 ? words[i / 2 + 1] : 0;
+                const uint32_t bytes = __funnelshift_r(words[i / 2], next, start % 4 * 8 + first / 16 * 4);
+                raised = __byte_perm(bytes & 0x0F0F0F0F, POWER, i % 2 ? 0x5352 : 0x5150);
+            } else {
+                const int at = start % 4 / 2 + i;
+                const uint32_t set = __byte_perm(words[at / 2], POWER, at % 2 ? 0x5352 : 0x5150);
+                raised = set & 0xFF7FFF7F;
+                excess = set & 0xFF80FF80;
+            }
             (Pair &)pair[i] = __hsub2((const Pair &)raised, (const Pair &)excess);
         }
         return {pair[0], pair[1], pair[2], pair[3]};
@@ -188,7 +196,7 @@ template <int A, int B, int ROWS> DEVICE_FN void quantised(const product_argumen
     release_next_kernel();
     const Slab<B> weights(p, first_column);
     QuantisedWarp<A, B, ROWS> warp(p, first_row);
-    Totals<ROWS, SLAB_COLUMNS, MAX_QUANTISED_WARPS> totals(p, first_row, first_column);
+    Totals<ROWS, SLAB_COLUMNS, MAX_QUANTISED_WARPS, product_arguments> totals(p, first_row, first_column);
     if (!p.early)
         await_earlier_kernels();
 #pragma unroll 1

@@ -2,20 +2,31 @@
  *
  * A block takes a few columns, its warps side by side along k, and loads their weights while earlier kernels
  * still run. For most layers, what is left after the wait has no loop: one round of loads from a, the
- * arithmetic, one barrier, the store. Both factors are contiguous along k, in whole, aligned chunks. */
+ * arithmetic, one barrier, the store. Both factors are contiguous along k. */
 #include "cuda/kernels/catalog.h"
 #include "cuda/kernels/totals.cuh"
 
+DEVICE_FN void load_once(uint4 &to, const char *from)
+{
+    to = stream_chunk(from);
+}
+
+/* Through L1, which holds the sector that the next load shares with this one. */
+DEVICE_FN void load_once(uint16_t &to, const char *from)
+{
+    asm volatile("ld.global.u16 %0, [%1];" : "=h"(to) : "l"(from) : "memory");
+}
+
 /* A lane's share of a factor: COUNT chunks, STEP bytes apart, from each of LINES lines. What is absent is
  * zero. */
-template <int DTYPE, int LINES, int LINE_STEP, int COUNT, int STEP> struct Share {
+template <int DTYPE, int LINES, int LINE_STEP, int COUNT, int STEP, class Piece = uint4> struct Share {
     static constexpr int CHUNKS = LINES * COUNT;
     const char *start;
     int64_t pitch;
     int lines_left, bytes_left;
-    uint4 chunk[LINES][COUNT] = {};
+    Piece chunk[LINES][COUNT] = {};
 
-    DEVICE_FN Share(const view &v, int line, int lines, int first_k, int k)
+    DEVICE_FN Share(const plane &v, int line, int lines, int first_k, int k)
         : start(v.data + line * v.stride[NEXT_LINE] + first_k * SIZE<DTYPE>),
           pitch(LINE_STEP * v.stride[NEXT_LINE]), lines_left(lines - line),
           bytes_left((k - first_k) * SIZE<DTYPE>)
@@ -39,12 +50,12 @@ template <int DTYPE, int LINES, int LINE_STEP, int COUNT, int STEP> struct Share
     /* Activations go through L1, where the multiprocessor's other blocks find them. */
     DEVICE_FN void load()
     {
-        each([](uint4 &to, const char *from) { to = *(const uint4 *)from; });
+        each([](Piece &to, const char *from) { to = *(const Piece *)from; });
     }
 
     DEVICE_FN void stream()
     {
-        each([](uint4 &to, const char *from) { to = stream_chunk(from); });
+        each([](Piece &to, const char *from) { load_once(to, from); });
     }
 
     DEVICE_FN void advance(int k)
@@ -53,7 +64,7 @@ template <int DTYPE, int LINES, int LINE_STEP, int COUNT, int STEP> struct Share
         bytes_left -= k * SIZE<DTYPE>;
         UNROLL
         for (int i = 0; i < CHUNKS; i++)
-            chunk[i / COUNT][i % COUNT] = uint4{};
+            chunk[i / COUNT][i % COUNT] = Piece{};
     }
 };
 
@@ -67,9 +78,9 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct TensorWarp {
     Share<B, 2, 8, COUNT, 4 * CHUNK> b;
     float sum[GROUPS][CHAINS][4] = {};
 
-    DEVICE_FN TensorWarp(const product_arguments &p, int row, int column, int k)
-        : a(p.a.view, row + lane_index() / 4, p.m, k + lane_index() % 4 * 8, p.k),
-          b(p.b.view, column + lane_index() / 4, p.n, k + lane_index() % 4 * 8, p.k)
+    DEVICE_FN TensorWarp(const brief_arguments &p, int row, int column, int k)
+        : a(p.a, row + lane_index() / 4, p.m, k + lane_index() % 4 * 8, p.k),
+          b(p.b, column + lane_index() / 4, p.n, k + lane_index() % 4 * 8, p.k)
     {
     }
 
@@ -116,6 +127,14 @@ template <int N, int DISTANCE = WARP / 2> DEVICE_FN float sum_over_warp(const fl
     }
 }
 
+/* Ends a warp whose lanes each have a partial sum of every output. */
+template <int N, class Put> DEVICE_FN void hand_over_lanes(const float (&sum)[N], Put put)
+{
+    const float total = sum_over_warp(sum);
+    if (lane_index() % (WARP / N) == 0)
+        put(lane_index() / (WARP / N), total);
+}
+
 /* For one row, and for f32. Each lane has the same run of k from every row and column. */
 template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
     static constexpr int RUN = DEPTH / WARP, PER_A = CHUNK / SIZE<A>, PER_B = CHUNK / SIZE<B>;
@@ -126,9 +145,8 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
     Share<B, COLUMNS, 1, RUN / PER_B, STEP> b;
     float sum[ROWS * COLUMNS] = {};
 
-    DEVICE_FN ScalarWarp(const product_arguments &p, int row, int column, int k)
-        : a(p.a.view, row, p.m, k + lane_index() * PER_B, p.k),
-          b(p.b.view, column, p.n, k + lane_index() * PER_B, p.k)
+    DEVICE_FN ScalarWarp(const brief_arguments &p, int row, int column, int k)
+        : a(p.a, row, p.m, k + lane_index() * PER_B, p.k), b(p.b, column, p.n, k + lane_index() * PER_B, p.k)
     {
     }
 
@@ -145,14 +163,48 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
 
     template <class Put> DEVICE_FN void hand_over(Put put) const
     {
-        constexpr int COPIES = WARP / (ROWS * COLUMNS);
-        const float total = sum_over_warp(sum);
-        if (lane_index() % COPIES == 0)
-            put(lane_index() / COPIES, total);
+        hand_over_lanes(sum, put);
     }
 };
 
-template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(const product_arguments &p)
+/* For 16-bit factors whose lines are not whole, aligned chunks: a lane loads single elements, a warp apart.
+ */
+template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct LooseWarp {
+    static constexpr int RUN = DEPTH / WARP, STEP = WARP * sizeof(uint16_t);
+    Share<A, ROWS, 1, RUN, STEP, uint16_t> a;
+    Share<B, COLUMNS, 1, RUN, STEP, uint16_t> b;
+    float sum[ROWS * COLUMNS] = {};
+
+    DEVICE_FN LooseWarp(const brief_arguments &p, int row, int column, int k)
+        : a(p.a, row, p.m, k + lane_index(), p.k), b(p.b, column, p.n, k + lane_index(), p.k)
+    {
+    }
+
+    DEVICE_FN void accumulate()
+    {
+        UNROLL
+        for (int i = 0; i < RUN * ROWS * COLUMNS; i++) {
+            const int k = i / (ROWS * COLUMNS), at = i % (ROWS * COLUMNS);
+            sum[at] = fmaf(widen((uint32_t)a.chunk[at / COLUMNS][k], A),
+                           widen((uint32_t)b.chunk[at % COLUMNS][k], B), sum[at]);
+        }
+    }
+
+    template <class Put> DEVICE_FN void hand_over(Put put) const
+    {
+        hand_over_lanes(sum, put);
+    }
+};
+
+DEVICE_FN void look_ahead(const lookahead &ahead)
+{
+    const uint32_t block = blockIdx.y * gridDim.x + blockIdx.x;
+    const uint64_t first = ((uint64_t)block * (blockDim.x / WARP) + warp_index()) * ahead.share;
+    if (first < ahead.bytes)
+        prefetch(ahead.start + first, min(ahead.share, ahead.bytes - (uint32_t)first));
+}
+
+template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(const brief_arguments &p)
 {
     const int first_row = blockIdx.y * ROWS, first_column = blockIdx.x * COLUMNS;
     const int round = blockDim.x / WARP * DEPTH;
@@ -161,7 +213,8 @@ template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(
     Warp warp(p, first_row, first_column, warp_index() * DEPTH);
     if (p.early)
         warp.b.stream();
-    Totals<ROWS, COLUMNS, MAX_RESIDENT_WARPS> totals(p, first_row, first_column);
+    look_ahead(p.ahead);
+    Totals<ROWS, COLUMNS, MAX_RESIDENT_WARPS, brief_arguments> totals(p, first_row, first_column);
 
     await_earlier_kernels();
     warp.a.load();
@@ -182,10 +235,10 @@ template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void resident(
 }
 
 /* The kernels for one row are held to 64 registers, so that two full blocks share a multiprocessor. */
-#define DEFINE(name, engine, a, b, rows, columns, depth)                                              \
-    KERNEL(MAX_RESIDENT_THREADS, rows == 1 ? 2 : 1) name(const __grid_constant__ product_arguments p) \
-    {                                                                                                 \
-        resident<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, rows, columns, depth>(p);      \
+#define DEFINE(name, engine, a, b, rows, columns, depth)                                            \
+    KERNEL(MAX_RESIDENT_THREADS, rows == 1 ? 2 : 1) name(const __grid_constant__ brief_arguments p) \
+    {                                                                                               \
+        resident<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, rows, columns, depth>(p);    \
     }
 
 RESIDENT_KERNELS(DEFINE)

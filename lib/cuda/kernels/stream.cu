@@ -149,7 +149,7 @@ KERNEL(STREAM_THREADS, 8) stream_short(const __grid_constant__ map_arguments p)
     stream<SHORT_SEGMENT, QUICK>(p);
 }
 
-KERNEL(STREAM_THREADS, 4) stream_long(const __grid_constant__ map_arguments p)
+KERNEL(STREAM_THREADS, 6) stream_long(const __grid_constant__ map_arguments p)
 {
     stream<LONG_SEGMENT, QUICK>(p);
 }

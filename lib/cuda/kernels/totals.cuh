@@ -3,10 +3,10 @@
 
 #include "cuda/kernels/epilogue.cuh"
 
-template <int ROWS, int COLUMNS, int MOST_WARPS> class Totals
+template <int ROWS, int COLUMNS, int MOST_WARPS, class Arguments> class Totals
 {
     static constexpr int N = (ROWS + RESIDENT_ROW_STEP - 1) / RESIDENT_ROW_STEP, FOURS = MOST_WARPS / 4;
-    using Results = Outputs<float, N, RESIDENT_ROW_STEP>;
+    using Results = Outputs<float, N, RESIDENT_ROW_STEP, Arguments>;
     Results results;
 
     /* An output's partial sums, one from each warp; the padding spreads the outputs over the banks. */
@@ -21,7 +21,7 @@ template <int ROWS, int COLUMNS, int MOST_WARPS> class Totals
         return partials(threadIdx.x + i / FOURS * RESIDENT_ROW_STEP * COLUMNS)[i % FOURS];
     }
 
-    DEVICE_FN static Results results_of(const product_arguments &p, int first_row, int first_column)
+    DEVICE_FN static Results results_of(const Arguments &p, int first_row, int first_column)
     {
         const int row = threadIdx.x / COLUMNS, column = first_column + threadIdx.x % COLUMNS;
         const int rows = row < RESIDENT_ROW_STEP && column < p.n ? within(first_row, p.m, ROWS) - row : 0;
@@ -30,7 +30,7 @@ template <int ROWS, int COLUMNS, int MOST_WARPS> class Totals
 
   public:
     /* Touches no operand, so it can come before the wait. */
-    DEVICE_FN Totals(const product_arguments &p, int first_row, int first_column)
+    DEVICE_FN Totals(const Arguments &p, int first_row, int first_column)
         : results(results_of(p, first_row, first_column))
     {
         results.prepare();
