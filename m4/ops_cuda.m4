@@ -16,7 +16,11 @@ for ops_arch in `echo "$ops_cuda_arch" | tr ',;' '  '`; do
   AS_IF([test $ops_arch -gt $ops_newest], [ops_newest=$ops_arch])
 done
 AS_IF([test $ops_newest = 0], [AC_MSG_ERROR([--with-cuda-arch names no architecture])])
-CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$ops_newest,code=compute_$ops_newest"
+# No later GPU can be fitted to an Orin, and with CUDA 12 the PTX is over half of the library.
+ops_cuda_later=
+AS_IF([test "$ops_cuda_targets" != " sm_87"],
+  [CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$ops_newest,code=compute_$ops_newest"
+   ops_cuda_later=" and later"])
 ])
 
 # Sets ops_cuda_missing to what stands in the way, if anything does.
@@ -75,7 +79,7 @@ AS_IF([test "$with_cuda" = no], [ops_cuda_missing="not asked for"],
 
 AS_IF([test -z "$ops_cuda_missing"],
   [ops_cuda=yes
-   ops_cuda_summary="$NVCC, for$ops_cuda_targets and later"
+   ops_cuda_summary="$NVCC, for$ops_cuda_targets$ops_cuda_later"
    AC_DEFINE([HAVE_CUDA], [1], [Define to build the CUDA backend.])],
   [ops_cuda=no
    ops_cuda_summary="no ($ops_cuda_missing)"])
