@@ -59,6 +59,19 @@ static void describe(struct product_arguments *arguments, const struct product *
     opsi_cuda_encode_epilogue(arguments, map);
 }
 
+/* Smaller blocks even out the quantised kernels that have the most arithmetic for each byte. Best of all is a
+ * size at which the whole grid is there at once. */
+static int64_t warps_in_large_grid(const struct gpu *gpu, const struct kernel_info *kernel, int64_t blocks)
+{
+    enum { WAVE_WARPS = 24, FEWEST = 3, USUAL = 6, FOR_TERMS = 4 };
+    if (kernel->a_type == OPS_F32)
+        return FOR_TERMS;
+    if (kernel->b_type != OPS_Q4_0 || kernel->rows == FEW_ROWS)
+        return MAX_QUANTISED_WARPS;
+    const int64_t for_one_wave = (int64_t)gpu->multiprocessors * WAVE_WARPS / blocks;
+    return for_one_wave >= FEWEST ? smaller(for_one_wave, USUAL) : USUAL;
+}
+
 static struct launch shape_quantised(const struct gpu *gpu, struct product_arguments *arguments,
                                      enum kernel id)
 {
@@ -69,11 +82,7 @@ static struct launch shape_quantised(const struct gpu *gpu, struct product_argum
     const int64_t slab_bytes = kernel->columns * (bytes_of(kernel->b_type, kernel->depth) | CHUNK);
     const bool one_wave = blocks <= 2 * (int64_t)gpu->multiprocessors;
     const bool in_terms = kernel->a_type == OPS_F32;
-    /* Over several waves, smaller blocks even out the kernels that have the most arithmetic for each byte. */
-    const int64_t most = one_wave                                                ? MAX_QUANTISED_WARPS
-                         : in_terms                                              ? 4
-                         : kernel->b_type == OPS_Q4_0 && kernel->rows < FEW_ROWS ? 6
-                                                                                 : MAX_QUANTISED_WARPS;
+    const int64_t most = one_wave ? MAX_QUANTISED_WARPS : warps_in_large_grid(gpu, kernel, blocks);
     const int64_t turns = divide_up(slabs, most);
     /* Idle warps keep the blocks of a small grid from crowding on a few multiprocessors. */
     const int64_t warps = one_wave && turns == 1
