@@ -150,7 +150,7 @@ static void every_ordered_kernel_gives_the_same_bits(void)
     enum { M = 256, N = 8192, K = 8 * 256 + 300 };
     static const int64_t parts[][2] = {{1, N}, {3, 40}, {16, 100}, {37, 33}, {64, N}};
     FOR_EACH_TARGET(t) {
-        if (!sampled())
+        if (!sampled() || !affordable((int64_t)M * N * K))
             continue;
         struct array *const narrow = array_new(OPS_F32, SHAPE(M, N), DENSE, NANS);
         struct array *const wide = array_new(OPS_F32, SHAPE(M, N), DENSE, NANS);

@@ -257,6 +257,8 @@ static void outputs_pass_two_to_the_31_elements(void)
     enum { ODD = 46341, ALIGNED = 46344 };
     FOR_EACH_TARGET(t) {
         void *memory = NULL;
+        if (!affordable((int64_t)ALIGNED * ALIGNED * 64))
+            continue;
         if (ops_alloc(t->ctx.handle, &memory, (size_t)ALIGNED * ALIGNED * 2) != OPS_OK) {
             skip_test("this GPU has less than 4 GiB free");
             continue;

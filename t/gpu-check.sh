@@ -21,7 +21,7 @@ run() {
         '($1 "$2" || echo "not ok - exit status $?") >"$0-$(basename "$2" .t).log" 2>&1' "$logs/$step" "$prefix"
     for program; do
         log=$logs/$step-$(basename "$program" .t).log
-        if grep -Eq '^not ok|^Bail out|\[cuda.*# SKIP' "$log" || ! grep -q '^1\.\.' "$log"; then
+        if grep -v '^ok.*OPS_TEST_LARGEST' "$log" | grep -Eq '^not ok|^Bail out|\[cuda.*# SKIP' || ! grep -q '^1\.\.' "$log"; then
             echo "$step $program: FAILED; see $log"
             grep -v '^ok [^#]*$' "$log" | head -n 20
             failed=1
@@ -31,7 +31,7 @@ run() {
     done
 }
 
-# Some tests make driver calls fail on purpose.
+# Some tests make driver calls fail on purpose. The largest products would take minutes, and are left out.
 sanitizer="compute-sanitizer --error-exitcode 1 --report-api-errors no"
 kernels="t/cuda_kernels.t t/product.t t/quantised.t t/map.t t/traps.t t/reproducible.t"
 
@@ -43,8 +43,11 @@ for step; do
         run test cuda "" t/*.t
         OPS_DEVICE=cuda examples/digits/digits || failed=1
         ;;
-    memcheck) run memcheck cuda "$sanitizer --tool memcheck" $kernels t/functions.t t/cuda_runtime.t t/cuda_chains.t ;;
-    racecheck) run racecheck "cuda own" "$sanitizer --tool racecheck" $kernels ;;
+    memcheck)
+        run memcheck cuda "env OPS_TEST_LARGEST=10000000000 $sanitizer --tool memcheck" \
+            t/cuda_chains.t $kernels t/functions.t t/cuda_runtime.t
+        ;;
+    racecheck) run racecheck "cuda own" "env OPS_TEST_LARGEST=200000000 $sanitizer --tool racecheck" $kernels ;;
     *)
         echo "$0: '$step' is none of test, memcheck and racecheck" >&2
         exit 2
