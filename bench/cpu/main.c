@@ -84,6 +84,13 @@ static bool is_entered(const struct contender *contender, const struct layer *la
     return contender->activations == contender->weights || (layer->m == 1 && layer->cold);
 }
 
+/* Each holds its own cold weights, and together they may take half of the memory. */
+static int most_cold_contenders(void)
+{
+    const int64_t memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    return 1 + (int)(memory / 2 / (COLD_BYTES + COLD_BYTES / 2));
+}
+
 /* In a child, so that this process never holds a library's threads. */
 static void describe_contenders(void)
 {
@@ -128,8 +135,11 @@ int main(int argc, char **argv)
         for (int c = 0; c < COUNT(contenders); c++)
             if (is_entered(&contenders[c], &layer))
                 entered[count++] = contenders[c];
+        const int heat = layer.cold ? most_cold_contenders() : count;
         for (int t = 0; t < counts; t++)
-            race(label, &layer, threads[t], entered, count, names);
+            for (int first = 0; first < count; first += heat)
+                race(label, &layer, threads[t], entered + first, count - first < heat ? count - first : heat,
+                     names);
         layer_free(&layer);
     }
     for (int t = 0; t < counts; t++)
