@@ -11,7 +11,7 @@ block() {
 
 prints() {
     ./libtool --silent --tag=CC --mode=link ${CC:-cc} $CFLAGS $LDFLAGS -std=c99 -Wall -Wextra -Werror \
-        -I"$srcdir/include" -no-install -o "$scratch/example" "$scratch/example.c" libops.la &&
+        -I"$srcdir/include" -no-install -o "$scratch/example" "$scratch/example.c" libops.la -lm &&
         "$scratch/example" > "$scratch/printed" && echo "$1" | diff - "$scratch/printed"
 }
 
