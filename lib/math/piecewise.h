@@ -23,7 +23,11 @@ VECTOR_FN vec math_clamp(vec x, vec low, vec high)
 
 VECTOR_FN vec math_relu(vec x)
 {
-    return v_max(v_set(0), x);
+    vec zero = v_set(0);
+#if defined(__clang__) && defined(__aarch64__) /* or it picks fmax, which turns -0 into +0 */
+    __asm__("" : "+w"(zero));
+#endif
+    return v_max(zero, x);
 }
 
 /* x * gate, except that a closed gate also stops an infinite x: that is the limit of every gated activation.
