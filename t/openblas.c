@@ -29,7 +29,8 @@ void *__wrap_dlopen(const char *name, int flags)
     return __real_dlopen(substitute ? substitute : name, flags);
 }
 
-void *__wrap_dlsym(void *library, const char *symbol)
+/* AddressSanitizer calls this too, before it is ready to check anything. */
+__attribute__((no_sanitize_address)) void *__wrap_dlsym(void *library, const char *symbol)
 {
     void *address = __real_dlsym(library, symbol);
     for (int i = 0; i < COUNT(stand_ins); i++)
