@@ -76,6 +76,14 @@ static enum isa processor_isa(void)
         return ISA_AVX512_VNNI;
     return ISA_AVX512_BF16;
 }
+
+/* Xeons with a matrix unit give the vector instruction half the speed of f32. */
+static bool has_slow_pairs(void)
+{
+    enum { HAS_AMX_BF16 = 1 << 22 };
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && has(edx, HAS_AMX_BF16);
+}
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
@@ -105,4 +113,7 @@ void opsi_kernel_set_pick(struct kernel_set *set, enum isa highest)
         set->f32.integer = *built[isa].integer;
     if (built[isa].add_pairs)
         built[isa].add_pairs(&set->f32);
+#if defined(__x86_64__)
+    set->f32.slow_pairs = built[isa].add_pairs && has_slow_pairs();
+#endif
 }

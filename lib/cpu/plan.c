@@ -116,7 +116,8 @@ static void choose_plain_method(struct plan *plan, const struct product *product
     const bool any_order = !(product->map.flags & OPS_REPRODUCIBLE);
     const bool b_pairs = b->dtype == OPS_BF16 && kernels->load_pairs;
     const enum format stored = format_of(b->dtype);
-    const bool pairs = any_order && b_pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1;
+    const bool pairs = any_order && b_pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1 &&
+                       (!kernels->slow_pairs || m <= FEW_ROWS);
 
     plan->pairs = pairs;
     if (b->packed) {

@@ -94,6 +94,7 @@ struct quantised_kernels {
 
 struct kernels {
     int real_size, lanes, tile_rows, tile_columns, dot_rows;
+    bool slow_pairs; /* this processor multiplies pairs more slowly than it widens and multiplies them */
 
     /* b is contiguous in n, and b_pitch steps through k. At most tile_rows by tile_columns; b is read in
      * whole vectors. a_pitch is STAGED_PITCH. */
