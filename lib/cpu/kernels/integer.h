@@ -112,13 +112,14 @@ VECTOR_FN void integer_tile_step(int rows, bool nibbles, vints dot[TILE_ROWS][TI
     }
 }
 
-/* The registers hold a block's integers, so the sums in f32 stay in memory. */
+/* The registers hold a block's integers, so the sums in f32 stay in memory. A branch between the integers'
+ * loop and this makes GCC spill them all. */
 VECTOR_FN void integer_tile_scale(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
                                   const struct quads *quads, real *sums)
 {
     UNROLL
     for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) {
-        const vec scale = quads_scale(quads, j);
+        const vec scale = quads_scale(quads, (int)j);
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++) {
             real *const sum = sums + i * TILE_COLUMNS + j * LANES;
@@ -135,6 +136,8 @@ VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
     struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
     const char *a = tile->a;
     for (int left = tile->depth; left > 0; left -= BLOCK_WEIGHTS, a += sizeof(struct activations)) {
+        if (quads.scale_step != 0)
+            prefetch_step(&ahead);
         vints dot[TILE_ROWS][TILE_VECTORS];
         UNROLL
         for (int i = 0; i < rows; i++)
@@ -150,8 +153,6 @@ VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
             if (nibbles)
                 integer_tile_step(rows, nibbles, dot, a, &quads, word, 1);
         } while (++word < words);
-        if (quads.scaled)
-            prefetch_step(&ahead);
         integer_tile_scale(rows, nibbles, dot, a, &quads, (real *)tile->sums);
         quads_advance(&quads);
     }

@@ -15,39 +15,45 @@ VECTOR_FN ptrdiff_t scale_size(int32_t dtype)
 
 /* Where a panel has its current block. */
 struct quads {
-    const char *scales, *words; /* an OPS_I8 panel has no scales */
+    const char *scales, *words;
     ptrdiff_t pitch, block_size;
-    bool scaled;
+    ptrdiff_t scale_step,
+        scale_size; /* to the next block and the next column; 0 for OPS_I8, whose scales are all 1 */
 };
 
 VECTOR_FN struct quads quads_of(const char *panel, ptrdiff_t pitch, int32_t dtype)
 {
-    const ptrdiff_t width = pitch / 4;
-    return (struct quads){panel, panel + width * scale_size(dtype), pitch,
-                          width * (ptrdiff_t)bytes_of(dtype, BLOCK_WEIGHTS), has_blocks(dtype)};
+    enum { ONE = 0x3C00 };
+    static const uint16_t ones[] = {ONE, ONE, ONE, ONE, ONE, ONE, ONE, ONE,
+                                    ONE, ONE, ONE, ONE, ONE, ONE, ONE, ONE};
+    const ptrdiff_t width = pitch / 4, block_size = width * (ptrdiff_t)bytes_of(dtype, BLOCK_WEIGHTS);
+    return (struct quads){.scales = has_blocks(dtype) ? panel : (const char *)ones,
+                          .words = panel + width * scale_size(dtype),
+                          .pitch = pitch,
+                          .block_size = block_size,
+                          .scale_step = has_blocks(dtype) ? block_size : 0,
+                          .scale_size = scale_size(dtype)};
 }
 
 VECTOR_FN void quads_advance(struct quads *quads)
 {
-    quads->scales += quads->block_size;
+    quads->scales += quads->scale_step;
     quads->words += quads->block_size;
 }
 
 /* The first column of a tile's vector. The tile kernels come in one width, so past a narrow panel's end its
- * first vector repeats. */
-VECTOR_FN ptrdiff_t quads_column(const struct quads *quads, ptrdiff_t vector)
+ * last vector repeats. */
+VECTOR_FN ptrdiff_t quads_column(const struct quads *quads, int vector)
 {
-    return vector == 0 || vector * VECTOR_SIZE < quads->pitch ? vector * LANES : 0;
+    return vector == 0 ? 0 : smaller(vector * LANES, (int)(quads->pitch / 4) - LANES);
 }
 
-VECTOR_FN vec quads_scale(const struct quads *quads, ptrdiff_t vector)
+VECTOR_FN vec quads_scale(const struct quads *quads, int vector)
 {
-    return quads->scaled
-               ? load_as(FORMAT_F16, quads->scales + quads_column(quads, vector) * BLOCK_SCALE_BYTES, LANES)
-               : v_set(1);
+    return load_as(FORMAT_F16, quads->scales + quads_column(quads, vector) * quads->scale_size, LANES);
 }
 
-VECTOR_FN vbits quads_word(const struct quads *quads, ptrdiff_t word, ptrdiff_t vector)
+VECTOR_FN vbits quads_word(const struct quads *quads, ptrdiff_t word, int vector)
 {
     vbits bits;
     memcpy(&bits, quads->words + word * quads->pitch + quads_column(quads, vector) * 4, sizeof bits);
@@ -78,7 +84,7 @@ VECTOR_FN vec weights_of(bool nibbles, vbits codes, int bit, vec scale)
 }
 
 /* Steps 4 quad to 4 quad + 3 of the block, each at the bottom of a byte. */
-VECTOR_FN vbits quads_steps(bool nibbles, const struct quads *quads, int quad, ptrdiff_t vector)
+VECTOR_FN vbits quads_steps(bool nibbles, const struct quads *quads, int quad, int vector)
 {
     return nibbles ? quads_word(quads, quad % 4, vector) >> (quad < 4 ? 0 : 4)
                    : quads_word(quads, quad, vector);
@@ -87,7 +93,7 @@ VECTOR_FN vbits quads_steps(bool nibbles, const struct quads *quads, int quad, p
 VECTOR_FN void expand_as(bool nibbles, char *to, struct quads quads, int depth)
 {
     for (int at = 0; at < depth; at += BLOCK_WEIGHTS, quads_advance(&quads))
-        for (ptrdiff_t j = 0; j < quads.pitch / VECTOR_SIZE; j++) {
+        for (int j = 0; j < quads.pitch / VECTOR_SIZE; j++) {
             const vec scale = scale_for_codes(nibbles, quads_scale(&quads, j));
             char *row = to + at * quads.pitch + j * VECTOR_SIZE;
             for (int quad = 0; quad < 8 && at + 4 * quad < depth; quad++) {

@@ -14,7 +14,7 @@ VECTOR_FN void widening_tile_body(int rows, bool nibbles, struct tile *tile)
     struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
     const real *a = (const real *)tile->a;
     for (const real *const end = a + tile->depth; a < end; quads_advance(&quads)) {
-        if (!nibbles && quads.scaled)
+        if (!nibbles && quads.scale_step != 0)
             prefetch_step(&ahead);
         vec scale[TILE_VECTORS];
         UNROLL

@@ -81,7 +81,7 @@ VECTOR_FN vhalves v_to_f16(vec x) { return _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAR
 VECTOR_FN vhalves h_set(uint16_t x) { return _mm_set1_epi16((short)x); }
 
 typedef int32_t vints __attribute__((vector_size(32)));
-VECTOR_FN vec v_from_integers(vints x) { return _mm256_cvtepi32_ps((__m256i)x); }
+VECTOR_FN vec v_from_integers(vints x) { return __builtin_convertvector(x, vec); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from)); }
 VECTOR_FN vbits i_repeat_quarter(const void *from)
 {

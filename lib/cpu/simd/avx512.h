@@ -105,7 +105,7 @@ VECTOR_FN vhalves v_to_f16(vec x) { return _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_
 VECTOR_FN vhalves h_set(uint16_t x) { return _mm256_set1_epi16((short)x); }
 
 typedef int32_t vints __attribute__((vector_size(64)));
-VECTOR_FN vec v_from_integers(vints x) { return _mm512_cvtepi32_ps((__m512i)x); }
+VECTOR_FN vec v_from_integers(vints x) { return __builtin_convertvector(x, vec); }
 /* By the low four bits of each lane. Other sets do without. */
 #define HAS_LOOKUP
 VECTOR_FN vec v_look_up(vec table, vbits index) { return _mm512_permutexvar_ps((__m512i)index, table); }
