@@ -51,8 +51,6 @@ static struct span span_at(const struct pass *pass, int row, int rows)
 static struct block block_in(struct block first_tier, const struct operand *operand, struct span span,
                              int64_t column)
 {
-    if (!first_tier.data)
-        return first_tier;
     first_tier.data += span.tier * operand->stride[FIRST_BATCH] * dtype_size(first_tier.dtype);
     return block_at(first_tier, (ptrdiff_t)span.row, (ptrdiff_t)column);
 }
@@ -174,7 +172,8 @@ __attribute__((noinline)) static void finish_tiers(struct pass *pass, const stru
         patch->sums = tile->sums + (ptrdiff_t)done * kernels->tile_columns * kernels->real_size;
         patch->out = block_in(pass->corner.out, &map->out, span, column);
         for (int i = 0; i < patch->count; i++)
-            patch->in[i] = block_in(pass->corner.in[i], &map->in[i], span, column);
+            patch->in[i] = pass->corner.in[i].data ? block_in(pass->corner.in[i], &map->in[i], span, column)
+                                                   : pass->corner.in[i];
         kernels->evaluate(patch);
     }
 }
