@@ -1,25 +1,22 @@
-/* A CUDA build on a machine that lacks the driver or cuBLAS. The linker routes the library's dlopen through
- * here. */
+/* A CUDA build on a machine that lacks the driver or cuBLAS. This program's dlopen stands in for libc's. */
 #include "config.h"
 
 #include "cuda_support.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 static const char *swapped, *substitute;
 static int attempts;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker picks these names */
-void *__real_dlopen(const char *name, int flags);
-void *__wrap_dlopen(const char *name, int flags);
-
-void *__wrap_dlopen(const char *name, int flags)
+void *dlopen(const char *file, int mode)
 {
-    const bool swap = swapped && strstr(name, swapped);
+    void *(*libc_dlopen)(const char *, int);
+    *(void **)&libc_dlopen = dlsym(RTLD_NEXT, "dlopen");
+    const bool swap = swapped && file && strstr(file, swapped);
     attempts += swap;
-    return __real_dlopen(swap ? substitute : name, flags);
+    return libc_dlopen(swap ? substitute : file, mode);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void swap_library(const char *name, const char *path)
 {
