@@ -95,7 +95,7 @@ static bool is_plain_copy(const struct job *job)
 void opsi_cpu_map(const struct cpu *cpu, const struct map *map)
 {
     const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
-    const bool blocks = has_blocks(map->out.dtype) || (map->count > 0 && has_blocks(map->in[0].dtype));
+    const bool blocks = map_has_blocks(map);
     struct job job = {map, map->wide && !blocks ? &cpu->set.f64 : &cpu->set.f32, elements,
                       team_share_count(&cpu->team, (double)elements, LEAST_SHARE), blocks};
     team_run(&cpu->team, job.shares, is_plain_copy(&job) ? copy_share : run_share, &job);

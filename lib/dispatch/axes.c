@@ -79,7 +79,7 @@ void opsi_map_simplify(struct map *map)
 {
     struct axes axes;
     collect(&axes, map);
-    if (has_blocks(map->out.dtype) || (map->count > 0 && has_blocks(map->in[0].dtype))) {
+    if (map_has_blocks(map)) {
         merge_from(&axes, COLUMN);
         return;
     }

@@ -82,6 +82,11 @@ static inline int64_t bytes_of(int32_t dtype, int64_t elements)
     return (has_blocks(dtype) ? elements / 32 : elements) * dtype_size(dtype);
 }
 
+static inline bool map_has_blocks(const struct map *map)
+{
+    return has_blocks(map->out.dtype) || (map->count > 0 && has_blocks(map->in[0].dtype));
+}
+
 /* Weights that are packed or quantised can only be b. */
 static inline bool may_transpose(const struct product *product)
 {
