@@ -17,39 +17,6 @@ struct activations {
     int32_t lane_offset[4]; /* the same, for a sum that is spread over four lanes */
 };
 
-/* Plain loops of a fixed length, which compilers turn into vectors. The two must not overlap. */
-VECTOR_FN void quantise_block(struct activations *restrict to, const real *restrict x, int32_t weight_bias)
-{
-    uint32_t largest = 0; /* by its bits, NaN is larger than any number */
-    for (int i = 0; i < BLOCK_WEIGHTS; i++) {
-        const uint32_t size = float_bits(x[i]) & 0x7FFFFFFFU;
-        largest = size > largest ? size : largest;
-    }
-    const real divisor = largest == 0 ? 1 : float_from_bits(largest);
-    int32_t sum[16];
-    for (int i = 0; i < BLOCK_WEIGHTS; i++)
-        to->code[i] = (int8_t)float_bits(x[i] / divisor * 127 + 0x1.8p23F);
-    for (int i = 0; i < 16; i++)
-        sum[i] = -weight_bias * (to->code[i] + to->code[16 + i]);
-    for (ptrdiff_t lane = 0; lane < 4; lane++)
-        to->lane_offset[lane] = sum[4 * lane] + sum[4 * lane + 1] + sum[4 * lane + 2] + sum[4 * lane + 3];
-    to->offset = to->lane_offset[0] + to->lane_offset[1] + to->lane_offset[2] + to->lane_offset[3];
-    to->scale = isfinite(divisor) ? divisor / 127 : NAN;
-}
-
-static void quantise_rows(char *rows, ptrdiff_t pitch, int count, int depth, int32_t weights)
-{
-    for (; count > 0; count--, rows += pitch) {
-        memset(rows + depth * REAL_SIZE, 0, (size_t)(-depth & (BLOCK_WEIGHTS - 1)) * sizeof(real));
-        for (ptrdiff_t block = 0; block * BLOCK_WEIGHTS < depth; block++) {
-            struct activations quantised;
-            quantise_block(&quantised, (const real *)rows + block * BLOCK_WEIGHTS,
-                           weights == OPS_Q4_0 ? 8 : BYTE_BIAS);
-            memcpy((struct activations *)rows + block, &quantised, sizeof quantised);
-        }
-    }
-}
-
 /* Four bytes, in every lane. */
 VECTOR_FN vbits i_repeat(const void *from)
 {
@@ -85,14 +52,58 @@ VECTOR_FN vints dot_start(bool nibbles, vbits offset)
     return nibbles || BYTE_BIAS != 0 ? (vints)offset : (vints){0};
 }
 
-VECTOR_FN vec dot_end(bool nibbles, vbits offset, vints sum)
+VECTOR_FN vints dot_end(bool nibbles, vbits offset, vints sum)
 {
 #ifdef HAS_HALF_SUMS
     if (nibbles)
         sum = i_add_halves(sum) + (vints)offset;
 #endif
     (void)nibbles, (void)offset;
-    return v_from_integers(sum);
+    return sum;
+}
+
+/* `to` may overlap x. */
+VECTOR_FN void quantise_block(struct activations *to, const real *x)
+{
+    vec value[BLOCK_WEIGHTS / LANES];
+    vbits size = {0}; /* by its bits, NaN is larger than any number */
+    UNROLL
+    for (ptrdiff_t i = 0; i < BLOCK_WEIGHTS / LANES; i++) {
+        value[i] = v_load(x + i * LANES);
+        size = i_max(size, v_bits(v_abs(value[i])));
+    }
+    const uint32_t largest = i_largest(size);
+    const real divisor = largest == 0 ? 1 : float_from_bits(largest);
+    UNROLL
+    for (ptrdiff_t i = 0; i < BLOCK_WEIGHTS / LANES; i++)
+        i_store_bytes(to->code + i * LANES,
+                      v_bits(value[i] / v_set(divisor) * v_set(127) + v_set(0x1.8p23F)));
+    to->scale = isfinite(divisor) ? divisor / 127 : NAN;
+}
+
+/* The offset is what weights of zero would sum to, negated. */
+VECTOR_FN void set_offsets(bool nibbles, struct activations *block)
+{
+    const vbits none = {0}, zeros = none + (nibbles ? 8 : BYTE_BIAS) * 0x01010101U;
+    vints sum = dot_codes(nibbles, zeros, i_repeat_quarter(block->code), (vints)none);
+    sum = -dot_end(nibbles, none, dot_codes(nibbles, zeros, i_repeat_quarter(block->code + 16), sum));
+    const int32_t offset = sum[0] + sum[1] + sum[2] + sum[3];
+    memcpy(&block->offset, &offset, sizeof offset);
+    memcpy(block->lane_offset, &sum, sizeof block->lane_offset);
+}
+
+/* In two passes, because loads would wait for the narrower stores just before them. */
+static void quantise_rows(char *rows, ptrdiff_t pitch, int count, int depth, int32_t weights)
+{
+    const ptrdiff_t blocks = (depth + BLOCK_WEIGHTS - 1) / BLOCK_WEIGHTS;
+    for (; count > 0; count--, rows += pitch) {
+        if (depth % BLOCK_WEIGHTS != 0)
+            memset(rows + depth * REAL_SIZE, 0, (size_t)(blocks * BLOCK_WEIGHTS - depth) * sizeof(real));
+        for (ptrdiff_t block = 0; block < blocks; block++)
+            quantise_block((struct activations *)rows + block, (const real *)rows + block * BLOCK_WEIGHTS);
+        for (ptrdiff_t block = 0; block < blocks; block++)
+            set_offsets(weights == OPS_Q4_0, (struct activations *)rows + block);
+    }
 }
 
 VECTOR_FN void integer_tile_step(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
@@ -124,8 +135,8 @@ VECTOR_FN void integer_tile_scale(int rows, bool nibbles, vints dot[TILE_ROWS][T
         for (ptrdiff_t i = 0; i < rows; i++) {
             real *const sum = sums + i * TILE_COLUMNS + j * LANES;
             const struct activations *const row = activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0);
-            v_store(sum, v_multiply_add(dot_end(nibbles, i_repeat(&row->offset), dot[i][j]) * scale,
-                                        v_set(row->scale), v_load(sum)));
+            const vec whole = v_from_integers(dot_end(nibbles, i_repeat(&row->offset), dot[i][j]));
+            v_store(sum, v_multiply_add(whole * scale, v_set(row->scale), v_load(sum)));
         }
     }
 }
@@ -207,8 +218,8 @@ VECTOR_FN void integer_dot_block(int rows, bool nibbles, bool scaled, vec sum[DO
             vints dot = dot_start(nibbles, i_repeat_quarter(row->lane_offset));
             dot = dot_codes(nibbles, first, i_repeat_quarter(row->code), dot);
             dot = dot_codes(nibbles, second, i_repeat_quarter(row->code + 16), dot);
-            sum[i][j] = v_multiply_add(dot_end(nibbles, i_repeat_quarter(row->lane_offset), dot) * scale,
-                                       v_set(row->scale), sum[i][j]);
+            dot = dot_end(nibbles, i_repeat_quarter(row->lane_offset), dot);
+            sum[i][j] = v_multiply_add(v_from_integers(dot) * scale, v_set(row->scale), sum[i][j]);
         }
     }
 }

@@ -83,6 +83,18 @@ VECTOR_FN vhalves h_set(uint16_t x) { return _mm_set1_epi16((short)x); }
 typedef int32_t vints __attribute__((vector_size(32)));
 VECTOR_FN vec v_from_integers(vints x) { return __builtin_convertvector(x, vec); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from)); }
+VECTOR_FN void i_store_bytes(void *to, vbits x)
+{
+    const vhalves halves = h_narrow(x & 0xFFU);
+    _mm_storel_epi64(to, _mm_packus_epi16(halves, halves));
+}
+VECTOR_FN vbits i_max(vbits a, vbits b) { return (vbits)_mm256_max_epu32((__m256i)a, (__m256i)b); }
+VECTOR_FN uint32_t i_largest(vbits x)
+{
+    x = i_max(x, (vbits)_mm256_permute4x64_epi64((__m256i)x, 0x4E));
+    x = i_max(x, (vbits)_mm256_shuffle_epi32((__m256i)x, 0x4E));
+    return i_max(x, (vbits)_mm256_shuffle_epi32((__m256i)x, 0xB1))[0];
+}
 VECTOR_FN vbits i_repeat_quarter(const void *from)
 {
     return (vbits)_mm256_broadcastsi128_si256(_mm_loadu_si128(from));

@@ -71,9 +71,11 @@ VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)(int32_t) * (con
  *   i_repeat_quarter(from)          the same 16 bytes in every quarter
  *   v_spread_f16(halves)            the q-th f16 of a 64-bit word in all lanes of quarter q
  *   v_transpose_quarters(x)         transposes the 4 by 4 lanes that four vectors have in each quarter
- *   i_dot_bytes(codes, a, sum)      adds to each lane the products of its four bytes, exactly. a is -127 to
- * 127; codes are signed, or unsigned if BYTE_BIAS is 128 i_dot_nibbles(codes, a, sum)    the same for codes
- * from 0 to 15
+ *   i_store_bytes(to, x)            the low byte of each lane
+ *   i_max(a, b), i_largest(x)       unsigned: lane by lane, and of all lanes
+ *   i_dot_bytes(codes, a, sum)      adds to each lane the products of its four bytes, exactly; a is -127
+ *                                   to 127, and codes are signed, or unsigned if BYTE_BIAS is 128
+ *   i_dot_nibbles(codes, a, sum)    the same for codes from 0 to 15
  */
 
 /* LANES values in a 16-bit format. */

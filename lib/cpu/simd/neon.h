@@ -79,6 +79,13 @@ VECTOR_FN vbits i_widen_bytes(const void *from)
     memcpy(&four, from, sizeof four);
     return (vbits)vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)vdup_n_u32(four))));
 }
+VECTOR_FN void i_store_bytes(void *to, vbits x)
+{
+    const uint8x8_t bytes = vmovn_u16(vcombine_u16(h_narrow(x), h_narrow(x)));
+    memcpy(to, &bytes, LANES);
+}
+VECTOR_FN vbits i_max(vbits a, vbits b) { return vmaxq_u32(a, b); }
+VECTOR_FN uint32_t i_largest(vbits x) { return vmaxvq_u32(x); }
 VECTOR_FN vbits i_repeat_quarter(const void *from) { return (vbits)vld1q_u8(from); }
 VECTOR_FN vbits i_load_quarters(const char *const from[1], ptrdiff_t offset)
 {
