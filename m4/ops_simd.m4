@@ -44,6 +44,8 @@ OPS_KERNEL_SET([AVX512_VNNI], [avx512vnni], [x86_64], [$AVX512_CFLAGS -mavx512vn
   [__m512i f(__m512i x) { return _mm512_dpbusd_epi32(x, x, x); }])
 OPS_KERNEL_SET([AVX512_BF16], [avx512bf16], [x86_64], [$AVX512_VNNI_CFLAGS -mavx512bf16], [immintrin.h],
   [__m512 f(__m512 x) { return _mm512_dpbf16_ps(x, (__m512bh)x, (__m512bh)x); }])
+OPS_KERNEL_SET([AMX], [amx], [x86_64], [$AVX512_BF16_CFLAGS], [sys/syscall.h],
+  [int f(void) { __asm__ volatile("tdpbf16ps %tmm2, %tmm1, %tmm0"); return SYS_arch_prctl; }])
 # Kernels never call back, and AArch64 keeps frame pointers, so they can do without unwinding tables.
 OPS_KERNEL_SET([NEON], [neon], [aarch64], [-fno-asynchronous-unwind-tables -fno-unwind-tables], [arm_neon.h],
   [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])

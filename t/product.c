@@ -81,6 +81,23 @@ static void large_products_are_cut_into_blocks(void)
         }
 }
 
+/* A matrix unit works in squares of 16, in steps of 32, and in longer stretches of k than other kernels. */
+static void bf16_is_exact_at_the_edges_of_a_matrix_unit(void)
+{
+    static const int64_t heights[] = {5, 16, 17, 32, 33, 49, 70}, widths[] = {13, 16, 31, 48, 64, 81, 113};
+    static const int64_t depths[] = {32, 33, 63, 64, 290, 1025, 2110};
+    for (int i = 0; i < 2 * COUNT(heights) * COUNT(widths); i++) {
+        const int height = i / 2 % COUNT(heights), width = i / 2 / COUNT(heights);
+        struct product_case c =
+            plain_case(OPS_BF16, heights[height], widths[width], depths[(height + width) % COUNT(depths)]);
+        c.out.dtype = OPS_F32;
+        c.flags = random_in(0, 1) ? OPS_TRANS_B : 0;
+        c.packed = i % 2;
+        c.fill = INTEGERS;
+        check_product(&c);
+    }
+}
+
 static void any_three_types_mix(void)
 {
     for (int types = 0; types < 27; types++)
@@ -193,6 +210,7 @@ int main(void)
     RUN_ON_TARGETS(every_height_is_exact_on_integers);
     RUN_ON_TARGETS(every_tail_is_exact_on_integers);
     RUN_ON_TARGETS(large_products_are_cut_into_blocks);
+    RUN_ON_TARGETS(bf16_is_exact_at_the_edges_of_a_matrix_unit);
     RUN_ON_TARGETS(any_three_types_mix);
     RUN_ON_TARGETS(a_residual_may_be_overwritten);
     RUN_ON_TARGETS(random_products_on_random_views);

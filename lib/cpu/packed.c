@@ -23,20 +23,22 @@ int64_t opsi_cpu_packed_size(const ops_handle *handle, int32_t dtype, int64_t k,
 static void pack_panel(const struct job *job, int64_t depth, int64_t column)
 {
     const struct kernels *const kernels = job->layout.kernels;
-    const struct packed_panel panel = packed_panel(&job->layout, depth, column);
     const struct patch copy = {
         .rows = (ptrdiff_t)least(RUN, job->layout.k - depth),
         .columns = (ptrdiff_t)least(kernels->tile_columns, job->layout.n - column),
         .count = 1,
-        .out = {job->to + panel.offset, job->from.dtype, panel.pitch, (ptrdiff_t)dtype_size(job->from.dtype)},
+        .out = packed_panel(&job->layout, job->to, depth, column),
         .in = {weights_at(job->from, depth, column)},
     };
+    const ptrdiff_t pitch = copy.out.row_step;
     if (copy.columns < kernels->tile_columns)
-        memset(copy.out.data, 0, (size_t)panel.size);
+        memset(copy.out.data, 0,
+               (size_t)bytes_of(copy.out.dtype, round_up(copy.rows, job->layout.together) *
+                                                    round_up(copy.columns, kernels->lanes)));
     if (job->layout.together == 4)
-        kernels->gather(copy.out.data, panel.pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
+        kernels->gather(copy.out.data, pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
     else if (job->layout.together == 2)
-        kernels->load_pairs(copy.out.data, panel.pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
+        kernels->load_pairs(copy.out.data, pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
     else
         kernels->evaluate(&copy);
 }

@@ -7,12 +7,17 @@ enum { MOST_DOT_ROWS = 40, MOST_STREAM_ROWS = 64 };
 /* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
 enum { MOST_DECODING_ROWS = 8 };
 
-/* With so few rows a kernel is bound by its loads, and prefetching weights that are in a cache only slows it.
- */
+/* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */
+enum { LEAST_MATRIX_ROWS = 12 };
+
+/* Its sums are dear to put down and pick up, so it takes long runs if there is room for their rows. */
+enum { LONG_RUN = 1024 };
+
+/* With so few rows, a product is bound by reading b. */
 enum { FEW_ROWS = 4 };
 
 /* Weights up to this size are gone before prefetching could pay; those up to the second may well be in a
- * cache. */
+ * cache, where prefetching slows a kernel that does little but load. */
 enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 3 << 19 };
 
 /* Bytes of a row in a dot product's stretch of k. Longer is better for memory, but a prefetched panel must
@@ -23,13 +28,16 @@ enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
 /* Columns of b longer than this are streams that the hardware prefetches by itself. */
 enum { LONG_COLUMN_BYTES = 4 << 10 };
 
+/* A panel in use and the next, which is being prefetched, share the second-level cache with the rest. */
+enum { PANEL_BYTES = 144 << 10 };
+
 /* Staged rows and sums of one block. Together they should stay in the second-level cache. Where each block of
  * rows copies b for itself, twice the rows are worth the risk. */
 enum { MOST_STAGED_BYTES = 176 << 10, MOST_SUMS_BYTES = 384 << 10 };
 
 /* A thread's least share, in vector multiply-adds: about what handing it work costs. Reading a vector of b
- * counts as READ_COST of them. */
-enum { LEAST_SHARE = 8192, READ_COST = 3 };
+ * counts as READ_COST of them, and a matrix unit does MATRIX_GAIN in the time of one. */
+enum { LEAST_SHARE = 8192, READ_COST = 3, MATRIX_GAIN = 8 };
 
 /* With this many blocks for each thread, an uneven last round no longer matters. */
 enum { AMPLE_BLOCKS = 8 };
@@ -56,25 +64,40 @@ static int64_t staged_size(const struct plan *plan)
     return plan->pairs ? 2 : plan->kernels->real_size;
 }
 
+/* Cuts k into equal runs, of which only the last has a tail. */
+static int even_run(int64_t k, int64_t longest)
+{
+    enum { GRAIN = 64 };
+    return (int)(k <= longest ? k : round_up(divide_up(k, divide_up(k, longest)), GRAIN));
+}
+
 static void plan_dot(struct plan *plan, const struct product *product, int64_t weight_bytes)
 {
-    enum { GRAIN = 64 }; /* of k, so that only the last stretch has a tail */
-    const int64_t m = product->map.shape[ROW], k = product->k, row_bytes = k * staged_size(plan);
+    const int64_t m = product->map.shape[ROW], k = product->k;
     const bool long_columns = bytes_of(product->b.dtype, k) > LONG_COLUMN_BYTES;
     plan->method = METHOD_DOT;
     plan->lookahead = m > 1 || !long_columns || is_quantised(product->b.dtype);
-    const int64_t longest = m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES;
     plan->in_file = m == 1 && k >= 16 * (int64_t)plan->kernels->lanes && weight_bytes <= CACHED_WEIGHTS;
-    plan->depth =
-        (int)(row_bytes <= longest ? k : round_up(divide_up(k, divide_up(row_bytes, longest)), GRAIN));
+    plan->run = even_run(k, (m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES) >>
+                                __builtin_ctzll((uint64_t)staged_size(plan)));
 }
 
 /* Memory follows few rows of b at once, but each stretch costs a trip through the sums. */
 static void plan_stream(struct plan *plan, int64_t m, int64_t weight_bytes)
 {
     plan->method = METHOD_STREAM;
-    plan->depth = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > FEW_ROWS ? 32 : 16;
+    plan->run = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > FEW_ROWS ? 32 : 16;
     plan->lookahead = 2;
+}
+
+static void plan_on_matrix_unit(struct plan *plan, const struct operand *b)
+{
+    plan->matrix = plan->pairs = true;
+    plan->method = b->packed ? METHOD_PACKED : METHOD_COPY;
+    plan->on_copy = plan->kernels->matrix->tile;
+    plan->in_place = b->packed ? plan->on_copy : NULL;
+    plan->height = MATRIX_ROWS;
+    plan->step = 2;
 }
 
 static void plan_on_quads(struct plan *plan, const struct operand *b)
@@ -116,11 +139,14 @@ static void choose_plain_method(struct plan *plan, const struct product *product
     const bool any_order = !(product->map.flags & OPS_REPRODUCIBLE);
     const bool b_pairs = b->dtype == OPS_BF16 && kernels->load_pairs;
     const enum format stored = format_of(b->dtype);
-    const bool pairs = any_order && b_pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1 &&
-                       (!kernels->slow_pairs || m <= FEW_ROWS);
+    const bool both_pairs = any_order && b_pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1;
+    const bool pairs = both_pairs && (!kernels->slow_pairs || m <= FEW_ROWS);
 
     plan->pairs = pairs;
-    if (b->packed) {
+    if (both_pairs && kernels->matrix && k >= MATRIX_DEPTH &&
+        (b->packed || m >= (b->stride[ROW] == 1 ? LEAST_MATRIX_ROWS : MATRIX_ROWS))) {
+        plan_on_matrix_unit(plan, b);
+    } else if (b->packed) {
         const enum format format = pairs ? FORMAT_BOTH_PAIRS : b_pairs ? FORMAT_PAIRS : stored;
         plan->method = METHOD_PACKED;
         plan->in_place = format == FORMAT_REAL ? plan->on_copy : kernels->tile[format];
@@ -135,7 +161,7 @@ static void choose_plain_method(struct plan *plan, const struct product *product
     } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
                m <= (pairs || !any_order ? kernels->tile_rows : MOST_STREAM_ROWS)) {
         plan_stream(plan, m, weight_bytes);
-        plan->depth = any_order ? plan->depth : RUN;
+        plan->run = any_order ? plan->run : RUN;
         plan->in_place = stored == FORMAT_REAL ? plan->on_copy : kernels->tile[stored];
         plan->pairs = false;
     } else if (pairs) {
@@ -150,8 +176,8 @@ static void choose_method(struct plan *plan, const struct product *product)
     const struct kernels *const kernels = plan->kernels;
     const int64_t weight_bytes = bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN]);
     plan->method = METHOD_COPY;
-    plan->depth = RUN;
-    plan->pairs = plan->in_file = plan->expands = false;
+    plan->run = RUN;
+    plan->pairs = plan->matrix = plan->in_file = plan->expands = false;
     plan->quantised = NULL;
     plan->in_place = NULL;
     plan->on_copy = product->map.flags & OPS_REPRODUCIBLE ? kernels->fused_tile : kernels->tile[FORMAT_REAL];
@@ -162,7 +188,7 @@ static void choose_method(struct plan *plan, const struct product *product)
         choose_quantised_method(plan, product, weight_bytes);
     else
         choose_plain_method(plan, product, weight_bytes);
-    const bool load_bound = product->map.shape[ROW] <= FEW_ROWS && !plan->quantised;
+    const bool load_bound = product->map.shape[ROW] == 1 && product->b.dtype <= OPS_F64;
     if (weight_bytes <= (load_bound ? CACHED_WEIGHTS : SMALL_WEIGHTS))
         plan->lookahead = 0;
 }
@@ -177,7 +203,7 @@ static void cut_for_threads(struct plan *plan, int64_t m, int64_t batches)
             plan->blocks % plan->threads == 0)
             return;
         const int64_t rows = m / plan->row_blocks, panels = plan->panels / plan->column_blocks;
-        const bool has_rows = rows >= 2 * (int64_t)plan->kernels->tile_rows;
+        const bool has_rows = rows >= 2 * (int64_t)plan->height;
         if (plan->column_blocks < plan->panels && (!has_rows || panels * plan->width >= 2 * rows))
             plan->column_blocks++;
         else if (has_rows)
@@ -191,17 +217,29 @@ static void cut_for_threads(struct plan *plan, int64_t m, int64_t batches)
 static void choose_width(struct plan *plan, const struct product *product, int64_t scratch)
 {
     const struct kernels *const kernels = plan->kernels;
-    const int64_t depth = round_up(least(plan->depth, product->k), 4);
+    const int64_t depth = round_up(least(plan->run, product->k), 4);
     const int64_t most = scratch / 2 >> __builtin_ctz((unsigned)kernels->tile_columns);
     if (plan->expands && plan->method == METHOD_PACKED && depth * kernels->real_size > most)
         plan_on_quads(plan, &product->b);
     const bool in_reals = plan->quantised ? plan->expands : !plan->in_place || plan->method == METHOD_STREAM;
     const int64_t quads =
         plan->quantised && plan->method == METHOD_COPY ? bytes_of(product->b.dtype, depth) : 0;
-    const int64_t reals = in_reals ? depth * kernels->real_size : 0;
+    const int64_t reals = in_reals ? depth * staged_size(plan) : 0;
     plan->width = quads + reals <= most ? kernels->tile_columns : kernels->lanes;
     plan->quads_size = (ptrdiff_t)round_up(quads * plan->width, CACHE_LINE);
     plan->copy_size = plan->quads_size + (ptrdiff_t)round_up(reals * plan->width, CACHE_LINE);
+}
+
+/* A deeper stretch is a longer stream for the memory, and one that is all of k leaves no sums waiting. */
+static int64_t runs_per_stretch(const struct plan *plan, const struct product *product, int64_t staged_room)
+{
+    const int64_t run_bytes = product->map.shape[ROW] * plan->a_pitch;
+    const bool in_panels = plan->method == METHOD_PACKED || plan->method == METHOD_COPY;
+    if (!in_panels || plan->run != RUN || product->k <= RUN || 2 * run_bytes > staged_room)
+        return 1;
+    const int64_t all = divide_up(product->k, RUN), fitting = staged_room / run_bytes;
+    const int64_t most = PANEL_BYTES / bytes_of(product->b.dtype, (int64_t)RUN * plan->width);
+    return all <= least(fitting, 2 * most) ? all : divide_up(all, divide_up(all, least(fitting, most)));
 }
 
 static void choose_blocks(struct plan *plan, const struct product *product, int64_t scratch)
@@ -209,25 +247,31 @@ static void choose_blocks(struct plan *plan, const struct product *product, int6
     const struct kernels *const kernels = plan->kernels;
     const int64_t m = product->map.shape[ROW], n = product->map.shape[COLUMN], size = kernels->real_size;
 
+    if (plan->matrix && plan->in_place && scratch >= FULL_SCRATCH / 2)
+        plan->run = even_run(product->k, LONG_RUN);
     choose_width(plan, product, scratch);
     plan->panels = (n + plan->width - 1) >> __builtin_ctz((unsigned)plan->width);
     /* An odd number of cache lines spreads the rows over the cache's sets. */
     plan->a_pitch =
-        (ptrdiff_t)(plan->method == METHOD_DOT
-                        ? round_up(round_up(plan->depth, 32) * staged_size(plan), CACHE_LINE) | CACHE_LINE
+        (ptrdiff_t)(plan->method == METHOD_DOT || plan->matrix
+                        ? round_up(round_up(plan->run, 32) * staged_size(plan), CACHE_LINE) | CACHE_LINE
                         : STAGED_PITCH * size);
 
     const int64_t room = scratch - plan->copy_size, sums_row = kernels->tile_columns * size;
     const int64_t staged_room =
-        least(plan->copy_size ? 2 * MOST_STAGED_BYTES : MOST_STAGED_BYTES, room - room / 4);
+        least(plan->matrix || plan->copy_size ? 2 * MOST_STAGED_BYTES : MOST_STAGED_BYTES, room - room / 4);
+    const int64_t runs = runs_per_stretch(plan, product, staged_room - m * sums_row);
+    plan->sums_pitch = (ptrdiff_t)sums_row;
+    plan->depth = (int)(runs * plan->run);
+    plan->staged_row = (ptrdiff_t)runs * plan->a_pitch;
     int64_t rows = m;
     plan->row_blocks = 1;
-    if (m > staged_room || m * (plan->a_pitch + sums_row) > staged_room) {
-        plan->row_blocks = divide_up(m, staged_room / (plan->a_pitch + sums_row));
+    if (m > staged_room || m * (plan->staged_row + sums_row) > staged_room) {
+        plan->row_blocks = divide_up(m, staged_room / (plan->staged_row + sums_row));
         rows = divide_up(m, plan->row_blocks);
     }
     /* Sums wait in scratch memory only if there is more than one stretch of k. */
-    const int64_t sums_room = least(MOST_SUMS_BYTES, room - rows * plan->a_pitch);
+    const int64_t sums_room = least(MOST_SUMS_BYTES, room - rows * plan->staged_row);
     plan->column_blocks = 1;
     if (product->k > plan->depth && plan->panels * rows * sums_row > sums_room)
         plan->column_blocks = divide_up(plan->panels, sums_room / (rows * sums_row));
@@ -242,7 +286,8 @@ void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *p
     plan->finish_by_tile = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
     plan->prefetch_rows = plan->method != METHOD_DOT && m > MOST_STREAM_ROWS;
 
-    const double work = (double)(batches * n) * (double)(m + READ_COST) * (double)(product->k + 1);
+    const double work = (double)(batches * n) * (double)((plan->matrix ? m / MATRIX_GAIN : m) + READ_COST) *
+                        (double)(product->k + 1);
     plan->threads = team_share_count(&cpu->team, work, (double)LEAST_SHARE * plan->kernels->lanes);
     const size_t share = plan->threads == 1 ? workspace : workspace / (size_t)plan->threads;
     plan->scratch = share < STACK_SCRATCH  ? 0

@@ -19,8 +19,9 @@ struct plan {
     /* These decide the order of the arithmetic, so they depend on neither threads nor workspace. */
     const struct kernels *kernels;
     enum method method;
-    int depth;                                 /* of one stretch of k */
+    int run;                                   /* how much of k a kernel takes in one call */
     bool pairs;                                /* a is staged in pairs, and so is a copy of b */
+    bool matrix;                               /* on the matrix unit */
     bool in_file;                              /* see struct tile */
     const struct quantised_kernels *quantised; /* NULL unless b is */
 
@@ -32,17 +33,19 @@ struct plan {
 
     bool finish_by_tile; /* with its operands prefetched; or else by the panel */
     bool prefetch_rows;  /* of a */
-    unsigned lookahead;  /* how many panels ahead to prefetch; 0 for not at all */
+    int lookahead;       /* how many panels ahead to prefetch; 0 for not at all */
 
     /* The output is cut into blocks, each computed by one thread, from start to finish. */
     int threads;
+    int depth; /* of a stretch of k, in whole runs */
     int width; /* of a panel */
     int64_t panels, row_blocks, column_blocks, blocks;
 
     /* A thread's scratch memory holds the copied panel (quads first, then reals), then the staged rows of a,
      * then the sums. */
     size_t scratch; /* its size; 0 for the stack */
-    ptrdiff_t quads_size, copy_size, a_pitch;
+    ptrdiff_t quads_size, copy_size, sums_pitch;
+    ptrdiff_t a_pitch, staged_row; /* the bytes of a row in one run, and in all the runs of a stretch */
 };
 
 /* Whether out' = b' a' suits the kernels better. */

@@ -26,13 +26,14 @@ static struct errand spread(int rows, ptrdiff_t row_bytes, ptrdiff_t pitch, int 
     return (struct errand){ahead, stream_rows * (int)divide_up(row_bytes, advance)};
 }
 
-struct errand opsi_panel_errand(const struct plan *plan, const struct block *b, ptrdiff_t size, int rows,
-                                int depth)
+struct errand opsi_panel_errand(const struct plan *plan, const struct block *b, int rows, int depth)
 {
     const ptrdiff_t element = (ptrdiff_t)dtype_size(b->dtype);
     const int steps = steps_per_panel(plan, rows, depth);
-    if (plan->method == METHOD_PACKED)
-        return spread(MOST_STREAMS, size / MOST_STREAMS, size / MOST_STREAMS, steps);
+    if (plan->method == METHOD_PACKED) {
+        const ptrdiff_t part = (ptrdiff_t)bytes_of(b->dtype, round_up(depth, 4) * plan->width) / MOST_STREAMS;
+        return spread(MOST_STREAMS, part, part, steps);
+    }
     /* A row that starts inside a cache line also ends inside one. Along n, that is the next panel's first. */
     if (b->column_step == element && !has_blocks(b->dtype))
         return spread(depth, plan->width * element, b->row_step, steps);
@@ -43,16 +44,18 @@ struct errand opsi_panel_errand(const struct plan *plan, const struct block *b, 
                   b->column_step, steps);
 }
 
-struct errand opsi_rows_errand(const struct block *a, int rows, int depth)
+struct errand opsi_rows_errand(const struct block *corner, int rows, int columns)
 {
-    if (a->column_step != dtype_size(a->dtype))
+    if (corner->column_step != dtype_size(corner->dtype))
         return (struct errand){.steps = 0};
-    const uintptr_t start = (uintptr_t)a->data, bytes = (uintptr_t)(depth * a->column_step) + CACHE_LINE - 1;
+    const uintptr_t start = (uintptr_t)corner->data, pitch = (uintptr_t)corner->row_step;
+    const uintptr_t bytes =
+        (uintptr_t)(columns * corner->column_step) + ((start | pitch) % CACHE_LINE == 0 ? 0 : CACHE_LINE - 1);
     const struct ahead ahead = {.at = start,
                                 .row_end = start + bytes,
                                 .row_bytes = bytes,
-                                .pitch = (uintptr_t)a->row_step,
+                                .pitch = pitch,
                                 .streams = 1,
                                 .advance = CACHE_LINE};
-    return (struct errand){ahead, rows * (int)(bytes / CACHE_LINE)};
+    return (struct errand){ahead, rows * (int)((bytes + CACHE_LINE - 1) / CACHE_LINE)};
 }

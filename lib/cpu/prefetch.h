@@ -4,16 +4,10 @@
 
 #include "cpu/plan.h"
 
-struct errand {
-    struct ahead ahead;
-    int steps; /* of the kernel, that it takes; 0 for no errand */
-};
+/* For a panel like `b`, but at address 0, while `rows` rows meet another. */
+struct errand opsi_panel_errand(const struct plan *plan, const struct block *b, int rows, int depth);
 
-/* For a panel like `b`, but at address 0, while `rows` rows meet another. `size` is that of a packed one. */
-struct errand opsi_panel_errand(const struct plan *plan, const struct block *b, ptrdiff_t size, int rows,
-                                int depth);
-
-/* For the rows of a that will be staged next. */
-struct errand opsi_rows_errand(const struct block *a, int rows, int depth);
+/* For a few rows, of a or of the output, a line at each step. */
+struct errand opsi_rows_errand(const struct block *corner, int rows, int columns);
 
 #endif

@@ -1,6 +1,6 @@
 /* Carries out a plan. For each block of the output and each stretch of k: stage the rows of a, then take the
- * panels of b in turn, prefetching the next while multiplying this one. After the last stretch a tile's sums
- * get their bias and expression, and are stored once. */
+ * panels of b in turn, run by run, prefetching the next panel while multiplying this one. After its last run
+ * a tile's sums get their bias and expression, and are stored once. */
 #include "cpu/prefetch.h"
 
 #include <stdatomic.h>
@@ -28,10 +28,9 @@ struct pass {
 
 /* The block's part of one stretch of k. */
 struct stretch {
+    int64_t start;
     int depth;
     bool first, last;
-    struct block b;       /* its first panel */
-    ptrdiff_t panel_step; /* bytes to the next */
     struct errand next_panel, next_rows;
 };
 
@@ -45,6 +44,8 @@ struct span {
 static struct span span_at(const struct pass *pass, int row, int rows)
 {
     const int64_t first = pass->row + row, height = pass->job->tier_rows;
+    if (height == 0)
+        return (struct span){0, first, rows};
     return (struct span){first / height, first % height, (int)least(rows, height - first % height)};
 }
 
@@ -67,37 +68,49 @@ static inline void stage(const struct pass *pass, char *staged, struct block a, 
     for (int row = 0; row < rows; row++) {
         uint16_t *const to = (uint16_t *)(staged + row * plan->a_pitch);
         memcpy(to, block_at(a, row, 0).data, (size_t)depth * sizeof *to);
-        if (depth % 2 != 0)
-            to[depth] = 0;
+        memset(to + depth, 0, (size_t)(-depth & (MATRIX_DEPTH - 1)) * sizeof *to);
     }
 }
 
-static void stage_tiers(const struct pass *pass, struct block a, int64_t first, int depth)
+/* All the rows of one run, and then those of the next. */
+static inline void stage_stretch(const struct pass *pass, const struct stretch *stretch, struct block a)
 {
-    for (int row = 0; row < pass->rows;) {
-        const struct span span = span_at(pass, row, pass->rows - row);
-        stage(pass, pass->staged + row * pass->job->plan.a_pitch,
-              block_in(a, &pass->job->product->a, span, first), span.rows, depth);
-        row += span.rows;
-    }
+    const struct plan *const plan = &pass->job->plan;
+    char *staged = pass->staged;
+    for (int done = 0; done < stretch->depth; done += plan->run)
+        for (int row = 0; row < pass->rows;) {
+            const struct span span = span_at(pass, row, pass->rows - row);
+            stage(pass, staged, block_in(a, &pass->job->product->a, span, stretch->start + done), span.rows,
+                  (int)least(plan->run, stretch->depth - done));
+            staged += span.rows * plan->a_pitch;
+            row += span.rows;
+        }
 }
 
-static inline struct block first_panel(const struct pass *pass, int64_t depth)
+static inline struct block panel_at(const struct pass *pass, int64_t depth, int64_t column)
 {
     const struct job *const job = pass->job;
-    if (job->plan.method != METHOD_PACKED)
-        return weights_at(pass->b, depth, pass->first_column);
-    const struct packed_panel panel = packed_panel(&job->layout, depth, pass->first_column);
-    return (struct block){pass->b.data + panel.offset, pass->b.dtype, panel.pitch,
-                          (ptrdiff_t)dtype_size(pass->b.dtype)};
+    return job->plan.method == METHOD_PACKED ? packed_panel(&job->layout, pass->b.data, depth, column)
+                                             : weights_at(pass->b, depth, column);
+}
+
+/* The panel to prefetch while the one at this column is multiplied, or 0. */
+static inline uintptr_t panel_ahead(const struct pass *pass, const struct stretch *stretch, int64_t column)
+{
+    const int64_t ahead = column + (int64_t)pass->job->plan.width * pass->job->plan.lookahead;
+    if (ahead < pass->end_column)
+        return (uintptr_t)panel_at(pass, stretch->start, ahead).data;
+    return stretch->last
+               ? 0
+               : (uintptr_t)panel_at(pass, stretch->start + stretch->depth, pass->first_column).data;
 }
 
 /* A tall block is done with prefetching b long before its last panel ends, and goes on to the next rows of a:
  * those of the next stretch, or else of the block below. */
-static void aim_at_next_rows(const struct pass *pass, struct stretch *stretch, struct block a, int64_t depth)
+static void aim_at_next_rows(const struct pass *pass, struct stretch *stretch, struct block a)
 {
     const struct job *const job = pass->job;
-    const int64_t next = stretch->last ? 0 : depth + stretch->depth;
+    const int64_t next = stretch->last ? 0 : stretch->start + stretch->depth;
     const int64_t row = pass->row + (stretch->last ? pass->rows : 0);
     if (row == job->product->map.shape[ROW])
         return;
@@ -128,8 +141,6 @@ static inline tile_kernel *open_panel(const struct pass *pass, struct block pane
 {
     const struct plan *const plan = &pass->job->plan;
     const int64_t padded = round_up(tile->columns, plan->kernels->lanes);
-    if (plan->method == METHOD_PACKED)
-        panel.row_step = packed_pitch(&pass->job->layout, padded);
     tile->b = panel.data;
     tile->b_pitch = plan->method == METHOD_DOT ? panel.column_step : panel.row_step;
     if (plan->in_place && (plan->method != METHOD_STREAM || padded == tile->columns))
@@ -150,11 +161,17 @@ prefetch_block(const struct block *corner, const struct tile *tile, int row, int
             __builtin_prefetch(block_at(*corner, row + i, (ptrdiff_t)column).data + at, 0, 2);
 }
 
-/* What the tile's epilogue will read and write can arrive while its last stretch is multiplied. */
+/* What the tile's epilogue will read and write can arrive while its last run is multiplied. A matrix unit is
+ * done too soon to make up for waiting here, so its kernel spreads the output's share over that time. */
 __attribute__((always_inline)) static inline void
-prefetch_epilogue(const struct pass *pass, const struct tile *tile, int row, int64_t column)
+prefetch_epilogue(const struct pass *pass, struct tile *tile, int row, int64_t column)
 {
-    prefetch_block(&pass->corner.out, tile, row, column);
+    if (pass->job->plan.matrix) {
+        const struct block corner = block_at(pass->corner.out, row, (ptrdiff_t)column);
+        tile->out = opsi_rows_errand(&corner, tile->rows, tile->columns);
+    } else {
+        prefetch_block(&pass->corner.out, tile, row, column);
+    }
     for (int i = 0; i < pass->patch.count; i++)
         prefetch_block(&pass->corner.in[i], tile, row, column);
 }
@@ -169,7 +186,7 @@ __attribute__((noinline)) static void finish_tiers(struct pass *pass, const stru
     for (int done = 0; done < tile->rows; done += (int)patch->rows) {
         const struct span span = span_at(pass, row + done, tile->rows - done);
         patch->rows = span.rows;
-        patch->sums = tile->sums + (ptrdiff_t)done * kernels->tile_columns * kernels->real_size;
+        patch->sums = tile->sums + done * pass->job->plan.sums_pitch;
         patch->out = block_in(pass->corner.out, &map->out, span, column);
         for (int i = 0; i < patch->count; i++)
             patch->in[i] = pass->corner.in[i].data ? block_in(pass->corner.in[i], &map->in[i], span, column)
@@ -195,54 +212,63 @@ static inline void finish(struct pass *pass, const struct tile *tile, int row, i
     pass->job->plan.kernels->evaluate(patch);
 }
 
-/* `onward` is the first panel of the next stretch, or 0. */
-static void multiply_stretch(struct pass *pass, const struct stretch *stretch, uintptr_t onward)
+/* The block's rows against one run of a panel. `next_rows` is taken up once the tile's own errand is done. */
+static inline void multiply_run(struct pass *pass, tile_kernel *kernel, struct tile *tile, int64_t column,
+                                bool finishes, const struct errand **next_rows)
 {
     const struct plan *const plan = &pass->job->plan;
-    const ptrdiff_t sums_pitch = plan->kernels->tile_columns * plan->kernels->real_size;
+    for (int row = 0; row < pass->rows; row += tile->rows) {
+        if (*next_rows && tile->prefetch_steps <= 0) {
+            tile->ahead = (*next_rows)->ahead;
+            tile->prefetch_steps = (*next_rows)->steps;
+            *next_rows = NULL;
+        }
+        tile->rows = next_height(pass->rows - row, plan->height);
+        tile->out.steps = 0;
+        if (finishes)
+            prefetch_epilogue(pass, tile, row, column);
+        kernel(tile);
+        if (finishes)
+            finish(pass, tile, row, column);
+        tile->a += tile->rows * plan->a_pitch;
+        tile->sums += tile->rows * plan->sums_pitch;
+    }
+}
+
+static void multiply_stretch(struct pass *pass, const struct stretch *stretch)
+{
+    const struct plan *const plan = &pass->job->plan;
     const bool by_tile = stretch->last && plan->finish_by_tile;
-    struct block panel = stretch->b;
     char *sums = pass->sums;
     struct tile tile;
     tile.a_pitch = plan->a_pitch;
-    tile.depth = stretch->depth;
-    tile.b_dtype = panel.dtype;
-    tile.first = stretch->first;
+    tile.b_dtype = pass->b.dtype;
+    tile.configured_rows = 0;
     tile.in_file = plan->in_file;
     tile.ahead = stretch->next_panel.ahead;
-    for (int64_t column = pass->first_column;; column += plan->width) {
+    for (int64_t column = pass->first_column; column < pass->end_column; column += plan->width) {
         const bool more = column + plan->width < pass->end_column;
+        const struct errand *next_rows = more || stretch->next_rows.steps == 0 ? NULL : &stretch->next_rows;
         tile.columns = more ? plan->width : (int)(pass->end_column - column);
-        tile_kernel *const kernel = open_panel(pass, panel, &tile);
-        tile.ahead.at =
-            more ? (uintptr_t)panel.data + (uintptr_t)stretch->panel_step * plan->lookahead : onward;
+        tile.ahead.at = plan->lookahead ? panel_ahead(pass, stretch, column) : 0;
         tile.ahead.row_end = tile.ahead.at + tile.ahead.row_bytes;
         tile.prefetch_steps = tile.ahead.at ? stretch->next_panel.steps : 0;
-        int rows_steps = more ? 0 : stretch->next_rows.steps;
-        for (int row = 0; row < pass->rows; row += tile.rows) {
-            if (rows_steps > 0 && tile.prefetch_steps <= 0) {
-                tile.ahead = stretch->next_rows.ahead;
-                tile.prefetch_steps = rows_steps;
-                rows_steps = 0;
-            }
-            tile.rows = next_height(pass->rows - row, plan->height);
-            tile.a = pass->staged + row * plan->a_pitch;
-            tile.sums = sums + row * sums_pitch;
-            if (by_tile)
-                prefetch_epilogue(pass, &tile, row, column);
-            kernel(&tile);
-            if (by_tile)
-                finish(pass, &tile, row, column);
+        tile.a = pass->staged;
+        for (int done = 0; done < stretch->depth; done += tile.depth) {
+            tile.depth = (int)least(plan->run, stretch->depth - done);
+            tile.first = stretch->first && done == 0;
+            tile.sums = sums;
+            tile_kernel *const kernel =
+                open_panel(pass, panel_at(pass, stretch->start + done, column), &tile);
+            multiply_run(pass, kernel, &tile, column, by_tile && done + tile.depth == stretch->depth,
+                         &next_rows);
         }
         if (stretch->last && !by_tile) {
             tile.rows = pass->rows;
             tile.sums = sums;
             finish(pass, &tile, 0, column);
         }
-        if (!more)
-            return;
-        panel.data += stretch->panel_step;
-        sums += stretch->first && stretch->last ? 0 : pass->rows * sums_pitch;
+        sums += stretch->first && stretch->last ? 0 : pass->rows * plan->sums_pitch;
     }
 }
 
@@ -257,24 +283,20 @@ static void multiply_block(struct pass *pass)
         stretch.depth = (int)least(plan->depth, product->k - depth);
         stretch.first = depth == 0;
         stretch.last = depth + stretch.depth == product->k;
-        stretch.b = first_panel(pass, depth);
-        stretch.panel_step = plan->method == METHOD_PACKED ? packed_panel(&job->layout, depth, 0).size
-                                                           : plan->width * stretch.b.column_step;
+        stretch.start = depth;
         stretch.next_panel = (struct errand){.steps = 0};
         stretch.next_rows.steps = 0;
-        if (plan->lookahead > 0)
-            stretch.next_panel =
-                opsi_panel_errand(plan, &stretch.b, stretch.panel_step, pass->rows, stretch.depth);
+        if (plan->lookahead > 0) {
+            const struct block first = panel_at(pass, depth, pass->first_column);
+            stretch.next_panel = opsi_panel_errand(plan, &first, pass->rows, stretch.depth);
+        }
         if (plan->prefetch_rows && !job->tier_rows)
-            aim_at_next_rows(pass, &stretch, a, depth);
-        if (job->tier_rows)
-            stage_tiers(pass, a, depth, stretch.depth);
-        else
-            stage(pass, pass->staged, block_at(a, (ptrdiff_t)pass->row, (ptrdiff_t)depth), pass->rows,
-                  stretch.depth);
-        multiply_stretch(pass, &stretch,
-                         stretch.last ? 0 : (uintptr_t)first_panel(pass, depth + plan->depth).data);
+            aim_at_next_rows(pass, &stretch, a);
+        stage_stretch(pass, &stretch, a);
+        multiply_stretch(pass, &stretch);
     }
+    if (plan->matrix)
+        plan->kernels->matrix->release();
 }
 
 /* k = 0: every sum is zero, and only the epilogue is left. */
@@ -282,8 +304,7 @@ static void finish_empty_block(struct pass *pass)
 {
     const struct plan *const plan = &pass->job->plan;
     struct tile tile = {.sums = pass->sums, .rows = pass->rows};
-    memset(tile.sums, 0,
-           (size_t)pass->rows * (size_t)(plan->kernels->tile_columns * plan->kernels->real_size));
+    memset(tile.sums, 0, (size_t)(pass->rows * plan->sums_pitch));
     for (int64_t column = pass->first_column; column < pass->end_column; column += plan->width) {
         tile.columns = (int)least(plan->width, pass->end_column - column);
         finish(pass, &tile, 0, column);
@@ -307,7 +328,7 @@ static void enter_block(struct pass *pass, int64_t block)
     pass->end_column = least(map->shape[COLUMN],
                              share_start(plan->panels, column_block + 1, plan->column_blocks) * plan->width);
     pass->b = block_of(map, &pass->job->product->b, pass->batch);
-    pass->sums = pass->staged + pass->rows * plan->a_pitch;
+    pass->sums = pass->staged + pass->rows * plan->staged_row;
     aim_patch(&pass->corner, map, pass->batch, pass->job->tier_rows ? 0 : pass->row, 0);
 }
 

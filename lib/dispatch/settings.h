@@ -14,12 +14,20 @@ enum isa {
     ISA_AVX512,
     ISA_AVX512_VNNI,
     ISA_AVX512_BF16,
+    ISA_AMX,
 #elif defined(__aarch64__)
     ISA_NEON,
     ISA_NEON_DOT,
 #endif
     ISA_COUNT
 };
+
+/* AMX waits to be named, because a process that may use it can no longer set a small signal stack. */
+#if defined(__x86_64__)
+#define DEFAULT_ISA ISA_AVX512_BF16
+#else
+#define DEFAULT_ISA (ISA_COUNT - 1)
+#endif
 
 enum { MAX_THREADS = 1024 };
 

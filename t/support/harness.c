@@ -28,6 +28,8 @@ static struct target targets[] = {
     {"cpu avx512", CPU("avx512", 3, NEVER), -1, {0}},
     {"cpu avx512vnni", CPU("avx512vnni", 3, NEVER), -1, {0}},
     {"cpu avx512bf16", CPU("avx512bf16", 3, NEVER), -1, {0}},
+    {"cpu amx", CPU("amx", 3, NEVER), -1, {0}},
+    {"cpu amx, no workspace", CPU("amx", 1, NEVER), 0, {0}},
 #elif defined(__aarch64__)
     {"cpu neon", CPU("neon", 3, NEVER), -1, {0}},
     {"cpu neondot", CPU("neondot", 3, NEVER), -1, {0}},

@@ -14,6 +14,9 @@ enum { RUN = 256 };
 /* The pitch of staged rows of a, in reals. The excess over RUN spreads them over the cache's sets. */
 enum { STAGED_PITCH = RUN + 16 };
 
+/* A matrix unit's tile has at most these rows, and takes k in steps of this length. */
+enum { MATRIX_ROWS = 32, MATRIX_DEPTH = 32 };
+
 /* A matrix in any type, on any strides. */
 struct block {
     char *data;
@@ -36,6 +39,11 @@ struct ahead {
     uintptr_t advance;         /* at each step: a cache line, or less if there are steps to spare */
 };
 
+struct errand {
+    struct ahead ahead;
+    int steps; /* of the kernel, that it takes; 0 for no errand */
+};
+
 /* sums (+)= a b, over one stretch of k. */
 struct tile {
     const char *a; /* staged: rows of reals, contiguous in k */
@@ -48,6 +56,10 @@ struct tile {
     bool in_file; /* a dot kernel finishes each column before it starts the next; one row only */
     struct ahead ahead;
     int prefetch_steps; /* until all that is ahead has been asked for */
+
+    /* Only for a matrix unit. */
+    int configured_rows; /* the height that it was last set up for; 0 at first */
+    struct errand out;   /* where these sums will be stored */
 };
 
 /* How a kernel finds b's elements. A pair is two bf16 that are neighbours in k, in 32 bits. */
@@ -92,6 +104,13 @@ struct quantised_kernels {
     void (*quantise)(char *rows, ptrdiff_t pitch, int count, int depth, int32_t b_dtype);
 };
 
+/* As tile[FORMAT_BOTH_PAIRS], but with any a_pitch, and a staged with zeros to a whole step. Sums go on from
+ * one stretch to the next as if there were no break. A thread that has used the unit releases it. */
+struct matrix_kernels {
+    tile_kernel *tile;
+    void (*release)(void);
+};
+
 struct kernels {
     int real_size, lanes, tile_rows, tile_columns, dot_rows;
     bool slow_pairs; /* this processor multiplies pairs more slowly than it widens and multiplies them */
@@ -105,6 +124,8 @@ struct kernels {
 
     /* As tile[FORMAT_REAL], but each multiply-add is certain to round only once. */
     tile_kernel *fused_tile;
+
+    const struct matrix_kernels *matrix; /* NULL without a matrix unit */
 
     /* Sets without vectors have neither of these, and expand each panel. */
     struct quantised_kernels widening, integer;

@@ -1,0 +1,5 @@
+#define REAL_BITS 32
+#define MATRIX_TABLE opsi_matrix_amx
+#include "cpu/simd/amx.h"
+
+#include "cpu/kernels/matrix.h"
