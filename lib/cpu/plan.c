@@ -21,12 +21,12 @@ enum { FEW_ROWS = 4 };
 enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 3 << 19 };
 
 /* Bytes of a row in a dot product's stretch of k. Longer is better for memory, but a prefetched panel must
- * not push the one in use out of the second-level cache. With one row long columns are not prefetched, and
- * the stack is the limit. */
+ * not push the one in use out of the second-level cache. With one row no panel is prefetched, and the
+ * stack is the limit. */
 enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
 
-/* Columns of b longer than this are streams that the hardware prefetches by itself. */
-enum { LONG_COLUMN_BYTES = 4 << 10 };
+/* A single row prefetches this far along each column of b. */
+enum { LEAD_BYTES = 1 << 10 };
 
 /* A panel in use and the next, which is being prefetched, share the second-level cache with the rest. */
 enum { PANEL_BYTES = 144 << 10 };
@@ -74,10 +74,9 @@ static int even_run(int64_t k, int64_t longest)
 static void plan_dot(struct plan *plan, const struct product *product, int64_t weight_bytes)
 {
     const int64_t m = product->map.shape[ROW], k = product->k;
-    const bool long_columns = bytes_of(product->b.dtype, k) > LONG_COLUMN_BYTES;
     plan->method = METHOD_DOT;
-    plan->lookahead = m > 1 || !long_columns || is_quantised(product->b.dtype);
-    plan->in_file = m == 1 && k >= 16 * (int64_t)plan->kernels->lanes && weight_bytes <= CACHED_WEIGHTS;
+    plan->lookahead = m > 1 || is_quantised(product->b.dtype);
+    plan->lead = weight_bytes > SMALL_WEIGHTS ? LEAD_BYTES : 0;
     plan->run = even_run(k, (m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES) >>
                                 __builtin_ctzll((uint64_t)staged_size(plan)));
 }
@@ -177,13 +176,14 @@ static void choose_method(struct plan *plan, const struct product *product)
     const int64_t weight_bytes = bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN]);
     plan->method = METHOD_COPY;
     plan->run = RUN;
-    plan->pairs = plan->matrix = plan->in_file = plan->expands = false;
+    plan->pairs = plan->matrix = plan->expands = false;
     plan->quantised = NULL;
     plan->in_place = NULL;
     plan->on_copy = product->map.flags & OPS_REPRODUCIBLE ? kernels->fused_tile : kernels->tile[FORMAT_REAL];
     plan->height = kernels->tile_rows;
     plan->step = 1;
     plan->lookahead = 1;
+    plan->lead = 0;
     if (is_quantised(product->b.dtype))
         choose_quantised_method(plan, product, weight_bytes);
     else

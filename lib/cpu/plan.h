@@ -22,7 +22,6 @@ struct plan {
     int run;                                   /* how much of k a kernel takes in one call */
     bool pairs;                                /* a is staged in pairs, and so is a copy of b */
     bool matrix;                               /* on the matrix unit */
-    bool in_file;                              /* see struct tile */
     const struct quantised_kernels *quantised; /* NULL unless b is */
 
     /* The kernels for a panel where it lies, if that is possible, and for a copy. Both give the same bits. */
@@ -34,6 +33,7 @@ struct plan {
     bool finish_by_tile; /* with its operands prefetched; or else by the panel */
     bool prefetch_rows;  /* of a */
     int lookahead;       /* how many panels ahead to prefetch; 0 for not at all */
+    int lead;            /* see struct tile */
 
     /* The output is cut into blocks, each computed by one thread, from start to finish. */
     int threads;

@@ -52,8 +52,8 @@ struct tile {
     char *sums; /* reals, with a pitch of tile_columns */
     int rows, columns, depth;
     int32_t b_dtype;
-    bool first;   /* the sums start here */
-    bool in_file; /* a dot kernel finishes each column before it starts the next; one row only */
+    bool first; /* the sums start here */
+    int lead; /* how far ahead a dot kernel for one row prefetches, in place of the next; 0 for not at all */
     struct ahead ahead;
     int prefetch_steps; /* until all that is ahead has been asked for */
 

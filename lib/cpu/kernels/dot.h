@@ -84,7 +84,6 @@ VECTOR_FN void dot_step(enum format format, int rows, vec sum[DOT_ROWS][DOT_COLU
 VECTOR_FN void dot_abreast(enum format format, int rows, const struct tile *tile, struct ahead *ahead,
                            const char *const b[DOT_COLUMNS], vec sum[DOT_ROWS][DOT_COLUMNS])
 {
-    dot_clear(rows, sum);
     const int step = dot_step_of(format), tail = tile->depth & (step - 1), whole = tile->depth - tail;
     for (ptrdiff_t at = 0; at < whole; at += step) {
         prefetch_step(ahead);
@@ -94,28 +93,33 @@ VECTOR_FN void dot_abreast(enum format format, int rows, const struct tile *tile
         dot_step(format, rows, sum, tile->a, tile->a_pitch, b, whole, tail);
 }
 
-/* One column from end to end, so that the weights are a single stream, which hardware prefetches best. */
-VECTOR_FN vec dot_in_file(enum format format, const char *a, const char *b, int depth)
+/* One row does little but load. So a step takes a whole cache line of each column, and prefetches a short way
+ * on, straight into the first-level cache. Past a column's end, that is in the column that takes its place.
+ */
+VECTOR_FN void dot_single_row(enum format format, const struct tile *tile, const char *const b[DOT_COLUMNS],
+                              vec sum[DOT_ROWS][DOT_COLUMNS])
 {
-    enum { CHAINS = 4 };
+    const ptrdiff_t size = format == FORMAT_BOTH_PAIRS ? 2 : format_size(format), line = CACHE_LINE / size;
+    const ptrdiff_t length = tile->depth * size, skip = DOT_COLUMNS * tile->b_pitch - length;
     const int step = dot_step_of(format);
-    vec chain[CHAINS] = {v_set(0), v_set(0), v_set(0), v_set(0)};
     ptrdiff_t at = 0;
-    for (; at + CHAINS * step <= depth; at += CHAINS * step) {
+    for (; at + line <= tile->depth; at += line) {
+        const ptrdiff_t lead = at * size + tile->lead;
+        if (tile->lead != 0) {
+            UNROLL
+            for (int j = 0; j < DOT_COLUMNS; j++)
+                __builtin_prefetch(
+                    (const void *)((uintptr_t)b[j] + (uintptr_t)(lead + (lead < length ? 0 : skip))));
+        }
         UNROLL
-        for (int c = 0; c < CHAINS; c++)
-            chain[c] = accumulate(format, load_staged(format, a, at + c * step, step),
-                                  load_depth(format, b, at + c * step, step), chain[c]);
+        for (int part = 0; part < line; part += step)
+            dot_step(format, 1, sum, tile->a, 0, b, at + part, step);
     }
-    for (; at < depth; at += step) {
-        const int count = smaller(step, (int)(depth - at));
-        chain[0] =
-            accumulate(format, load_staged(format, a, at, count), load_depth(format, b, at, count), chain[0]);
-    }
-    return (chain[0] + chain[1]) + (chain[2] + chain[3]);
+    for (; at < tile->depth; at += step)
+        dot_step(format, 1, sum, tile->a, 0, b, at, smaller(step, (int)(tile->depth - at)));
 }
 
-VECTOR_FN void dot_body(int rows, enum format format, bool in_file, struct tile *callers)
+VECTOR_FN void dot_body(int rows, enum format format, struct tile *callers)
 {
     const struct tile tile = *callers; /* which the stores cannot alias */
     real *const sums = (real *)tile.sums;
@@ -124,13 +128,11 @@ VECTOR_FN void dot_body(int rows, enum format format, bool in_file, struct tile 
         const char *b[DOT_COLUMNS];
         dot_columns(b, &tile, column);
         vec sum[DOT_ROWS][DOT_COLUMNS];
-        if (in_file) {
-            UNROLL
-            for (int j = 0; j < DOT_COLUMNS; j++)
-                sum[0][j] = dot_in_file(format, tile.a, b[j], tile.depth);
-        } else {
+        dot_clear(rows, sum);
+        if (LANES > 1 && rows == 1)
+            dot_single_row(format, &tile, b, sum);
+        else
             dot_abreast(format, rows, &tile, &ahead, b, sum);
-        }
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++)
             v_add_sums(sums + i * TILE_COLUMNS + column, sum[i]);
@@ -140,10 +142,7 @@ VECTOR_FN void dot_body(int rows, enum format format, bool in_file, struct tile 
 
 VECTOR_FN void dot_of_format(enum format format, struct tile *tile)
 {
-    if (LANES > 1 && tile->in_file)
-        dot_body(1, format, true, tile);
-    else
-        WITH_HEIGHT(tile->rows, DOT_ROWS, dot_body, format, false, tile);
+    WITH_HEIGHT(tile->rows, DOT_ROWS, dot_body, format, tile);
 }
 
 #endif
