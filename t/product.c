@@ -81,6 +81,21 @@ static void large_products_are_cut_into_blocks(void)
         }
 }
 
+/* From 128 KiB of weights, one row takes them in quarters, whether those are of n or of k. */
+static void a_single_row_is_exact_on_quarters_of_any_size(void)
+{
+    for (int type = 0; type < COUNT(dtypes); type++)
+        for (int variant = 0; variant < 12; variant++) {
+            const int64_t n = variant < 2 ? 3 : 257 + 7 * variant, k = 70000 / n + variant / 2;
+            struct product_case c = plain_case(dtypes[type], 1, n, k);
+            c.flags = variant & 1 ? OPS_TRANS_B : 0;
+            c.call = variant & 2 ? LINEAR_MAP : LINEAR;
+            c.b.arrangement = variant & 4 ? PADDED : DENSE;
+            c.fill = INTEGERS;
+            check_product(&c);
+        }
+}
+
 /* A matrix unit works in squares of 16, in steps of 32, and in longer stretches of k than other kernels. */
 static void bf16_is_exact_at_the_edges_of_a_matrix_unit(void)
 {
@@ -210,6 +225,7 @@ int main(void)
     RUN_ON_TARGETS(every_height_is_exact_on_integers);
     RUN_ON_TARGETS(every_tail_is_exact_on_integers);
     RUN_ON_TARGETS(large_products_are_cut_into_blocks);
+    RUN_ON_TARGETS(a_single_row_is_exact_on_quarters_of_any_size);
     RUN_ON_TARGETS(bf16_is_exact_at_the_edges_of_a_matrix_unit);
     RUN_ON_TARGETS(any_three_types_mix);
     RUN_ON_TARGETS(a_residual_may_be_overwritten);

@@ -88,6 +88,12 @@ static enum isa processor_isa(void)
     return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && has(edx, HAS_AMX_BF16) ? ISA_AMX
                                                                                      : ISA_AVX512_BF16;
 }
+
+static bool is_amd(void)
+{
+    unsigned vendor;
+    return __get_cpuid_max(0, &vendor) && vendor == signature_AMD_ebx;
+}
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
@@ -133,5 +139,6 @@ void opsi_kernel_set_pick(struct kernel_set *set, enum isa highest)
     set->f32.matrix = built[isa].matrix;
 #if defined(__x86_64__) /* Xeons with a matrix unit give the vector instruction half the speed of f32 */
     set->f32.slow_pairs = best == ISA_AMX;
+    set->f32.follows_streams = set->f64.follows_streams = is_amd();
 #endif
 }

@@ -76,7 +76,8 @@ static void plan_dot(struct plan *plan, const struct product *product, int64_t w
     const int64_t m = product->map.shape[ROW], k = product->k;
     plan->method = METHOD_DOT;
     plan->lookahead = m > 1 || is_quantised(product->b.dtype);
-    plan->lead = weight_bytes > SMALL_WEIGHTS ? LEAD_BYTES : 0;
+    plan->by_quarters = m == 1 && weight_bytes > SMALL_WEIGHTS;
+    plan->lead = plan->kernels->follows_streams ? 0 : LEAD_BYTES;
     plan->run = even_run(k, (m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES) >>
                                 __builtin_ctzll((uint64_t)staged_size(plan)));
 }
@@ -87,6 +88,21 @@ static void plan_stream(struct plan *plan, int64_t m, int64_t weight_bytes)
     plan->method = METHOD_STREAM;
     plan->run = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > FEW_ROWS ? 32 : 16;
     plan->lookahead = 2;
+}
+
+/* A sweep does not prefetch, so it suits weights that are in a cache or that the processor fetches itself. */
+static bool is_worth_sweeping(const struct kernels *kernels, int64_t weight_bytes)
+{
+    return kernels->sweep && weight_bytes > SMALL_WEIGHTS &&
+           (kernels->follows_streams || weight_bytes <= CACHED_WEIGHTS);
+}
+
+static void plan_sweep(struct plan *plan)
+{
+    plan->method = METHOD_SWEEP;
+    plan->in_place = plan->kernels->sweep;
+    plan->lookahead = 0;
+    plan->pairs = false;
 }
 
 static void plan_on_matrix_unit(struct plan *plan, const struct operand *b)
@@ -157,6 +173,9 @@ static void choose_plain_method(struct plan *plan, const struct product *product
         plan->in_place = kernels->dot[pairs ? FORMAT_BOTH_PAIRS : stored];
         plan->height = kernels->dot_rows;
         plan->step = pairs ? 2 * kernels->lanes : kernels->lanes;
+    } else if (any_order && b->stride[COLUMN] == 1 && kernels->tile[stored] && m == 1 &&
+               is_worth_sweeping(kernels, weight_bytes)) {
+        plan_sweep(plan);
     } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
                m <= (pairs || !any_order ? kernels->tile_rows : MOST_STREAM_ROWS)) {
         plan_stream(plan, m, weight_bytes);
@@ -167,6 +186,16 @@ static void choose_plain_method(struct plan *plan, const struct product *product
         plan->on_copy = kernels->tile[FORMAT_BOTH_PAIRS];
         plan->step = 2;
     }
+}
+
+static bool is_worth_prefetching(const struct plan *plan, const struct product *product, int64_t weight_bytes)
+{
+    const int64_t m = product->map.shape[ROW];
+    const bool one_stream = plan->method == METHOD_PACKED && m <= (plan->quantised ? 1 : FEW_ROWS);
+    if (one_stream && plan->kernels->follows_streams)
+        return false;
+    const bool load_bound = m == 1 && product->b.dtype <= OPS_F64;
+    return weight_bytes > (load_bound ? CACHED_WEIGHTS : SMALL_WEIGHTS);
 }
 
 /* What serves every product is to copy each panel as reals. The rest are faster where they apply. */
@@ -183,13 +212,13 @@ static void choose_method(struct plan *plan, const struct product *product)
     plan->height = kernels->tile_rows;
     plan->step = 1;
     plan->lookahead = 1;
+    plan->by_quarters = false;
     plan->lead = 0;
     if (is_quantised(product->b.dtype))
         choose_quantised_method(plan, product, weight_bytes);
     else
         choose_plain_method(plan, product, weight_bytes);
-    const bool load_bound = product->map.shape[ROW] == 1 && product->b.dtype <= OPS_F64;
-    if (weight_bytes <= (load_bound ? CACHED_WEIGHTS : SMALL_WEIGHTS))
+    if (!is_worth_prefetching(plan, product, weight_bytes))
         plan->lookahead = 0;
 }
 
@@ -270,10 +299,11 @@ static void choose_blocks(struct plan *plan, const struct product *product, int6
         plan->row_blocks = divide_up(m, staged_room / (plan->staged_row + sums_row));
         rows = divide_up(m, plan->row_blocks);
     }
-    /* Sums wait in scratch memory only if there is more than one stretch of k. */
+    /* Sums wait in scratch memory only in a sweep, or if there is more than one stretch of k. */
     const int64_t sums_room = least(MOST_SUMS_BYTES, room - rows * plan->staged_row);
     plan->column_blocks = 1;
-    if (product->k > plan->depth && plan->panels * rows * sums_row > sums_room)
+    if ((product->k > plan->depth || plan->method == METHOD_SWEEP) &&
+        plan->panels * rows * sums_row > sums_room)
         plan->column_blocks = divide_up(plan->panels, sums_room / (rows * sums_row));
 }
 

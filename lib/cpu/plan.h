@@ -12,6 +12,7 @@ enum method {
     METHOD_PACKED, /* in panels made by ops_pack */
     METHOD_COPY,   /* in a panel copied to scratch memory, once for a whole block of rows */
     METHOD_STREAM, /* in place, contiguous in n: a few rows of b at a time, each from end to end */
+    METHOD_SWEEP,  /* the same for one row of a, with no panels */
     METHOD_DOT     /* in place, contiguous in k */
 };
 
@@ -33,7 +34,8 @@ struct plan {
     bool finish_by_tile; /* with its operands prefetched; or else by the panel */
     bool prefetch_rows;  /* of a */
     int lookahead;       /* how many panels ahead to prefetch; 0 for not at all */
-    int lead;            /* see struct tile */
+    bool by_quarters;    /* see struct tile */
+    int lead;
 
     /* The output is cut into blocks, each computed by one thread, from start to finish. */
     int threads;

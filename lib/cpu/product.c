@@ -244,6 +244,7 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch)
     tile.a_pitch = plan->a_pitch;
     tile.b_dtype = pass->b.dtype;
     tile.configured_rows = 0;
+    tile.by_quarters = plan->by_quarters;
     tile.lead = plan->lead;
     tile.ahead = stretch->next_panel.ahead;
     for (int64_t column = pass->first_column; column < pass->end_column; column += plan->width) {
@@ -272,6 +273,29 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch)
     }
 }
 
+static void sweep_stretch(struct pass *pass, const struct stretch *stretch)
+{
+    const struct plan *const plan = &pass->job->plan;
+    const struct block b = weights_at(pass->b, stretch->start, pass->first_column);
+    struct tile tile = {.a = pass->staged,
+                        .b = b.data,
+                        .b_pitch = b.row_step,
+                        .b_dtype = b.dtype,
+                        .sums = pass->sums,
+                        .rows = 1,
+                        .columns = (int)(pass->end_column - pass->first_column),
+                        .depth = stretch->depth};
+    if (stretch->first)
+        memset(tile.sums, 0, (size_t)round_up(tile.columns, plan->width) * (size_t)plan->kernels->real_size);
+    plan->in_place(&tile);
+    for (int64_t column = pass->first_column; stretch->last && column < pass->end_column;
+         column += plan->width) {
+        tile.columns = (int)least(plan->width, pass->end_column - column);
+        finish(pass, &tile, 0, column);
+        tile.sums += plan->sums_pitch;
+    }
+}
+
 static void multiply_block(struct pass *pass)
 {
     const struct job *const job = pass->job;
@@ -293,7 +317,7 @@ static void multiply_block(struct pass *pass)
         if (plan->prefetch_rows && !job->tier_rows)
             aim_at_next_rows(pass, &stretch, a);
         stage_stretch(pass, &stretch, a);
-        multiply_stretch(pass, &stretch);
+        (plan->method == METHOD_SWEEP ? sweep_stretch : multiply_stretch)(pass, &stretch);
     }
     if (plan->matrix)
         plan->kernels->matrix->release();

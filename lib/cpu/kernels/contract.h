@@ -53,9 +53,12 @@ struct tile {
     int rows, columns, depth;
     int32_t b_dtype;
     bool first; /* the sums start here */
-    int lead; /* how far ahead a dot kernel for one row prefetches, in place of the next; 0 for not at all */
     struct ahead ahead;
     int prefetch_steps; /* until all that is ahead has been asked for */
+
+    /* Only for a dot kernel on one row. */
+    bool by_quarters; /* b is large enough for the order of its columns to matter; `ahead` is then not used */
+    int lead;         /* how far along each column it prefetches instead; 0 for not at all */
 
     /* Only for a matrix unit. */
     int configured_rows; /* the height that it was last set up for; 0 at first */
@@ -113,7 +116,8 @@ struct matrix_kernels {
 
 struct kernels {
     int real_size, lanes, tile_rows, tile_columns, dot_rows;
-    bool slow_pairs; /* this processor multiplies pairs more slowly than it widens and multiplies them */
+    bool slow_pairs;      /* this processor multiplies pairs more slowly than it widens and multiplies them */
+    bool follows_streams; /* its own prefetcher reads a long stream faster without hints than with them */
 
     /* b is contiguous in n, and b_pitch steps through k. At most tile_rows by tile_columns; b is read in
      * whole vectors. a_pitch is STAGED_PITCH. */
@@ -121,6 +125,10 @@ struct kernels {
 
     /* b is contiguous in k, and b_pitch steps through n. At most dot_rows by tile_columns. */
     tile_kernel *dot[FORMAT_COUNT];
+
+    /* As tile[] for the format of b_dtype, but one row by any number of columns, added to one row of sums.
+     * NULL without vectors. */
+    tile_kernel *sweep;
 
     /* As tile[FORMAT_REAL], but each multiply-add is certain to round only once. */
     tile_kernel *fused_tile;

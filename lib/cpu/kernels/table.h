@@ -4,6 +4,9 @@
 #if REAL_BITS == 32
 #include "cpu/kernels/quads.h"
 #endif
+#ifndef SCALAR
+#include "cpu/kernels/sweep.h"
+#endif
 
 static void tile_real(struct tile *tile)
 {
@@ -71,6 +74,9 @@ const struct kernels KERNEL_TABLE = {
     .dot[FORMAT_BF16] = dot_bf16,
     .widening = {widening_tile, widening_dot, WIDENING_ROWS, QUANTISED_DOT_ROWS, NULL},
     .integer = INTEGER_KERNELS,
+#endif
+#ifndef SCALAR
+    .sweep = sweep,
 #endif
 #if REAL_BITS == 32
     .gather = gather,
