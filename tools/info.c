@@ -3,6 +3,7 @@
 
 #include "opstool.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +38,12 @@ static void probe_kernel_set(const char *set)
         .device = OPS_DEVICE_CPU, .vendor = OPS_VENDOR_NEVER, .threads = 1, .isa = set};
     if (ops_handle_create(&handle, &config) != OPS_OK)
         quit(EXIT_FAILURE, "%s", ops_last_error());
-    print_line(set, strstr(ops_handle_describe(handle), kernels) ? "yes" : "no: this processor lacks it");
+    const bool found = strstr(ops_handle_describe(handle), kernels);
+    if (strcmp(set, "amx") == 0)
+        print_line(set,
+                   found ? "yes, with OPS_ISA=amx" : "no: this processor lacks it, or Linux withholds it");
+    else
+        print_line(set, found ? "yes" : "no: this processor lacks it");
     ops_handle_destroy(handle);
 }
 

@@ -10,7 +10,8 @@ enum option {
     AVX2 = 4,
     GELU = 8, /* y = gelu(x W' + bias) + residual */
     FAST_MATH = 16,
-    REPRODUCIBLE = 32
+    REPRODUCIBLE = 32,
+    AMX = 64
 };
 
 /* Values that every floating-point type holds exactly, so that one right answer serves all contenders. */

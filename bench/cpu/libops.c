@@ -1,6 +1,8 @@
 /* libops in a product race, with its default choice of vendor. */
 #include "layer.h"
 
+#include <string.h>
+
 static struct operands o;
 static ops_context ctx;
 static unsigned flags;
@@ -11,12 +13,16 @@ bool libops_prepare(const struct entry *entry)
 {
     const unsigned options = entry->contender->options;
 #if !defined(__x86_64__)
-    if (options & AVX2)
+    if (options & (AVX2 | AMX))
         return false;
 #endif
     must(ops_open(&ctx, &(ops_config){.device = OPS_DEVICE_CPU,
                                       .threads = entry->threads,
-                                      .isa = options & AVX2 ? "avx2" : NULL}));
+                                      .isa = options & AVX2  ? "avx2"
+                                             : options & AMX ? "amx"
+                                                             : NULL}));
+    if (options & AMX && !strstr(ops_handle_describe(ctx.handle), " amx kernels"))
+        return false;
     operands_make(&o, entry);
     flags = (options & BY_K ? 0 : OPS_TRANS_B) | (options & FAST_MATH ? OPS_FAST_MATH : 0) |
             (options & REPRODUCIBLE ? OPS_REPRODUCIBLE : 0);

@@ -54,6 +54,7 @@ static const struct contender contenders[] = {
     {"libops packed", BY(libops), OPS_F32, OPS_F32, PACKED},
     {"onednn packed", BY(onednn), OPS_F32, OPS_F32, PACKED},
     {"libops bf16 packed", BY(libops), OPS_BF16, OPS_BF16, PACKED},
+    {"libops bf16 packed amx", BY(libops), OPS_BF16, OPS_BF16, PACKED | AMX},
     {"onednn bf16 packed", BY(onednn), OPS_BF16, OPS_BF16, PACKED},
     {"libops f16 weights", BY(libops), OPS_F32, OPS_F16, 0},
     {"libops bf16 weights", BY(libops), OPS_F32, OPS_BF16, 0},

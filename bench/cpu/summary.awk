@@ -68,6 +68,7 @@ END {
     compare("f32 packed / floor, cold, m <= 4", "cold", 1, 4, "floor", "libops packed")
     compare("f32 packed / floor, m >= 128", "", 128, ALL, "floor", "libops packed")
     compare("bf16 packed / oneDNN packed", "", 1, ALL, "onednn bf16 packed", "libops bf16 packed")
+    compare("the same with OPS_ISA=amx", "", 1, ALL, "onednn bf16 packed", "libops bf16 packed amx")
     compare("f16 weights, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops f16 weights")
     compare("bf16 weights, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops bf16 weights")
     compare("f16 weights, packed, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops f16 weights packed")
