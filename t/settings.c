@@ -100,6 +100,17 @@ static void the_program_outranks_the_environment(void)
     check_description((ops_config){.device = OPS_DEVICE_CPU, .vendor = OPS_VENDOR_NEVER}, "no OpenBLAS");
 }
 
+/* Taking it changes the whole process, so a program must ask. */
+static void the_matrix_unit_is_never_the_default(void)
+{
+    set_only(NULL, NULL);
+    ops_handle *handle;
+    if (!CHECK_OK(ops_handle_create(&handle, &cpu)))
+        return;
+    CHECK(!strstr(ops_handle_describe(handle), "amx"));
+    ops_handle_destroy(handle);
+}
+
 static void a_bad_config_is_an_error(void)
 {
     set_only(NULL, NULL);
@@ -158,6 +169,7 @@ int main(void)
     RUN(variables_are_read_as_people_type_them);
     RUN(a_bad_variable_is_an_error_that_lists_the_valid_values);
     RUN(the_program_outranks_the_environment);
+    RUN(the_matrix_unit_is_never_the_default);
     RUN(a_bad_config_is_an_error);
     RUN(only_an_automatic_device_falls_back);
     RUN(openblas_is_there_if_it_was_built_in);
