@@ -6,9 +6,8 @@
 enum { MATRIX_REGISTERS = 8 };
 
 #define M_CLEAR(to) __asm__ volatile("tilezero %%tmm%c0" : : "i"(to))
-#define M_LOAD(to, from, pitch)                                                                              \
-    __asm__ volatile("tileloadd (%1,%2), %%tmm%c0" : : "i"(to), "r"(from), "r"((ptrdiff_t)(pitch)) : "memor" \
-                                                                                                     "y")
+#define M_LOAD(to, from, pitch) \
+    __asm__ volatile("tileloadd (%1,%2), %%tmm%c0" ::"i"(to), "r"(from), "r"((ptrdiff_t)(pitch)) : "memory")
 /* For memory that is not worth a place in the first-level cache. */
 #define M_LOAD_ONCE(to, from, pitch)                               \
     __asm__ volatile("tileloaddt1 (%1,%2), %%tmm%c0"               \
