@@ -25,8 +25,8 @@ enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 3 << 19 };
  * stack is the limit. */
 enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
 
-/* A single row prefetches this far along each column of b. */
-enum { LEAD_BYTES = 1 << 10 };
+/* A single row prefetches this far along each column of b. A long column is stream enough by itself. */
+enum { LEAD_BYTES = 1 << 10, LONG_COLUMN_BYTES = 8 << 10 };
 
 /* A panel in use and the next, which is being prefetched, share the second-level cache with the rest. */
 enum { PANEL_BYTES = 144 << 10 };
@@ -76,7 +76,10 @@ static void plan_dot(struct plan *plan, const struct product *product, int64_t w
     const int64_t m = product->map.shape[ROW], k = product->k;
     plan->method = METHOD_DOT;
     plan->lookahead = m > 1 || is_quantised(product->b.dtype);
-    plan->by_quarters = m == 1 && weight_bytes > SMALL_WEIGHTS;
+    if (m == 1 && weight_bytes > SMALL_WEIGHTS) {
+        const bool long_columns = bytes_of(product->b.dtype, k) >= LONG_COLUMN_BYTES;
+        plan->order = long_columns && !plan->kernels->follows_streams ? BY_NEIGHBOURS : BY_QUARTERS;
+    }
     plan->lead = plan->kernels->follows_streams ? 0 : LEAD_BYTES;
     plan->run = even_run(k, (m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES) >>
                                 __builtin_ctzll((uint64_t)staged_size(plan)));
@@ -212,7 +215,7 @@ static void choose_method(struct plan *plan, const struct product *product)
     plan->height = kernels->tile_rows;
     plan->step = 1;
     plan->lookahead = 1;
-    plan->by_quarters = false;
+    plan->order = AS_FOR_MANY_ROWS;
     plan->lead = 0;
     if (is_quantised(product->b.dtype))
         choose_quantised_method(plan, product, weight_bytes);

@@ -34,8 +34,8 @@ struct plan {
     bool finish_by_tile; /* with its operands prefetched; or else by the panel */
     bool prefetch_rows;  /* of a */
     int lookahead;       /* how many panels ahead to prefetch; 0 for not at all */
-    bool by_quarters;    /* see struct tile */
-    int lead;
+    enum column_order order;
+    int lead; /* see struct tile */
 
     /* The output is cut into blocks, each computed by one thread, from start to finish. */
     int threads;

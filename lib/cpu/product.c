@@ -244,7 +244,7 @@ static void multiply_stretch(struct pass *pass, const struct stretch *stretch)
     tile.a_pitch = plan->a_pitch;
     tile.b_dtype = pass->b.dtype;
     tile.configured_rows = 0;
-    tile.by_quarters = plan->by_quarters;
+    tile.order = plan->order;
     tile.lead = plan->lead;
     tile.ahead = stretch->next_panel.ahead;
     for (int64_t column = pass->first_column; column < pass->end_column; column += plan->width) {

@@ -44,6 +44,10 @@ struct errand {
     int steps; /* of the kernel, that it takes; 0 for no errand */
 };
 
+/* Which four columns of b a single row takes together. Short neighbours would be short streams for the
+ * memory; one column from each quarter of the panel, and then the one after it, makes four long ones. */
+enum column_order { AS_FOR_MANY_ROWS, BY_NEIGHBOURS, BY_QUARTERS };
+
 /* sums (+)= a b, over one stretch of k. */
 struct tile {
     const char *a; /* staged: rows of reals, contiguous in k */
@@ -57,8 +61,8 @@ struct tile {
     int prefetch_steps; /* until all that is ahead has been asked for */
 
     /* Only for a dot kernel on one row. */
-    bool by_quarters; /* b is large enough for the order of its columns to matter; `ahead` is then not used */
-    int lead;         /* how far along each column it prefetches instead; 0 for not at all */
+    enum column_order order;
+    int lead; /* how far along each column it prefetches, in place of `ahead`; 0 for not at all */
 
     /* Only for a matrix unit. */
     int configured_rows; /* the height that it was last set up for; 0 at first */

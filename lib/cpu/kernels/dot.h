@@ -94,12 +94,14 @@ VECTOR_FN void dot_abreast(enum format format, int rows, const struct tile *tile
 }
 
 /* One row does little but load. So a step takes a whole cache line of each column, and prefetches a short way
- * on, straight into the first-level cache. Past a column's end, that is in the next column. */
+ * on, straight into the first-level cache. Past a column's end, that is in the column that takes its place.
+ */
 VECTOR_FN void dot_single_row(enum format format, const struct tile *tile, const char *const b[DOT_COLUMNS],
                               vec sum[DOT_ROWS][DOT_COLUMNS])
 {
     const ptrdiff_t size = format == FORMAT_BOTH_PAIRS ? 2 : format_size(format), line = CACHE_LINE / size;
-    const ptrdiff_t length = tile->depth * size, skip = tile->b_pitch - length;
+    const ptrdiff_t length = tile->depth * size,
+                    skip = (tile->order == BY_QUARTERS ? 1 : DOT_COLUMNS) * tile->b_pitch - length;
     const int step = dot_step_of(format);
     ptrdiff_t at = 0;
     for (; at + line <= tile->depth; at += line) {
@@ -118,16 +120,16 @@ VECTOR_FN void dot_single_row(enum format format, const struct tile *tile, const
         dot_step(format, 1, sum, tile->a, 0, b, at, smaller(step, (int)(tile->depth - at)));
 }
 
-/* Neighbouring columns would be four short streams, which start anew with each group. One column from each
- * quarter of the panel makes four long ones. */
-VECTOR_FN void dot_by_quarters(enum format format, const struct tile *tile)
+VECTOR_FN void dot_in_order(enum format format, const struct tile *tile)
 {
-    const int quarter = (tile->columns + DOT_COLUMNS - 1) / DOT_COLUMNS;
-    for (int column = 0; column < quarter; column++) {
+    const int groups = (tile->columns + DOT_COLUMNS - 1) / DOT_COLUMNS;
+    const int apart = tile->order == BY_QUARTERS ? groups : 1;
+    for (int group = 0; group < groups; group++) {
+        const int column = tile->order == BY_QUARTERS ? group : group * DOT_COLUMNS;
         const char *b[DOT_COLUMNS];
         UNROLL
         for (int j = 0; j < DOT_COLUMNS; j++)
-            b[j] = tile->b + smaller(column + j * quarter, tile->columns - 1) * tile->b_pitch;
+            b[j] = tile->b + smaller(column + j * apart, tile->columns - 1) * tile->b_pitch;
         vec sum[DOT_ROWS][DOT_COLUMNS];
         dot_clear(1, sum);
         dot_single_row(format, tile, b, sum);
@@ -135,7 +137,7 @@ VECTOR_FN void dot_by_quarters(enum format format, const struct tile *tile)
         v_add_sums(totals, sum[0]);
         UNROLL
         for (int j = 0; j < DOT_COLUMNS; j++)
-            ((real *)tile->sums)[column + j * quarter] += totals[j];
+            ((real *)tile->sums)[column + j * apart] += totals[j];
     }
 }
 
@@ -144,8 +146,8 @@ VECTOR_FN void dot_body(int rows, enum format format, struct tile *callers)
     const struct tile tile = *callers; /* which the stores cannot alias */
     real *const sums = (real *)tile.sums;
     struct ahead ahead = start_dot(rows, callers, dot_step_of(format));
-    if (LANES > 1 && rows == 1 && tile.by_quarters) {
-        dot_by_quarters(format, &tile);
+    if (LANES > 1 && rows == 1 && tile.order != AS_FOR_MANY_ROWS) {
+        dot_in_order(format, &tile);
         return;
     }
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
