@@ -137,7 +137,8 @@ void opsi_kernel_set_pick(struct kernel_set *set, enum isa highest)
     if (built[isa].add_pairs)
         built[isa].add_pairs(&set->f32);
     set->f32.matrix = built[isa].matrix;
-#if defined(__x86_64__) /* Xeons with a matrix unit give the vector instruction half the speed of f32 */
+#if defined(__x86_64__)
+    /* Xeons with a matrix unit give the vector instruction half the speed of f32. */
     set->f32.slow_pairs = best == ISA_AMX;
     set->f32.follows_streams = set->f64.follows_streams = is_amd();
 #endif

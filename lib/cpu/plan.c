@@ -79,8 +79,8 @@ static void plan_dot(struct plan *plan, const struct product *product, int64_t w
     if (m == 1 && weight_bytes > SMALL_WEIGHTS) {
         const bool long_columns = bytes_of(product->b.dtype, k) >= LONG_COLUMN_BYTES;
         plan->order = long_columns && !plan->kernels->follows_streams ? BY_NEIGHBOURS : BY_QUARTERS;
+        plan->lead = plan->kernels->follows_streams ? 0 : LEAD_BYTES;
     }
-    plan->lead = plan->kernels->follows_streams ? 0 : LEAD_BYTES;
     plan->run = even_run(k, (m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES) >>
                                 __builtin_ctzll((uint64_t)staged_size(plan)));
 }
@@ -176,8 +176,7 @@ static void choose_plain_method(struct plan *plan, const struct product *product
         plan->in_place = kernels->dot[pairs ? FORMAT_BOTH_PAIRS : stored];
         plan->height = kernels->dot_rows;
         plan->step = pairs ? 2 * kernels->lanes : kernels->lanes;
-    } else if (any_order && b->stride[COLUMN] == 1 && kernels->tile[stored] && m == 1 &&
-               is_worth_sweeping(kernels, weight_bytes)) {
+    } else if (any_order && b->stride[COLUMN] == 1 && m == 1 && is_worth_sweeping(kernels, weight_bytes)) {
         plan_sweep(plan);
     } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
                m <= (pairs || !any_order ? kernels->tile_rows : MOST_STREAM_ROWS)) {

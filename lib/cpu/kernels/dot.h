@@ -126,7 +126,7 @@ VECTOR_FN void dot_in_order(enum format format, const struct tile *tile)
     const int apart = tile->order == BY_QUARTERS ? groups : 1;
     for (int group = 0; group < groups; group++) {
         const int column = tile->order == BY_QUARTERS ? group : group * DOT_COLUMNS;
-        const char *b[DOT_COLUMNS];
+        const char *b[DOT_COLUMNS]; /* teaching dot_columns this spacing costs 4 KiB on AArch64 */
         UNROLL
         for (int j = 0; j < DOT_COLUMNS; j++)
             b[j] = tile->b + smaller(column + j * apart, tile->columns - 1) * tile->b_pitch;
