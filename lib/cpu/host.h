@@ -2,9 +2,9 @@
 #ifndef OPS_CPU_HOST_H
 #define OPS_CPU_HOST_H
 
-#include "cpu/float_mode.h"
 #include "cpu/pool.h"
 #include "dispatch/backend.h"
+#include "os/float_mode.h"
 
 /* The threads that a handle computes on: the caller's, with the pool's or with the parallel_for hook's. */
 struct team {

@@ -2,6 +2,7 @@
 #include "dispatch/expr.h"
 
 #include "dispatch/run.h"
+#include "os/float_mode.h"
 
 #include <string.h>
 
@@ -40,9 +41,12 @@ static ops_status parse(ops_expr *expr, const char *text)
     TRY(require(expr, "expr"));
     TRY(require(text, "text"));
     struct program program;
-    TRY(opsi_parse(&program, text));
-    seal(expr, &program);
-    return OPS_OK;
+    const float_mode callers = enter_default_mode();
+    const ops_status status = opsi_parse(&program, text);
+    restore_mode(callers);
+    if (status == OPS_OK)
+        seal(expr, &program);
+    return status;
 }
 
 ops_status ops_expr_parse(ops_expr *expr, const char *text)

@@ -1,6 +1,7 @@
 /* The element-wise operators: each is checked and reduced to a map. */
 #include "dispatch/axes.h"
 #include "dispatch/run.h"
+#include "os/float_mode.h"
 
 /* The fixed formulas. x0 is a or x; x1 is b or gamma; x2 is beta. */
 enum { X0, X1, X2, T = FIRST_TEMPORARY };
@@ -25,7 +26,10 @@ static ops_status run_map(const ops_context *ctx, struct map *map, const struct 
         return OPS_OK;
     }
     opsi_map_simplify(map);
-    return ctx->handle->backend->map(ctx, map);
+    const float_mode callers = enter_default_mode();
+    const ops_status status = ctx->handle->backend->map(ctx, map);
+    restore_mode(callers);
+    return status;
 }
 
 static ops_status add_input(struct map *map, const struct argument *out, const ops_tensor *tensor,

@@ -3,6 +3,7 @@
 #include "dispatch/overlap.h"
 #include "dispatch/pack.h"
 #include "dispatch/run.h"
+#include "os/float_mode.h"
 
 enum { TRANSPOSES = OPS_TRANS_A | OPS_TRANS_B, MODES = OPS_FAST_MATH | OPS_REPRODUCIBLE };
 
@@ -149,8 +150,7 @@ static void add_scales(struct product *product, double alpha, double beta)
 {
     product->alpha = alpha;
     product->beta = beta;
-    if (beta != 0)
-        product->map.in[0] = product->map.out;
+    product->map.in[0] = product->map.out;
 }
 
 static void insert_row(int64_t axes[OPS_MAX_RANK], int64_t value)
@@ -175,6 +175,9 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
         for (int i = 0; i < map->count; i++)
             insert_row(map->in[i].stride, 0);
     }
+    const float_mode callers = enter_default_mode();
+    if (product->beta == 0)
+        map->in[0] = (struct operand){.dtype = map->out.dtype};
     if (product->k == 0 || product->alpha == 0) {
         product->k = 0;
         product->alpha = 1;
@@ -184,7 +187,9 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
                              .dtype = is_quantised(product->b.dtype) ? product->a.dtype : product->b.dtype};
     }
     opsi_product_simplify(product);
-    return ctx->handle->backend->product(ctx, product);
+    const ops_status status = ctx->handle->backend->product(ctx, product);
+    restore_mode(callers);
+    return status;
 }
 
 static ops_status linear(const ops_context *ctx, const ops_tensor *out, const ops_tensor *a,

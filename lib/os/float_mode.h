@@ -1,7 +1,7 @@
 /* Results must not depend on a caller's rounding, flushing or trapping, nor differ between its thread and
  * ours. So work runs in IEEE's default mode, and the caller's is put back afterwards. */
-#ifndef OPS_CPU_FLOAT_MODE_H
-#define OPS_CPU_FLOAT_MODE_H
+#ifndef OPS_OS_FLOAT_MODE_H
+#define OPS_OS_FLOAT_MODE_H
 
 #include <stdint.h>
 
