@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,11 @@ void fail(const char *format, ...)
     exit(EXIT_FAILURE);
 }
 
+void fail_for_memory(const struct file *file)
+{
+    fail("%s is too large for the memory that is free", file->path);
+}
+
 void read_file(struct file *file, const char *folder, const char *name)
 {
     snprintf(file->path, sizeof file->path, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
@@ -30,7 +36,9 @@ void read_file(struct file *file, const char *folder, const char *name)
         fail("%s is not a regular file", file->path);
     file->size = (size_t)status.st_size;
     file->bytes = calloc(file->size + 1, 1);
-    if (!file->bytes || fread(file->bytes, 1, file->size, stream) != file->size)
+    if (!file->bytes)
+        fail_for_memory(file);
+    if (fread(file->bytes, 1, file->size, stream) != file->size)
         fail("%s: cannot read its %zu bytes", file->path, file->size);
     fclose(stream);
 }
@@ -56,13 +64,20 @@ void checkpoint_open(struct checkpoint *checkpoint, const char *folder)
     if (!checkpoint->index)
         fail("%s is damaged: its index is not JSON", file->path);
     checkpoint->data_start = LENGTH_BYTES + (size_t)length;
-    /* Deeper ResNets hold every tensor of this one, and would run to a wrong answer. */
-    if (cJSON_HasObjectItem(checkpoint->index, "layer1.2.conv1.weight"))
-        fail("%s is not ResNet-18: its first stage has more than two blocks", file->path);
+}
+
+/* PyTorch saves these beside the weights, and they play no part in inference. */
+static bool is_bookkeeping(const char *name)
+{
+    const char *const last_part = strrchr(name, '.');
+    return strcmp(name, "__metadata__") == 0 || (last_part && strcmp(last_part, ".num_batches_tracked") == 0);
 }
 
 void checkpoint_close(struct checkpoint *checkpoint)
 {
+    for (const cJSON *entry = checkpoint->index->child; entry; entry = entry->next)
+        if (!is_bookkeeping(entry->string))
+            fail("%s is not ResNet-18: it has a further tensor, %s", checkpoint->file.path, entry->string);
     cJSON_Delete(checkpoint->index);
     free(checkpoint->file.bytes);
 }
@@ -85,8 +100,8 @@ static ops_dtype dtype_of(const cJSON *entry, const char *path)
     fail("%s: %s has type %s, not F32, F16 or BF16", path, entry->string, name ? name : "(none)");
 }
 
-ops_tensor checkpoint_tensor(const struct checkpoint *checkpoint, const char *name, int rank,
-                             const int64_t *shape, size_t *size)
+ops_tensor checkpoint_take(struct checkpoint *checkpoint, const char *name, int rank, const int64_t *shape,
+                           size_t *size)
 {
     const struct file *const file = &checkpoint->file;
     const cJSON *const entry = cJSON_GetObjectItemCaseSensitive(checkpoint->index, name);
@@ -111,6 +126,7 @@ ops_tensor checkpoint_tensor(const struct checkpoint *checkpoint, const char *na
     if (end > (double)(file->size - checkpoint->data_start))
         fail("%s is truncated: it has %zu bytes, and %s ends at byte %.0f", file->path, file->size, name,
              end + (double)checkpoint->data_start);
+    cJSON_DeleteItemFromObjectCaseSensitive(checkpoint->index, name);
     return ops_dense(file->bytes + checkpoint->data_start + (size_t)start, dtype, rank, shape);
 }
 

@@ -37,13 +37,13 @@ static ops_tensor feature_map(struct network *net, int height, int width, int ch
 }
 
 /* The caller frees its data. */
-static ops_tensor uploaded(const ops_context *ctx, const struct checkpoint *checkpoint, const char *layer,
+static ops_tensor uploaded(const ops_context *ctx, struct checkpoint *checkpoint, const char *layer,
                            const char *part, int rank, const int64_t *shape)
 {
     char name[64];
     size_t size;
     snprintf(name, sizeof name, "%s.%s", layer, part);
-    ops_tensor tensor = checkpoint_tensor(checkpoint, name, rank, shape, &size);
+    ops_tensor tensor = checkpoint_take(checkpoint, name, rank, shape, &size);
     const void *const host = tensor.data;
     must(ops_alloc(ctx->handle, &tensor.data, size));
     must(ops_upload(ctx, tensor.data, host, size));
@@ -64,7 +64,7 @@ struct layer {
 };
 
 /* Batch normalisation scales each filter and gives it a bias. The same map moves the channels innermost. */
-static struct convolution load_convolution(struct network *net, const struct checkpoint *checkpoint,
+static struct convolution load_convolution(struct network *net, struct checkpoint *checkpoint,
                                            const struct layer *layer)
 {
     static const char *const statistics[] = {"weight", "running_var", "bias", "running_mean"};
@@ -92,7 +92,7 @@ static struct convolution load_convolution(struct network *net, const struct che
     return (struct convolution){layer->size, layer->stride, weights, bias};
 }
 
-static struct convolution load_in_block(struct network *net, const struct checkpoint *checkpoint, int stage,
+static struct convolution load_in_block(struct network *net, struct checkpoint *checkpoint, int stage,
                                         int block, struct layer layer)
 {
     const struct layer named = layer;
@@ -104,7 +104,7 @@ static struct convolution load_in_block(struct network *net, const struct checkp
 }
 
 /* Each stage after the first starts by halving the sides and doubling the channels. */
-static void load_stage(struct network *net, const struct checkpoint *checkpoint, int index)
+static void load_stage(struct network *net, struct checkpoint *checkpoint, int index)
 {
     struct stage *const stage = &net->stages[index];
     const int side = SIDE / 4 >> index, channels = STEM_CHANNELS << index;
@@ -124,7 +124,7 @@ static void load_stage(struct network *net, const struct checkpoint *checkpoint,
                           (struct layer){"downsample.0", "downsample.1", channels / 2, channels, 1, 2});
 }
 
-static void load_head(struct network *net, const struct checkpoint *checkpoint)
+static void load_head(struct network *net, struct checkpoint *checkpoint)
 {
     const int64_t shape[] = {CLASSES, LAST_CHANNELS};
     const ops_tensor weights = uploaded(&net->ctx, checkpoint, "fc", "weight", 2, shape);
@@ -137,7 +137,7 @@ static void load_head(struct network *net, const struct checkpoint *checkpoint)
     net->logits = filled(net, CLASSES, "0");
 }
 
-void network_open(struct network *net, const struct checkpoint *checkpoint)
+void network_open(struct network *net, struct checkpoint *checkpoint)
 {
     *net = (struct network){.unchanged = parsed("x0"),
                             .relu = parsed("relu(x0)"),

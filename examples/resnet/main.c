@@ -76,6 +76,12 @@ static void save_run(const char *path)
         fail("%s: %s", path, strerror(errno));
 }
 
+static void finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail("cannot write to standard output");
+}
+
 static _Noreturn void refuse_arguments(void)
 {
     fputs(usage, stderr);
@@ -84,8 +90,11 @@ static _Noreturn void refuse_arguments(void)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "--help") == 0)
-        return fputs(usage, stdout) == EOF;
+    if (argc == 2 && strcmp(argv[1], "--help") == 0) {
+        fputs(usage, stdout);
+        finish_output();
+        return EXIT_SUCCESS;
+    }
     long runs = 0;
     const char *saved = NULL;
     for (int option; (option = getopt(argc, argv, "t:o:")) != -1;) {
@@ -118,5 +127,6 @@ int main(int argc, char **argv)
         save_run(saved);
     network_close(&net);
     cJSON_Delete(config);
+    finish_output();
     return EXIT_SUCCESS;
 }

@@ -32,7 +32,7 @@ struct network {
     int buffer_count;
 };
 
-void network_open(struct network *net, const struct checkpoint *checkpoint);
+void network_open(struct network *net, struct checkpoint *checkpoint);
 void network_close(struct network *net);
 /* One upload, the layers, one download. */
 void network_run(const struct network *net, float pixels[SIDE][SIDE][COLOURS], float logits[CLASSES]);

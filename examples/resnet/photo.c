@@ -1,7 +1,7 @@
 /* Turns a photo into the network's input. */
 #include "files.h"
 
-#include <libexif/exif-data.h>
+#include <errno.h>
 #include <limits.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>
@@ -13,38 +13,39 @@
 static const float crop = 0.95F;
 static const float mean[COLOURS] = {0.485F, 0.456F, 0.406F}, deviation[COLOURS] = {0.229F, 0.224F, 0.225F};
 
-/* A camera held on its side stores the pixels as they fell, and one of eight orientations beside them. */
-static int orientation_of(const struct file *file)
-{
-    ExifData *const exif = exif_data_new_from_data((const unsigned char *)file->bytes, (unsigned)file->size);
-    if (!exif)
-        fail("out of memory");
-    const ExifEntry *const entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-    const int orientation =
-        entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif)) : 1;
-    exif_data_unref(exif);
-    return orientation >= 1 && orientation <= 8 ? orientation : 1;
-}
-
-static void scale_centre(const struct file *file, unsigned char square[SIDE][SIDE][COLOURS])
+/* The caller gives the result to stbi_image_free. */
+static stbi_uc *decode(const struct file *file, int *width, int *height)
 {
     if (file->size > INT_MAX)
         fail("%s is too large for a photo", file->path);
     /* stb reads other formats too, but takes a truncated one for whole. */
     if (strncmp(file->bytes, "\xFF\xD8", 2) != 0 && strncmp(file->bytes, "\x89PNG", 4) != 0)
         fail("%s is not a JPEG or PNG image", file->path);
-    int width, height;
+    errno = 0; /* stb gives no reason for some failed allocations */
     stbi_uc *const photo =
-        stbi_load_from_memory((const stbi_uc *)file->bytes, (int)file->size, &width, &height, NULL, COLOURS);
-    if (!photo)
-        fail("%s is truncated or damaged (%s)", file->path, stbi_failure_reason());
+        stbi_load_from_memory((const stbi_uc *)file->bytes, (int)file->size, width, height, NULL, COLOURS);
+    if (photo)
+        return photo;
+    if (errno == ENOMEM)
+        fail_for_memory(file);
+    const char *const reason = stbi_failure_reason();
+    if (reason && strstr(reason, "large"))
+        fail("%s has too many pixels to decode; scale it down", file->path);
+    fail("%s is truncated, damaged or in a coding that stb lacks (%s)", file->path,
+         reason ? reason : "no reason given");
+}
+
+static void scale_centre(const struct file *file, unsigned char square[SIDE][SIDE][COLOURS])
+{
+    int width, height;
+    stbi_uc *const photo = decode(file, &width, &height);
     const float side = crop * (float)(width < height ? width : height);
     const float across = side / (float)width / 2, down = side / (float)height / 2;
     if (!stbir_resize_region(photo, width, height, 0, square, SIDE, SIDE, 0, STBIR_TYPE_UINT8, COLOURS,
                              STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP,
                              STBIR_FILTER_CATMULLROM, STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, NULL,
                              0.5F - across, 0.5F - down, 0.5F + across, 0.5F + down))
-        fail("%s: cannot scale its %d by %d pixels", file->path, width, height);
+        fail_for_memory(file);
     stbi_image_free(photo);
 }
 
@@ -52,12 +53,13 @@ void read_photo(const char *path, float pixels[SIDE][SIDE][COLOURS])
 {
     static const struct turn {
         bool swap, flip_rows, flip_columns;
-    } turns[] = {{0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 0}, {1, 0, 0}, {1, 1, 0}, {1, 1, 1}, {1, 0, 1}};
+    } turns[ORIENTATIONS] = {{0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 0},
+                             {1, 0, 0}, {1, 1, 0}, {1, 1, 1}, {1, 0, 1}};
     static unsigned char square[SIDE][SIDE][COLOURS];
     struct file file;
     read_file(&file, NULL, path);
     scale_centre(&file, square);
-    const struct turn turn = turns[orientation_of(&file) - 1];
+    const struct turn turn = turns[orientation_of(&file) - UPRIGHT];
     free(file.bytes);
     for (int y = 0; y < SIDE; y++)
         for (int x = 0; x < SIDE; x++) {
