@@ -35,12 +35,20 @@ const char *type_name(ops_dtype dtype)
     return names[dtype];
 }
 
+static void flush_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fputs("bench/gpu: cannot write to standard output\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+}
+
 void report(const char *section, const char *types, const int64_t size[3], double ours, double theirs,
             double bytes, const char *path)
 {
     printf("%s,%s,%lld,%lld,%lld,%.2f,%.2f,%.2f,%.0f,%s\n", section, types, (long long)size[0],
            (long long)size[1], (long long)size[2], ours, theirs, theirs / ours, bytes / ours * 1e-3, path);
-    fflush(stdout);
+    flush_output();
 }
 
 static void read_half(void *state, int index)
@@ -82,6 +90,7 @@ int main(int argc, char **argv)
     struct bench bench = {0};
     if (ops_open(&bench.ctx, &(ops_config){.device = OPS_DEVICE_CUDA}) != OPS_OK) {
         printf("# no GPU figures: %s\n", ops_last_error());
+        flush_output();
         return EXIT_SUCCESS;
     }
     bench.without_vendor.stream = bench.ctx.stream;

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The Python and CUDA examples, which check their own results.
+# The small examples, which check their own results.
 . "${srcdir:-.}/t/support/tap.sh"
 
 python_example() {
@@ -14,6 +14,11 @@ has_gpu() {
     [ -x examples/cuda/graph ] && { examples/cuda/graph > /dev/null 2>&1; [ $? != 77 ]; }
 }
 
+reports_a_full_disk() {
+    ! "$@" > /dev/full 2> "$scratch/error" && grep 'cannot write' "$scratch/error"
+}
+
+check "digits fails if its output is lost" reports_a_full_disk examples/digits/digits
 if [ -f .libs/libops.so ] && python_runs 'import ctypes, numpy; ctypes.CDLL(".libs/libops.so")'; then
     check "ctypes on NumPy arrays" python_example
 else
@@ -26,6 +31,7 @@ else
 fi
 if has_gpu || [ "${OPS_TEST_REQUIRE_CUDA:-}" = 1 ]; then
     check "a graph on the caller's stream and memory" examples/cuda/graph
+    check "graph fails if its output is lost" reports_a_full_disk examples/cuda/graph
 else
     skip "a graph on the caller's stream and memory" "it needs a GPU"
 fi

@@ -34,6 +34,49 @@ every_option_is_in_the_manual() {
     done
 }
 
+# for_expressions STATUS PATTERN [VARIABLE=VALUE]
+# Each expression magnifies an error: by a slope, a step, a pole, a cancellation or an overflow.
+for_expressions() {
+    bench="env $3 $opstool bench --device cpu --threads 1"
+    for expression in 'tanh(x0)' 'floor(x0) * x1' '1 / x0' 'sin(exp(x0))' 'log(1 - sigmoid(x0))'; do
+        gives "$1" "$2" $bench --op linear_map --expr "$expression" --weights q8_0 --fast-math 4x64x4096 || return
+    done
+    for expression in '(x0 + 1e6) - 1e6' 'exp(99 * x0) / exp(98 * x0)'; do
+        gives "$1" "$2" $bench --op map --expr "$expression" 4x64 || return
+    done
+}
+
+every_type_passes_an_expression() {
+    for types in '--weights q4_0 --fast-math' '--weights i8 --fast-math' '--type bf16' '--type f64'; do
+        $opstool bench --device cpu --threads 1 --op linear_map --expr 'sin(x0) / x0' $types 3x40x1056 || return
+    done
+}
+
+# Spoils the first moderate f32 that a contender hands in.
+build_spoiler() {
+    [ -f .libs/libops.so ] && ${CC:-cc} -shared -fPIC -I"$srcdir/include" -o "$scratch/spoiler.so" -xc - << 'END'
+#include <ops.h>
+#include <string.h>
+
+ops_status ops_download(const ops_context *ctx, void *to, const void *from, size_t size)
+{
+    float *const values = memcpy(to, from, size);
+    for (size_t i = 0; i < size / sizeof *values; i++)
+        if (values[i] > -2 && values[i] < 2) {
+            values[i] += 9;
+            break;
+        }
+    return OPS_OK;
+}
+END
+}
+
+every_command_reports_a_full_disk() {
+    for command in info --version 'bench --help' 'check --only reference' 'bench --device cpu --op add 8'; do
+        gives 1 'cannot write' sh -c "$opstool $command > /dev/full" || return
+    done
+}
+
 check "info says what is picked" gives 0 'device  *cpu: generic' env OPS_DEVICE=cpu OPS_ISA=generic $opstool info
 check "info says why not" gives 0 'GPU  *no: .' env CUDA_VISIBLE_DEVICES= $opstool info
 check "check covers every operator" every_operator_is_checked
@@ -44,6 +87,22 @@ check "check of nothing is no success" gives 3 'no backend' $opstool check --onl
 check "bench prints a table" gives 0 '^own kernels packed .*% *cpu/' \
     $opstool bench --device cpu --op linear_map --expr 'gelu(x0) + x2' --weights bf16 3,40,64
 check "bench takes every operator" every_operator_is_timed
+check "bench accepts right results of any expression" for_expressions 0 '^own kernels  *[0-9]'
+check "bench accepts an expression in any type" every_type_passes_an_expression
+if build_spoiler 2> /dev/null; then
+    check "bench refuses one wrong output of any expression" \
+        for_expressions 1 'differs from the oracle' LD_PRELOAD="$scratch/spoiler.so"
+else
+    skip "bench refuses one wrong output of any expression" "it needs a shared library and a compiler"
+fi
+# A shell would catch SIGCHLD again, so libtool's script is passed by.
+if env --ignore-signal=CHLD true 2> /dev/null; then
+    check "bench works with SIGCHLD ignored" gives 0 '^own kernels  *[0-9]' \
+        ./libtool --mode=execute env --ignore-signal=CHLD $opstool bench --device cpu --op add 8
+else
+    skip "bench works with SIGCHLD ignored" "it needs GNU env"
+fi
+check "lost output is a failure" every_command_reports_a_full_disk
 check "bench on a missing GPU" gives 3 'ops_handle_create' env CUDA_VISIBLE_DEVICES= $opstool bench --device cuda 1x8x8
 check "a bad variable" gives 2 'OPS_ISA' env OPS_ISA=mmx $opstool info
 check "a bad command" gives 2 "no command 'test'" $opstool test

@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 struct machine {
@@ -27,21 +26,21 @@ struct results {
     int count;
 };
 
-/* In a child, because a process that has touched CUDA cannot hand it on to the contenders. */
+static void describe_machine(void *shared)
+{
+    struct machine *const machine = shared;
+    ops_handle *handle;
+    machine->status = ops_handle_create(&handle, NULL);
+    machine->device = ops_handle_device(handle);
+    snprintf(machine->description, sizeof machine->description, "%s",
+             handle ? ops_handle_describe(handle) : ops_last_error());
+}
+
 static struct machine find_machine(void)
 {
     struct machine *const shared = allocate_shared(sizeof *shared);
-    *shared =
-        (struct machine){.status = OPS_ERR_DEVICE, .description = "a process to make a handle in failed"};
-    if (fork() == 0) {
-        ops_handle *handle;
-        shared->status = ops_handle_create(&handle, NULL);
-        shared->device = ops_handle_device(handle);
-        snprintf(shared->description, sizeof shared->description, "%s",
-                 handle ? ops_handle_describe(handle) : ops_last_error());
-        _exit(EXIT_SUCCESS);
-    }
-    wait(NULL);
+    if (!run_in_child(describe_machine, shared))
+        quit(EXIT_FAILURE, "a process to make a handle in failed");
     struct machine machine = *shared;
     munmap(shared, sizeof *shared);
     if (machine.status != OPS_OK)
@@ -77,7 +76,6 @@ static void run_heat(struct results *results, const struct heat *heat, int threa
 {
     const bool watched = isatty(STDERR_FILENO);
     results->count = enter_contenders(heat, results->contenders);
-    fflush(stdout);
     race_run(&(struct race){heat, threads, results->contenders, results->count, "^",
                             watched ? show_progress : NULL},
              results->seconds);
@@ -141,10 +139,12 @@ static bool time_shape(struct request *request, const struct machine *machine)
     for (int axis = work->operation == GEMV, used = 0; axis < work->rank; axis++)
         used += snprintf(results.shape + used, sizeof results.shape - (size_t)used, "%s%lld", used ? "x" : "",
                          (long long)work->shape[axis]);
-    const struct heat heat = {work, machine->device, allocate_shared(sizeof(struct note[ROLES]))};
     work_prepare(work);
+    struct judge judge = judge_prepare(work);
+    const struct heat heat = {work, &judge, machine->device, allocate_shared(sizeof(struct note[ROLES]))};
     run_heat(&results, &heat, machine->threads);
     (request->csv ? print_csv : print_table)(request, &results, heat.notes);
+    judge_release(&judge);
     work_release(work);
     munmap(heat.notes, sizeof(struct note[ROLES]));
     for (int i = 0; i < results.count; i++)

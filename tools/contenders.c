@@ -112,6 +112,7 @@ static struct note *begin(const struct entry *entry, const char *text)
 
 static bool prepare_libops(const struct entry *entry)
 {
+    const struct heat *const heat = entry->work;
     const enum role role = entry->contender->options;
     const ops_vendor vendor = role == VENDOR ? OPS_VENDOR_ALWAYS
                               : role == AUTO ? OPS_VENDOR_AUTO
@@ -128,7 +129,7 @@ static bool prepare_libops(const struct entry *entry)
     must(status);
     struct note *const note = begin(entry, "it cannot take this product");
     const ops_device device = ops_handle_device(ctx.handle);
-    if (device != ((const struct heat *)entry->work)->device)
+    if (device != heat->device)
         give_up(ops_handle_describe(ctx.handle));
 
     place_operands(role == PACKED);
@@ -137,7 +138,7 @@ static bool prepare_libops(const struct entry *entry)
     if (role == VENDOR && !strstr(path, "blas"))
         return false;
     snprintf(note->text, sizeof note->text, "%s", path);
-    if (!work_is_right(&work, &ctx, operands.out))
+    if (!judge_accepts(heat->judge, &ctx, operands.out))
         give_up("a result differs from the oracle's");
     if (device == OPS_DEVICE_CUDA)
         note->calls = record_graph();

@@ -2,7 +2,7 @@
 #ifndef OPS_TOOLS_CONTENDERS_H
 #define OPS_TOOLS_CONTENDERS_H
 
-#include "work.h"
+#include "judge.h"
 
 /* A contender's `options`. */
 enum role { OWN, PACKED, VENDOR, AUTO, MEMORY, ARITHMETIC, ROLES };
@@ -16,6 +16,7 @@ struct note {
 /* An entry's `work`. */
 struct heat {
     const struct work *work;
+    const struct judge *judge;
     ops_device device;
     struct note *notes; /* by role, in shared memory */
 };

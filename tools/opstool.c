@@ -59,6 +59,14 @@ int exit_status_for(ops_status status)
     }
 }
 
+/* The status to exit with, unless some of the output was lost. */
+static int finish_output(int status)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        quit(EXIT_FAILURE, "cannot write to standard output");
+    return status;
+}
+
 int next_option(int argc, char **argv, const struct option *options)
 {
     const int option = getopt_long(argc, argv, ":h", options, NULL);
@@ -70,7 +78,7 @@ int next_option(int argc, char **argv, const struct option *options)
         quit(EXIT_USAGE, "%s has no option %s; see opstool --help", argv[0], argv[optind - 1]);
     if (option == 'h') {
         fputs(help, stdout);
-        exit(EXIT_SUCCESS);
+        exit(finish_output(EXIT_SUCCESS));
     }
     return option;
 }
@@ -98,8 +106,5 @@ int main(int argc, char **argv)
         fputs(help, stderr);
         return EXIT_USAGE;
     }
-    const int status = run(argc - 1, argv + 1);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        quit(EXIT_FAILURE, "cannot write to standard output");
-    return status;
+    return finish_output(run(argc - 1, argv + 1));
 }

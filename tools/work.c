@@ -1,4 +1,4 @@
-/* Makes a benchmark's operands, calls its operator, and judges the result. */
+/* Makes a benchmark's operands, and calls its operator. */
 #include "config.h"
 
 #include "work.h"
@@ -7,12 +7,11 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* The oracle is slow, so it is asked only for enough rows to make up this many outputs. */
-enum { JUDGED_OUTPUTS = 8192 };
+/* Quantised weights, and activations that meet them under OPS_FAST_MATH, have a scale for this many. */
+enum { BLOCK_LENGTH = 32 };
 
-static double elements_in(ops_tensor tensor)
+double elements_in(ops_tensor tensor)
 {
     double count = 1;
     for (int axis = 0; axis < tensor.rank; axis++)
@@ -90,13 +89,13 @@ ops_status work_call(const struct work *work, const ops_context *ctx, const stru
     }
 }
 
-static void require(ops_status status)
+void require(ops_status status)
 {
     if (status != OPS_OK)
         quit(exit_status_for(status), "%s", ops_last_error());
 }
 
-static ops_tensor converted(ops_tensor from, ops_dtype dtype)
+ops_tensor converted(ops_tensor from, ops_dtype dtype)
 {
     ops_context ctx;
     ops_tensor to = ops_dense(NULL, dtype, from.rank, from.shape);
@@ -108,76 +107,33 @@ static ops_tensor converted(ops_tensor from, ops_dtype dtype)
     return to;
 }
 
-/* Eight bits of each, which every type but the blocks holds exactly. */
-static ops_tensor random_like(ops_tensor tensor)
+/* Every type holds these values exactly. In a product's factors each block starts with the extreme that makes
+ * its scale a power of two. So fast math has nothing to round, and sums are exact in any order. */
+static ops_tensor random_like(ops_tensor tensor, bool is_factor)
 {
     static uint32_t state = 1;
-    const size_t count = (size_t)elements_in(tensor);
-    const float unit = tensor.dtype == OPS_I8 ? 1 : 1.0F / 128;
+    const size_t count = (size_t)elements_in(tensor), row = (size_t)tensor.shape[tensor.rank - 1];
+    const float unit = tensor.dtype == OPS_I8 ? 1 : 1.0F / 128,
+                extreme = tensor.dtype == OPS_Q4_0 ? 128 : 127;
     float *const values = allocate(count * sizeof *values);
     for (size_t i = 0; i < count; i++) {
         state = state * 1664525U + 1013904223U;
-        values[i] = ((float)(state >> 24) - 128) * unit;
+        const float drawn = (float)((state >> 16) % 255) - 127;
+        values[i] = (is_factor && i % row % BLOCK_LENGTH == 0 ? copysignf(extreme, drawn) : drawn) * unit;
     }
     tensor = converted(ops_dense(values, OPS_F32, tensor.rank, tensor.shape), tensor.dtype);
     free(values);
     return tensor;
 }
 
-static ops_tensor last_rows(ops_tensor tensor, int64_t rows)
-{
-    return ops_slice(tensor, 0, tensor.shape[0] - rows, rows);
-}
-
 void work_prepare(struct work *work)
 {
-    struct operands *const host = &work->host;
-    for (int i = 0; i < host->count; i++)
-        host->in[i] = random_like(host->in[i]);
-
-    const int64_t enough = JUDGED_OUTPUTS / host->out.stride[0] + 1;
-    const int64_t rows = enough < work->shape[0] ? enough : work->shape[0];
-    struct operands judged = *host;
-    judged.out.shape[0] = rows;
-    judged.out.data = allocate((size_t)bytes_in(judged.out));
-    for (int i = 0; i < host->count; i++)
-        if (host->in[i].rank == host->out.rank && !(is_product(work) && i == WEIGHTS))
-            judged.in[i] = last_rows(host->in[i], rows);
-    ops_context oracle;
-    require(ops_open(
-        &oracle, &(ops_config){.device = OPS_DEVICE_REFERENCE, .vendor = OPS_VENDOR_NEVER, .threads = 1}));
-    require(work_call(work, &oracle, &judged));
-    ops_close(&oracle);
-    work->wanted = converted(judged.out, OPS_F64);
-    free(judged.out.data);
+    for (int i = 0; i < work->host.count; i++)
+        work->host.in[i] = random_like(work->host.in[i], is_product(work) && i <= WEIGHTS);
 }
 
 void work_release(struct work *work)
 {
     for (int i = 0; i < work->host.count; i++)
         free(work->host.in[i].data);
-    free(work->wanted.data);
-}
-
-/* This guards a timing against a call that did the wrong thing. The exact bounds are opstool check's. */
-bool work_is_right(const struct work *work, const ops_context *ctx, ops_tensor out)
-{
-    const ops_tensor there = last_rows(out, work->wanted.shape[0]);
-    ops_tensor here = there;
-    here.data = allocate((size_t)bytes_in(here));
-    must(ops_download(ctx, here.data, there.data, (size_t)bytes_in(here)));
-    double *const got = converted(here, OPS_F64).data;
-    const double *const wanted = work->wanted.data;
-    const size_t count = (size_t)elements_in(here);
-    const bool coarse = work->type == OPS_F16 || work->type == OPS_BF16 || work->flags & OPS_FAST_MATH;
-    double largest = 1;
-    for (size_t i = 0; i < count; i++)
-        largest = isfinite(wanted[i]) ? fmax(largest, fabs(wanted[i])) : largest;
-    bool right = true;
-    for (size_t i = 0; i < count; i++)
-        right &= got[i] == wanted[i] || (isnan(got[i]) && isnan(wanted[i])) ||
-                 fabs(got[i] - wanted[i]) <= (coarse ? 0x1p-5 : 0x1p-13) * largest;
-    free(got);
-    free(here.data);
-    return right;
 }

@@ -26,9 +26,7 @@ struct work {
     int rank;
     int64_t shape[OPS_MAX_RANK]; /* of a product: m, n, k */
 
-    /* From work_prepare */
-    struct operands host;
-    ops_tensor wanted; /* the oracle's last rows of the output, in f64 */
+    struct operands host; /* from work_prepare */
 };
 
 static inline bool is_product(const struct work *work)
@@ -38,15 +36,19 @@ static inline bool is_product(const struct work *work)
 
 /* Gives the operands their shapes, and no memory yet. */
 void work_lay_out(struct work *work);
-/* Fills them and asks the oracle. Quits if the library refuses the work. It starts no thread. */
+/* Fills them. It starts no thread. */
 void work_prepare(struct work *work);
 void work_release(struct work *work);
 
 ops_status work_call(const struct work *work, const ops_context *ctx, const struct operands *operands);
-/* Is this output, which is on the context's device, what the oracle gave? */
-bool work_is_right(const struct work *work, const ops_context *ctx, ops_tensor out);
+
+/* Quits with the library's message, unless the call succeeded. */
+void require(ops_status status);
+/* A dense copy of a tensor on the host. The caller frees its data. */
+ops_tensor converted(ops_tensor from, ops_dtype dtype);
 
 /* In double, so that an absurd shape does not overflow. */
+double elements_in(ops_tensor tensor);
 double bytes_in(ops_tensor dense);
 double work_bytes(const struct work *work);
 double work_multiply_adds(const struct work *work);

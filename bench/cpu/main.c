@@ -9,7 +9,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const struct layer layers[] = {
@@ -92,19 +91,15 @@ static int most_cold_contenders(void)
     return 1 + (int)(memory / 2 / (COLD_BYTES + COLD_BYTES / 2));
 }
 
-/* In a child, so that this process never holds a library's threads. */
-static void describe_contenders(void)
+static void describe_contenders(void *unused)
 {
-    if (fork() == 0) {
-        ops_handle *handle;
-        must(ops_handle_create(&handle, &(ops_config){.device = OPS_DEVICE_CPU}));
-        printf("# libops %s, %s\n", ops_version(), ops_handle_describe(handle));
-        openblas_describe();
-        onednn_describe();
-        fflush(stdout);
-        _exit(EXIT_SUCCESS);
-    }
-    wait(NULL);
+    (void)unused;
+    ops_handle *handle;
+    must(ops_handle_create(&handle, &(ops_config){.device = OPS_DEVICE_CPU}));
+    printf("# libops %s, %s\n", ops_version(), ops_handle_describe(handle));
+    openblas_describe();
+    onednn_describe();
+    flush_output();
 }
 
 int main(int argc, char **argv)
@@ -122,7 +117,9 @@ int main(int argc, char **argv)
     }
     counts = counts ? counts : 2;
 
-    describe_contenders();
+    if (!run_in_child(describe_contenders, NULL))
+        return EXIT_FAILURE;
+    bool none_failed = true;
     for (int i = 0; i < COUNT(layers); i++) {
         struct layer layer = layers[i];
         char label[64];
@@ -139,11 +136,11 @@ int main(int argc, char **argv)
         const int heat = layer.cold ? most_cold_contenders() : count;
         for (int t = 0; t < counts; t++)
             for (int first = 0; first < count; first += heat)
-                race(label, &layer, threads[t], entered + first, count - first < heat ? count - first : heat,
-                     names);
+                none_failed &= race(label, &layer, threads[t], entered + first,
+                                    count - first < heat ? count - first : heat, names);
         layer_free(&layer);
     }
     for (int t = 0; t < counts; t++)
-        race_maps(threads[t], rows, names);
-    return EXIT_SUCCESS;
+        none_failed &= race_maps(threads[t], rows, names);
+    return none_failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -102,7 +102,7 @@ static void copy_call(int64_t number)
         pthread_join(thread[i], NULL);
 }
 
-void race_maps(int thread_count, const char *rows, const char *pattern)
+bool race_maps(int thread_count, const char *rows, const char *pattern)
 {
     static const struct work works[] = {
         {"scale 65536x1000", SCALE, 2, {65536, 1000}},
@@ -119,7 +119,10 @@ void race_maps(int thread_count, const char *rows, const char *pattern)
     static const struct contender contenders[] = {
         {.name = "libops map", .prepare = map_prepare, .call = map_call},
         {.name = "memcpy", .prepare = copy_prepare, .call = copy_call}};
+    bool none_failed = true;
     for (int i = 0; i < COUNT(works); i++)
         if (matches(rows, works[i].label))
-            race(works[i].label, &works[i], thread_count, contenders, COUNT(contenders), pattern);
+            none_failed &=
+                race(works[i].label, &works[i], thread_count, contenders, COUNT(contenders), pattern);
+    return none_failed;
 }

@@ -2,6 +2,9 @@
 #ifndef OPS_BENCH_MAPS_H
 #define OPS_BENCH_MAPS_H
 
-void race_maps(int threads, const char *rows, const char *contenders);
+#include <stdbool.h>
+
+/* False if a contender failed. */
+bool race_maps(int threads, const char *rows, const char *contenders);
 
 #endif

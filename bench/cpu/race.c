@@ -58,6 +58,34 @@ bool matches(const char *pattern, const char *text)
     return found;
 }
 
+static pid_t start_child(void)
+{
+    /* A parent may have left SIGCHLD ignored, and the children's statuses would then be thrown away. */
+    signal(SIGCHLD, SIG_DFL);
+    fflush(stdout);
+    const pid_t child = fork();
+    if (child < 0)
+        give_up("cannot start a process");
+    return child;
+}
+
+bool run_in_child(void (*task)(void *argument), void *argument)
+{
+    const pid_t child = start_child();
+    if (child == 0) {
+        task(argument);
+        _exit(EXIT_SUCCESS);
+    }
+    int status;
+    return waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SUCCESS;
+}
+
+void flush_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        give_up("cannot write to standard output");
+}
+
 /* The clock is read ever less often, so that it does not weigh on tiny calls. */
 static double time_calls(const struct contender *contender, int64_t *number, double duration)
 {
@@ -92,7 +120,7 @@ static void compete(const struct entry *entry, double times[ROUNDS])
 static pid_t await(pid_t process, const char *name, double *median)
 {
     int status = 0;
-    const bool known = process > 0 && waitpid(process, &status, WUNTRACED) == process;
+    const bool known = waitpid(process, &status, WUNTRACED) == process;
     if (known && WIFSTOPPED(status))
         return process;
     if (!known || !WIFEXITED(status) ||
@@ -122,7 +150,7 @@ void race_run(const struct race *race, double *medians)
                 race->progress(round * race->count + i, (ROUNDS + 1) * race->count);
             if (round == 0)
                 medians[i] = 0;
-            if (round == 0 && matches(race->pattern, contender->name) && (process[i] = fork()) == 0)
+            if (round == 0 && matches(race->pattern, contender->name) && (process[i] = start_child()) == 0)
                 compete(&(struct entry){contender, race->work, race->threads}, times[i]);
             if (round > 0 && process[i])
                 kill(process[i], SIGCONT);
@@ -137,13 +165,17 @@ void race_run(const struct race *race, double *medians)
     munmap(times, sizeof(double[MOST_CONTENDERS][ROUNDS]));
 }
 
-void race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
+bool race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
           const char *pattern)
 {
     double medians[MOST_CONTENDERS];
     race_run(&(struct race){work, threads, contenders, count, pattern, NULL}, medians);
-    for (int i = 0; i < count; i++)
+    bool none_failed = true;
+    for (int i = 0; i < count; i++) {
         if (medians[i] > 0)
             printf("%s,%d,%s,%.4g\n", label, threads, contenders[i].name, medians[i] * 1e6);
-    fflush(stdout);
+        none_failed &= medians[i] >= 0;
+    }
+    flush_output();
+    return none_failed;
 }

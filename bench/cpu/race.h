@@ -42,9 +42,16 @@ struct race {
 /* Gives each contender the median seconds of a call: 0 if it took no part, and -1 if it failed. */
 void race_run(const struct race *race, double *medians);
 
-/* Runs one, and prints a line of CSV for each contender that finished, in microseconds. */
-void race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
+/* Runs one, and prints a line of CSV for each contender that finished, in microseconds. False if one failed.
+ */
+bool race(const char *label, const void *work, int threads, const struct contender *contenders, int count,
           const char *pattern);
+
+/* Keeps a library's threads, and CUDA, out of the process that contenders are forked from. False if the task
+ * ended its process with a failure. */
+bool run_in_child(void (*task)(void *argument), void *argument);
+/* Ends the process if any output was lost. */
+void flush_output(void);
 
 bool matches(const char *pattern, const char *text);
 double seconds(void);

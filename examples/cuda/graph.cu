@@ -94,5 +94,9 @@ int main()
     must(cudaFree(ctx.workspace.data));
     must(cudaStreamDestroy(stream));
     ops_handle_destroy(ctx.handle);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fputs("graph: cannot write to standard output\n", stderr);
+        return EXIT_FAILURE;
+    }
     return right == WIDTH ? EXIT_SUCCESS : EXIT_FAILURE;
 }

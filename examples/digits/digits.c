@@ -185,5 +185,9 @@ int main(void)
     printf("OPS_REPRODUCIBLE: logits %016" PRIx64 " in one batch, %016" PRIx64 " one by one\n", together,
            apart);
     close_network(&net);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fputs("digits: cannot write to standard output\n", stderr);
+        return EXIT_FAILURE;
+    }
     return batched && one_by_one && together == apart ? EXIT_SUCCESS : EXIT_FAILURE;
 }
