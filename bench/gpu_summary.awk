@@ -1,76 +1,90 @@
-# Turns the GPU benchmark's CSV into Markdown: each target beside its figure. A speed is the peer's time over ours.
+# Turns the GPU benchmark's CSV into the Markdown tables of docs/performance.md.
 BEGIN { FS = ","; ALL = 1e9 }
 /^# (cuda|no GPU|read bandwidth)/ { print substr($0, 3) "  " }
 /^# read bandwidth/ { split($0, word, " "); bandwidth = word[4] }
 /^#/ || $1 == "section" { next }
 {
-    rows++
-    section[rows] = $1; type[rows] = $2; m[rows] = $3; n[rows] = $4; k[rows] = $5
-    value["speed", rows] = $7 / $6
-    value["cost", rows] = $6 / $7
-    value["us", rows] = $6
-    value["bandwidth", rows] = $9 / bandwidth
-    traits[rows] = $4 "x" $5 " " $10 ($4 * $5 * ($2 == "f32" ? 4 : 2) > 1e8 ? " over-100-MB" : "")
-}
-
-# Chooses the rows that the next lines report on. All but the range of m are patterns.
-function choose(sections, types, low, high, trait,    r) {
-    count = 0
-    for (r = 1; r <= rows; r++)
-        if (section[r] ~ "^(" sections ")$" && type[r] ~ "^(" types ")$" && m[r] >= low && m[r] <= high &&
-            traits[r] ~ trait)
-            chosen[++count] = r
-}
-
-# A speed or a share of the bandwidth must reach its target; a cost or a time must stay under it.
-function line(title, measure, target, every_row,    sign, i, r, sum, worst, figure) {
-    if (count == 0) return
-    if (!printed++) print "\n| Work | Target | Geometric mean | Worst row | |\n|---|---|--:|---|---|"
-    sign = measure == "cost" || measure == "us" ? -1 : 1
-    for (i = 1; i <= count; i++) {
-        r = chosen[i]
-        sum += log(value[measure, r])
-        if (i == 1 || sign * value[measure, r] < sign * value[measure, worst]) worst = r
+    add_case($1, $7 / $6)
+    if ($1 == "constant" && $4 * $5 * ($2 == "f32" ? 4 : 2) > 1e8) add_case("large", $9 / bandwidth)
+    if ($1 == "constant") {
+        if (!(($4 ", " $5) in known)) known[layer[++layers] = $4 ", " $5] = 1
+        times[$4 ", " $5, $2, $3] = both_times()
     }
-    figure = every_row ? value[measure, worst] : exp(sum / count)
-    printf("| %s | %s | %.2f | %.2f (%s %dx%dx%d) | %s |\n", title,
-        !target ? "" : (every_row ? "every row " : "mean ") (sign > 0 ? ">= " : "<= ") target,
-        exp(sum / count), value[measure, worst], type[worst], m[worst], n[worst], k[worst],
-        !target ? "" : sign * figure >= sign * target ? "met" : "**missed**")
+    if ($1 == "host") { host_calls = host_calls " | " name[cases]; host_times = host_times " | " both_times(); hosts++ }
 }
 
-function few_rows(types, rows_of_a, target) {
-    choose("constant", types, rows_of_a, rows_of_a)
-    line(types ", m = " rows_of_a, "speed", target)
+function add_case(its_section, its_speed) {
+    section[++cases] = its_section; speed[cases] = its_speed
+    type[cases] = $2; m[cases] = $3 + 0; shape[cases] = $4 "x" $5; by_cublas[cases] = $10 ~ /^cublas/
+    name[cases] = $2 " " $3 "x" $4 "x" $5
+}
+
+function rounded(us) { return sprintf(us < 100 ? "%.1f" : "%.0f", us) }
+function both_times() { return rounded($6) " / " rounded($7) }
+
+function head(title, cells, count,    rule) {
+    for (rule = "|---|"; count > 0; count--) rule = rule "--:|"
+    print "\n| " title cells " |\n" rule
+}
+
+# What the row covers is counted from the cases that it finds. Sections and types are patterns; a map has no m.
+function compare(work, peer, sections, types, low, high,    c, count, sum, worst, least, most, seen, shapes, vendor) {
+    for (c = 1; c <= cases; c++) {
+        if (section[c] !~ "^(" sections ")$" || type[c] !~ "^(" types ")$" || (low && (m[c] < low || m[c] > high)))
+            continue
+        if (count++ == 0) { worst = c; least = most = m[c] }
+        if (speed[c] < speed[worst]) worst = c
+        if (m[c] < least) least = m[c]
+        if (m[c] > most) most = m[c]
+        if (!(shape[c] in seen)) seen[shape[c]] = ++shapes
+        sum += log(speed[c]); vendor += by_cublas[c]
+    }
+    if (!count) return
+    if (!compared++)
+        print "\n| Work on the GPU | Against | Shapes | Mean | Worst | Run by cuBLASLt |\n|---|---|--:|--:|---|--:|"
+    if (low) work = work ", m = " least (most > least ? " to " most : "")
+    printf "| %s | %s | %d | %.2f | %.2f (%s) | %d of %d |\n",
+        work, peer, shapes, exp(sum / count), speed[worst], name[worst], vendor, count
+}
+
+function print_speeds(    types, t, plain, bf16) {
+    plain = "constant|other"; bf16 = "cuBLASLt in bf16"
+    split("bf16 f16 f32", types, " ")
+    for (t = 1; t <= 3; t++) {
+        compare(types[t], "cuBLASLt", plain, types[t], 1, 16)
+        compare(types[t], "cuBLASLt", plain, types[t], 17, ALL)
+    }
+    compare("bf16, f16 and f32 without `OPS_CONSTANT`", "cuBLASLt", "variable", ".*", 1, ALL)
+    compare("bf16 and f32, W as [K, N]", "cuBLASLt", "k-major", ".*", 1, ALL)
+    compare("Weights over 100 MB", "the read bandwidth", "large", ".*", 1, 1)
+    compare("f32 on bf16 weights", bf16, "mixed", ".*", 1, ALL)
+    compare("bf16 on I8 and Q8_0", bf16, "quantised", "bf16.(i8|q8_0)", 1, 4)
+    compare("bf16 on Q4_0", bf16, "quantised", "bf16.q4_0", 1, 4)
+    compare("f32 on I8, Q8_0 and Q4_0", bf16, "quantised", "f32.*", 1, 4)
+    compare("bf16 and f32 on I8, Q8_0 and Q4_0", bf16, "quantised", ".*", 5, ALL)
+    compare("bf16 on I8, Q8_0 and Q4_0, `OPS_FAST_MATH`", bf16, "quantised-fast-math", ".*", 1, ALL)
+    compare("f32, packed, `OPS_REPRODUCIBLE`", "cuBLASLt", "reproducible", ".*", 1, 16)
+    compare("f32, packed, `OPS_REPRODUCIBLE`", "cuBLASLt", "reproducible", ".*", 17, ALL)
+    compare("bf16, f16 and f32, `OPS_VENDOR_NEVER`", "cuBLASLt", "no-vendor", ".*", 1, ALL)
+    compare("bf16 and f32 with gelu and a residual", "libops without them", "fused-vs-plain", ".*", 1, ALL)
+    compare("bf16 with gelu and a residual", "libops in two calls", "fused-vs-two-calls", ".*", 1, ALL)
+    compare("`ops_batch_k_*` and `silu(x0) * x1 + x2`", "a device copy", "scale.*|minus_scale|gated", ".*")
+    compare("Three maps of eight operations", "a device copy", "eight-.*", ".*")
+}
+
+function print_times(    column, columns, c, l, part, cells) {
+    columns = split("bf16 1,bf16 4,bf16 16,bf16 512,f32 1,f32 4,f32 16,f32 512", column, ",")
+    for (c = 1; c <= columns; c++) { split(column[c], part, " "); cells = cells " | " part[1] ", m = " part[2] }
+    head("n, k: us in libops / cuBLASLt", cells, columns)
+    for (l = 1; l <= layers; l++) {
+        cells = ""
+        for (c = 1; c <= columns; c++) { split(column[c], part, " "); cells = cells " | " times[layer[l], part[1], part[2]] }
+        print "| " layer[l] cells " |"
+    }
 }
 
 END {
-    few_rows("bf16", 1, 1.7); few_rows("bf16", 4, 1.5); few_rows("bf16", 16, 1.5)
-    few_rows("f16", 1, 1.7); few_rows("f16", 4, 1.5); few_rows("f16", 16, 1.5)
-    choose("variable", "bf16", 1, 1); line("bf16, m = 1, without OPS_CONSTANT", "speed", 1.3)
-    choose("variable", "f16", 1, 1); line("f16, the same", "speed", 1.3)
-    few_rows("f32", 1, 1.35); few_rows("f32", 4, 2); few_rows("f32", 16, 2)
-    choose("constant", ".*", 1, 1, "over-100-MB"); line("weights over 100 MB, m = 1 / read bandwidth", "bandwidth", 0.9, 1)
-    choose("constant", "bf16", 512, 512, "^50257x"); line("an odd n, m = 512", "speed", 2.5, 1)
-    choose("constant|variable", ".*", 1, ALL); line("all types, m = 1..4096", "speed", 0.97, 1)
-    choose("k-major", ".*", 1, ALL); line("weights as [K, N], m = 1..16", "speed", 0.97, 1)
-    choose("other", ".*", 1, ALL); line("six other shapes, m = 1..512", "speed", 0.97, 1)
-    choose("mixed", ".*", 1, ALL); line("f32 on bf16 weights / cuBLASLt all in bf16, m = 1..16", "speed")
-    choose("fused-vs-plain", ".*", 1, ALL); line("time with gelu and a residual / without, m <= 16", "cost", 1.15, 1)
-    choose("fused-vs-two-calls", ".*", 1, ALL); line("the same / a product and a map, m >= 64", "cost")
-    choose("scale.*|minus_scale", ".*", 1, ALL); line("batch_k_* / a device copy", "speed", 0.9, 1)
-    choose("gated", ".*", 1, ALL); line("silu(x0) * x1 + x2 / a device copy", "speed", 0.9, 1)
-    choose("eight-.*", "f32", 1, ALL); line("eight operations in f32 / a device copy", "speed", 0.75, 1)
-    choose("eight-.*", "bf16", 1, ALL); line("the same in bf16", "speed", 0.75, 1)
-    choose("host", ".*", 1, ALL, "resident"); line("host time on resident kernels, us", "us", 4.5, 1)
-    choose("host", ".*", 1, ALL, "narrow"); line("the same on tiled kernels", "us", 4.5, 1)
-    choose("no-vendor", "f32", 1, ALL); line("OPS_VENDOR_NEVER, f32", "speed", 0.5, 1)
-    choose("no-vendor", "bf16", 1, ALL); line("OPS_VENDOR_NEVER, bf16", "speed", 0.333, 1)
-    choose("quantised", "bf16.(i8|q8_0)", 1, 4, "^14336x"); line("I8 and Q8_0 / bf16 weights, m = 1 and 4", "speed", 1.6, 1)
-    choose("quantised", "bf16.q4_0", 1, 4, "^14336x"); line("Q4_0, the same", "speed", 2.4, 1)
-    choose("quantised", "f32.*", 1, 4, "^14336x"); line("all three with f32 activations, the same", "speed")
-    choose("quantised-fast-math", ".*", 1, ALL, "^14336x"); line("all three, OPS_FAST_MATH, m = 512", "speed", 0.6, 1)
-    choose("quantised-fast-math", ".*", 1, ALL); line("the same on all ten shapes", "speed")
-    choose("reproducible", ".*", 1, 16); line("time of OPS_REPRODUCIBLE / cuBLASLt, m <= 16", "cost", 1.15, 1)
-    choose("reproducible", ".*", 17, ALL); line("the same, m > 16", "cost", 2, 1)
+    print_speeds()
+    if (layers) print_times()
+    if (hosts) { head("Host time of a call, no graph", host_calls, hosts); print "| us in libops / cuBLASLt" host_times " |" }
 }

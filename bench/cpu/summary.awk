@@ -1,96 +1,112 @@
-# Turns the CPU benchmark's CSV into Markdown: the times, then how they stand against the peers and the floor.
-BEGIN { FS = "," }
+# Turns the CPU benchmark's CSV into Markdown: the times, then libops's speed against the peers and the floor.
+# Several machines get columns of their own:  awk -f summary.awk machine=EPYC a.csv machine=Xeon b.csv
+BEGIN { FS = ","; ALL = 1e9 }
 /^#/ { print substr($0, 3) "  "; next }
 {
-    if (!($1 in known)) { known[$1] = 1; row[++rows] = $1 }
-    if (!($2 in counted)) { counted[$2] = 1; count[++counts] = $2 }
-    time[$1, $2, $3] = $4 + 0
-    if (($1, $2, "read f32") in time && ($1, $2, "peak f32") in time)
-        time[$1, $2, "floor"] = max(time[$1, $2, "read f32"], time[$1, $2, "peak f32"])
+    run = (machine == "" ? "" : machine ", ") $2 ($2 == 1 ? " thread" : " threads")
+    if (!($1 in is_layer)) is_layer[layer[++layers] = $1] = 1
+    if (!(run in is_run)) is_run[runs[++run_count] = run] = 1
+    time[$1, run, $3] = $4 + 0
+    note_faster_peer($1, run, "NK"); note_faster_peer($1, run, "KN")
+    if (timed($1, run, "read f32") && timed($1, run, "peak f32"))
+        time[$1, run, "floor"] = max(time[$1, run, "read f32"], time[$1, run, "peak f32"])
+    if ($3 ~ /^onednn/) has_onednn = 1
 }
 
 function max(a, b) { return a > b ? a : b }
+function min(a, b) { return a < b ? a : b }
+function timed(work, run, contender) { return (work, run, contender) in time }
 
-function table(threads, names,    column, columns, r, c, line, any, rule) {
+function note_faster_peer(work, run, layout) {
+    if (timed(work, run, "openblas " layout) && timed(work, run, "onednn " layout))
+        time[work, run, "faster " layout] = min(time[work, run, "openblas " layout], time[work, run, "onednn " layout])
+}
+
+function print_times(run, names,    column, columns, l, c, line, any, head, rule) {
     columns = split(names, column, ",")
-    line = "| us, " threads (threads == 1 ? " thread" : " threads"); rule = "|---"
-    for (c = 1; c <= columns; c++) { line = line " | " column[c]; rule = rule "|--:" }
-    rule = "\n" line " |\n" rule "|\n"
-    for (r = 1; r <= rows; r++) {
-        line = "| " row[r]; any = 0
+    head = "| us, " run; rule = "|---"
+    for (c = 1; c <= columns; c++) { head = head " | " column[c]; rule = rule "|--:" }
+    head = "\n" head " |\n" rule "|\n"
+    for (l = 1; l <= layers; l++) {
+        line = "| " layer[l]; any = 0
         for (c = 1; c <= columns; c++) {
             line = line " | "
-            if ((row[r], threads, column[c]) in time) { line = line time[row[r], threads, column[c]]; any = 1 }
+            if (timed(layer[l], run, column[c])) { line = line time[layer[l], run, column[c]]; any = 1 }
         }
-        if (any) { print rule line " |"; rule = "" }
+        if (any) { print head line " |"; head = "" }
     }
 }
 
-# The first's time over the second's, on the rows whose m is in a range. The kind is "tiny" or a pattern.
-function ratio(kind, low, high, first, first_threads, second, second_threads,    r, m, tiny, x, n, sum, worst) {
-    for (r = 1; r <= rows; r++) {
-        m = row[r] + 0
-        tiny = row[r] == "1x64x64" || row[r] == "16x16x16"
-        if (tiny != (kind == "tiny") || (!tiny && row[r] !~ kind) || m < low || m > high) continue
-        if (!((row[r], first_threads, first) in time && (row[r], second_threads, second) in time)) continue
-        x = time[row[r], first_threads, first] / time[row[r], second_threads, second]
-        sum += log(x)
-        if (n++ == 0 || x < worst) { worst = x; where = row[r] }
-    }
-    return n ? sprintf("%.2f (%.2f, %s)", exp(sum / n), worst, where) : ""
+# The kind is "tiny" or a pattern. The tiny layers time the call and not the kernel, so no other kind has them.
+function is_chosen(work, kind, low, high,    tiny) {
+    tiny = work == "1x64x64" || work == "16x16x16"
+    return (kind == "tiny" ? tiny : !tiny && work ~ kind) && work + 0 >= low && work + 0 <= high
 }
 
-function compare(title, kind, low, high, peer, ours,    t, cell, line, any) {
-    for (t = 1; t <= counts; t++) {
-        cell = ratio(kind, low, high, peer, count[t], ours, count[t])
-        line = line " | " cell; any = any cell
+# The geometric mean and the worst. It raises `covered` to the number of layers that it finds.
+function speed(run, ours, peer, kind, low, high,    l, ratio, count, sum, worst, where) {
+    for (l = 1; l <= layers; l++) {
+        if (!is_chosen(layer[l], kind, low, high) || !timed(layer[l], run, ours) || !timed(layer[l], run, peer)) continue
+        ratio = time[layer[l], run, peer] / time[layer[l], run, ours]
+        sum += log(ratio)
+        if (count++ == 0 || ratio < worst) { worst = ratio; where = layer[l] }
     }
-    if (any != "") print "| " title line " |"
+    covered = max(covered, count)
+    return count > 1 ? sprintf("%.2f (%.2f, %s)", exp(sum / count), worst, where) : count ? sprintf("%.2f", worst) : ""
+}
+
+function compare(work, against, ours, peer, kind, low, high,    r, cells) {
+    covered = 0
+    for (r = 1; r <= run_count; r++) cells = cells " | " speed(runs[r], "libops " ours, peer, kind, low, high)
+    if (covered) print "| " work " | " against " | " covered cells " |"
+}
+
+function compare_f32(work, layout, kind, low, high) {
+    if (has_onednn) compare(work, "the faster of OpenBLAS and oneDNN", layout, "faster " layout, kind, low, high)
+    else compare(work, "OpenBLAS", layout, "openblas " layout, kind, low, high)
+}
+
+function compare_quantised(type,    work) {
+    work = "f32 on " toupper(type) ", packed, "
+    compare(work "1x4096x4096 cold", "libops on bf16 weights", type " packed", "libops bf16 weights packed", "^1x4096x", 1, 1)
+    compare(work "`OPS_FAST_MATH`, 1x4096x4096 cold", "reading the weights", type " fast packed", "read " type, "^1x4096x", 1, 1)
+    compare(work "`OPS_FAST_MATH`, m >= 16", "libops in f32, packed", type " fast packed", "libops packed", "", 16, ALL)
+}
+
+function print_speeds(    r, head, rule) {
+    for (r = 1; r <= run_count; r++) { head = head " | " runs[r]; rule = rule "|---" }
+    print "\n| Work on the CPU | Against | Layers" head " |\n|---|---|--:" rule "|"
+    compare_f32("f32", "NK", "", 1, ALL)
+    compare_f32("f32, m = 4 to 16", "NK", "", 4, 16)
+    compare_f32("f32, tiny layers", "NK", "tiny", 1, ALL)
+    compare_f32("f32, W as [K, N]", "KN", "", 1, ALL)
+    compare("f32, packed", "oneDNN, packed", "packed", "onednn packed", "", 1, ALL)
+    compare("f32, packed, m <= 4, cold", "the floor", "packed", "floor", "cold", 1, 4)
+    compare("f32, packed, m >= 128", "the floor", "packed", "floor", "", 128, ALL)
+    compare("f32, `OPS_ISA=avx2`", "OpenBLAS for Haswell", "avx2", "openblas avx2", "", 1, ALL)
+    compare("f64", "OpenBLAS", "f64", "openblas f64", "", 1, ALL)
+    compare("bf16, packed", "oneDNN, packed", "bf16 packed", "onednn bf16 packed", "", 1, ALL)
+    compare("bf16, packed, `OPS_ISA=amx`", "oneDNN, packed", "bf16 packed amx", "onednn bf16 packed", "", 1, ALL)
+    compare("f32 on bf16 weights, m = 1, cold", "reading the weights", "bf16 weights", "read 16-bit", "cold", 1, 1)
+    compare("f32 on f16 weights, m = 1, cold", "reading the weights", "f16 weights", "read 16-bit", "cold", 1, 1)
+    compare_quantised("q8_0"); compare_quantised("q4_0"); compare_quantised("i8")
+    compare("f32 with gelu and a residual, m >= 128", "libops without them", "gelu NK", "libops NK", "", 1, ALL)
+    compare("f32, packed, `OPS_REPRODUCIBLE`", "libops without it", "reproducible packed", "libops packed", "", 1, ALL)
+    compare("`ops_batch_k_*` and `silu(x0) * x1 + x2`", "memcpy", "map", "memcpy", "", 0, 0)
 }
 
 END {
-    for (t = 1; t <= counts; t++) {
-        table(count[t], "floor,libops NK,openblas NK,onednn NK,libops packed,onednn packed,libops bf16 packed,onednn bf16 packed")
-        table(count[t], "libops KN,openblas KN,onednn KN,libops f64,openblas f64,libops avx2,openblas avx2")
-        table(count[t], "libops q8_0 fast packed,libops q4_0 fast packed,libops i8 fast packed,libops reproducible packed")
-        table(count[t], "libops map,memcpy")
+    for (r = 1; r <= run_count; r++) {
+        print_times(runs[r], "floor,libops NK,openblas NK,onednn NK,libops packed,onednn packed,libops bf16 packed,onednn bf16 packed")
+        print_times(runs[r], "libops KN,openblas KN,onednn KN,libops f64,openblas f64,libops avx2,openblas avx2")
+        print_times(runs[r], "read 16-bit,libops f16 weights,libops f16 weights packed,libops bf16 weights,libops bf16 weights packed")
+        split("q8_0 q4_0 i8", types, " ")
+        for (t = 1; t <= 3; t++) {
+            ours = ",libops " types[t]
+            print_times(runs[r], "read " types[t] ours ours " packed" ours " fast" ours " fast packed")
+        }
+        print_times(runs[r], "libops gelu NK,libops gelu packed,libops reproducible packed,libops bf16 packed amx")
+        print_times(runs[r], "libops map,memcpy")
     }
-    line = "\n| speed of libops: geometric mean (worst row)"; rule = "|---"
-    for (t = 1; t <= counts; t++) { line = line " | " count[t] (count[t] == 1 ? " thread" : " threads"); rule = rule "|---" }
-    print line " |\n" rule "|"
-    ALL = 1e9
-    compare("f32 [N, K] / OpenBLAS", "", 1, ALL, "openblas NK", "libops NK")
-    compare("the same, m = 4..16", "", 4, 16, "openblas NK", "libops NK")
-    compare("f32 [N, K] / oneDNN", "", 1, ALL, "onednn NK", "libops NK")
-    compare("f32 [K, N] / OpenBLAS", "", 1, ALL, "openblas KN", "libops KN")
-    compare("f32 [K, N] / oneDNN", "", 1, ALL, "onednn KN", "libops KN")
-    compare("f32 packed / oneDNN packed", "", 1, ALL, "onednn packed", "libops packed")
-    compare("f32 packed / floor, cold, m <= 4", "cold", 1, 4, "floor", "libops packed")
-    compare("f32 packed / floor, m >= 128", "", 128, ALL, "floor", "libops packed")
-    compare("bf16 packed / oneDNN packed", "", 1, ALL, "onednn bf16 packed", "libops bf16 packed")
-    compare("the same with OPS_ISA=amx", "", 1, ALL, "onednn bf16 packed", "libops bf16 packed amx")
-    compare("f16 weights, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops f16 weights")
-    compare("bf16 weights, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops bf16 weights")
-    compare("f16 weights, packed, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops f16 weights packed")
-    compare("bf16 weights, packed, m = 1 / reading them", "cold", 1, 1, "read 16-bit", "libops bf16 weights packed")
-    compare("f64 / OpenBLAS", "", 1, ALL, "openblas f64", "libops f64")
-    compare("AVX2 / OpenBLAS for Haswell", "", 1, ALL, "openblas avx2", "libops avx2")
-    compare("tiny calls / OpenBLAS", "tiny", 1, ALL, "openblas NK", "libops NK")
-    compare("with gelu and a residual / without", "", 1, ALL, "libops NK", "libops gelu NK")
-    compare("the same, packed", "", 1, ALL, "libops packed", "libops gelu packed")
-    compare("element-wise calls / memcpy", "", 0, 0, "memcpy", "libops map")
-    compare("OPS_REPRODUCIBLE, packed / default", "", 1, ALL, "libops packed", "libops reproducible packed")
-    split("q8_0 q4_0 i8", type, " ")
-    for (q = 1; q <= 3; q++) {
-        ours = "libops " type[q]
-        compare(type[q] ", 1x4096x4096, fast, packed / reading it", "^1x4096x", 1, 1, "read " type[q], ours " fast packed")
-        compare("the same, as given / packed", "^1x4096x", 1, 1, ours " fast packed", ours " fast")
-        compare("the same, exact, packed / bf16 weights", "^1x4096x", 1, 1, "libops bf16 weights packed", ours " packed")
-        compare("the same, exact, as given / bf16 weights", "^1x4096x", 1, 1, "libops bf16 weights", ours)
-        compare(type[q] ", m >= 16, fast, packed / f32 packed", "", 16, ALL, "libops packed", ours " fast packed")
-    }
-    for (t = 2; t <= counts; t++)
-        printf "\n%d threads against %d at m >= 128: %s as given, %s packed.\n", count[t], count[1],
-            ratio("", 128, ALL, "libops NK", count[1], "libops NK", count[t]),
-            ratio("", 128, ALL, "libops packed", count[1], "libops packed", count[t])
+    if (run_count) print_speeds()
 }

@@ -1,23 +1,36 @@
-"""Draws speed.svg, and rewrites the README's table, from cpu.csv and gpu.csv beside this file. Needs matplotlib.
+"""Draws speed.svg, and rewrites the measured tables of the README and of performance.md. Needs matplotlib.
 
-The two files are what `make bench` writes.
+The CSV files beside this one are what `make bench` writes.
 """
 
 import csv
 import re
+import subprocess
 import sys
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-HERE = Path(__file__).parent
-README = HERE.parent.parent / "README.md"
+HERE = Path(__file__).resolve().parent
+TOP = HERE.parent.parent
+CPUS = {"EPYC": "cpu.csv", "Xeon": "cpu-xeon.csv"}
 TINY = ("1x64x64", "16x16x16")  # these time the call, not the kernel
 RANGES = {"m = 1": range(1, 2), "2 to 16": range(2, 17), "17 and up": range(17, sys.maxsize)}
+GPU_IN_MEANS = ("constant", "other")
+GPU_REMARKS = {"constant": "", "other": "", "variable": " not constant", "k-major": " as [K, N]"}
 
-Points = list[tuple[int, float]]  # for each layer, its rows and the peer's time over libops's
+
+class Case(NamedTuple):
+    name: str  # starts with m
+    speed: float  # the peer's time over libops's
+    in_means: bool
+
+    @property
+    def m(self) -> int:
+        return int(self.name.split("x")[0])
 
 
 def read(name: str) -> list[list[str]]:
@@ -25,66 +38,103 @@ def read(name: str) -> list[list[str]]:
     return list(csv.reader(line for line in lines if line and not line.startswith("#")))
 
 
-def on_cpu(ours: str, peer: str) -> Points:
-    times = {(work, who): float(time) for work, threads, who, time in read("cpu.csv") if threads == "1"}
+def on_cpu(cpu: str, ours: str, *peers: str) -> list[Case]:
+    """On one thread, against whichever peer is fastest on each layer."""
+    times = {(work, who): float(time) for work, threads, who, time in read(CPUS[cpu]) if threads == "1"}
     return [
-        (int(work.split("x")[0]), times[work, peer] / time)
+        Case(work, min(times[work, peer] for peer in peers) / time, work not in TINY)
         for (work, who), time in times.items()
-        if who == ours and (work, peer) in times and work not in TINY
+        if who == ours and all((work, peer) in times for peer in peers)
     ]
 
 
-def on_gpu(dtype: str) -> Points:
+def f32_on_cpu(cpu: str) -> list[Case]:
+    by_k = on_cpu(cpu, "libops KN", "openblas KN") + on_cpu(cpu, "libops KN", "onednn KN")
+    by_n = on_cpu(cpu, "libops NK", "openblas NK", "onednn NK")
+    return by_n + [Case(f"{case.name} as [K, N]", case.speed, False) for case in by_k]
+
+
+def on_gpu(dtype: str) -> list[Case]:
     return [
-        (int(row[2]), float(row[6]) / float(row[5])) for row in read("gpu.csv") if row[:2] == ["constant", dtype]
+        Case(f"{m}x{n}x{k}{GPU_REMARKS[section]}", float(theirs) / float(ours), section in GPU_IN_MEANS)
+        for section, types, m, n, k, ours, theirs, *_ in read("gpu.csv")
+        if section in GPU_REMARKS and types == dtype
     ]
 
 
-def table_row(title: str, points: Points) -> str:
-    groups = [[speed for m, speed in points if m in rows] for rows in RANGES.values()]
+def table_row(title: str, cases: list[Case]) -> str:
+    groups = [[case.speed for case in cases if case.in_means and case.m in rows] for rows in RANGES.values()]
     if not all(groups):
         sys.exit(f"chart.py: rows are missing for '{title}'; run the whole benchmark, with its peers")
-    cells = [f"{geometric_mean(group):.2f}x" for group in groups]
-    return f"| {title} | {' | '.join(cells)} | {min(speed for _, speed in points):.2f}x |\n"
+    means = " | ".join(f"{geometric_mean(group):.2f}x" for group in groups)
+    worst = min(cases, key=lambda case: case.speed)
+    return f"| {title} | {means} | {worst.speed:.2f}x ({worst.name}) |\n"
 
 
-def draw(axes: Axes, title: str, series: dict[str, Points]) -> None:
-    for place, (label, points) in enumerate(series.items()):
+def table_pattern(first_cell: str) -> re.Pattern[str]:
+    return re.compile(rf"^\| {re.escape(first_cell)}.*\n(?:\|.*\n)+", re.MULTILINE)
+
+
+def replace_tables(page: Path, source: str, *first_cells: str) -> None:
+    """A table is known by how its first cell starts."""
+    text = page.read_text("utf-8")
+    for cell in first_cells:
+        old, new = (table_pattern(cell).findall(where) for where in (text, source))
+        if len(old) != 1 or len(new) != 1:
+            sys.exit(f"chart.py: {page.name} has {len(old)} tables headed '{cell}', and the data give {len(new)}")
+        text = text.replace(old[0], new[0])
+    page.write_text(text, "utf-8")
+
+
+def summary(script: str, *operands: str) -> str:
+    return subprocess.check_output(["awk", "-f", TOP / script, *operands], cwd=HERE, text=True)
+
+
+def draw(axes: Axes, title: str, series: dict[str, list[Case]]) -> None:
+    for place, (label, cases) in enumerate(series.items()):
         aside = 1.12 ** (place - (len(series) - 1) / 2)  # so that one series does not hide another
-        axes.scatter([m * aside for m, _ in points], [speed for _, speed in points], s=14, alpha=0.7, label=label)
+        shown = [case for case in cases if case.in_means]
+        axes.scatter(
+            [case.m * aside for case in shown], [case.speed for case in shown], s=14, alpha=0.7, label=label
+        )
     axes.axhline(1, color="grey", linewidth=1)
     axes.set(title=title, xlabel="rows, m", xscale="log", yscale="log")
     axes.set_xticks(rows := [1, 4, 16, 64, 256, 1024], map(str, rows))
-    axes.set_yticks(speeds := [0.8, 1, 1.5, 2, 3, 4, 6], [f"{speed}x" for speed in speeds])
+    axes.set_yticks(speeds := [0.125, 0.25, 0.5, 1, 2, 4], [f"{speed}x" for speed in speeds])
     axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(fontsize="small", loc="upper right")
+    axes.legend(fontsize="x-small", loc="best")
 
 
 def main() -> None:
     panels = {
-        "CPU": {
-            "f32, against OpenBLAS": on_cpu("libops NK", "openblas NK"),
-            "f32, against oneDNN": on_cpu("libops NK", "onednn NK"),
-            "f32, against oneDNN, both packed": on_cpu("libops packed", "onednn packed"),
-        },
-        "GPU": {f"{dtype}, against cuBLASLt": on_gpu(dtype) for dtype in ("bf16", "f32")},
+        cpu: {
+            "f32, against OpenBLAS or oneDNN": f32_on_cpu(cpu),
+            "f32, packed, against oneDNN": on_cpu(cpu, "libops packed", "onednn packed"),
+            "bf16, packed, against oneDNN": on_cpu(cpu, "libops bf16 packed", "onednn bf16 packed"),
+        }
+        for cpu in CPUS
     }
-    head = f"| Speed of libops | {' | '.join(RANGES)} | Worst layer |\n|---|--:|--:|--:|--:|\n"
-    rows = [table_row(f"{device}, {name}", panels[device][name]) for device in panels for name in panels[device]]
-    text, count = re.subn(
-        r"^\| Speed of libops .*\n(\|.*\n)+", head + "".join(rows), README.read_text("utf-8"), flags=re.M
+    panels["Xeon"]["bf16, packed, OPS_ISA=amx, against oneDNN"] = on_cpu(
+        "Xeon", "libops bf16 packed amx", "onednn bf16 packed"
     )
-    if count != 1:
-        sys.exit("chart.py: the README must have one table headed 'Speed of libops'")
+    panels["H100"] = {f"{dtype}, against cuBLASLt": on_gpu(dtype) for dtype in ("bf16", "f32")}
+
+    head = f"| Speed of libops | {' | '.join(RANGES)} | Worst of all that were run |\n|---|--:|--:|--:|---|\n"
+    rows = [table_row(f"{device}, {name}", panels[device][name]) for device in panels for name in panels[device]]
+    replace_tables(TOP / "README.md", head + "".join(rows), "Speed of libops")
+    cpu_files = [operand for cpu, name in CPUS.items() for operand in (f"machine={cpu}", name)]
+    summaries = summary("bench/cpu/summary.awk", *cpu_files) + summary("bench/gpu_summary.awk", "gpu.csv")
+    replace_tables(
+        TOP / "docs/performance.md", summaries, "Work on the CPU", "Work on the GPU", "n, k", "Host time"
+    )
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "libops"})  # small, and the same each time
-    figure, both = plt.subplots(1, 2, figsize=(9, 3.4), sharey=True, layout="constrained")
-    for axes, (device, series) in zip(both, panels.items(), strict=True):
+    figure, all_axes = plt.subplots(1, len(panels), figsize=(11, 3.8), sharey=True, layout="constrained")
+    for axes, (device, series) in zip(all_axes, panels.items(), strict=True):
         draw(axes, device, series)
-    both[0].set_ylabel("speed of libops")
+    all_axes[0].set_ylabel("speed of libops")
     figure.savefig(HERE / "speed.svg", metadata={"Date": None})
-    README.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
