@@ -17,8 +17,9 @@
 
 /* How long an idle worker spins before it sleeps: enough to bridge the gaps between a network's layers. */
 enum { SPIN_NANOSECONDS = 300000 };
-/* Spins between looks at the clock, or offers to yield the core. */
-enum { SPINS_PER_ROUND = 256 };
+/* Spins between offers to yield the core: a few microseconds. More would keep a thread that has work waiting;
+ * with fewer, mail would often find its worker inside the system call. */
+enum { SPINS_PER_ROUND = 64 };
 
 enum state { IDLE, POSTED, RUNNING, STOPPED };
 
@@ -55,7 +56,8 @@ static int64_t nanoseconds(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* True if the state became, or stopped being, IDLE within a round of spins. */
+/* True if the state became, or stopped being, IDLE within a round of spins. Otherwise it gives way, since the
+ * thread that it waits for, or another program, may need this very core. */
 static bool spin_until(struct worker *worker, bool idle)
 {
     for (int spin = 0; spin < SPINS_PER_ROUND; spin++) {
@@ -63,6 +65,7 @@ static bool spin_until(struct worker *worker, bool idle)
             return true;
         relax();
     }
+    sched_yield();
     return false;
 }
 
@@ -125,7 +128,7 @@ void opsi_pool_run(struct pool *pool, int count, pool_task *task, void *argument
             task(argument, worker->index);
     for (struct worker *worker = pool->worker; worker < end; worker++)
         while (!spin_until(worker, true))
-            sched_yield();
+            continue;
     atomic_flag_clear_explicit(&pool->busy, memory_order_release);
 }
 
