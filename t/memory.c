@@ -228,6 +228,7 @@ static void a_thread_that_cannot_start_is_done_without(void)
         threads_allowed = -1;
         digest[allowed] = workload_run(workload_new(), &ctx);
         CHECK(strstr(ops_handle_describe(ctx.handle), counts[allowed]) != NULL);
+        CHECK(allowed == 3 || strstr(ops_handle_describe(ctx.handle), "no more of 4 could be started"));
         CHECK(digest[allowed] != 0 && digest[allowed] == digest[0]);
         ops_close(&ctx);
     }

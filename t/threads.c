@@ -185,7 +185,12 @@ static void the_callers_mode_and_signal_mask_are_neither_used_nor_changed(void)
     ops_close(&ctx);
 }
 
-static void threads_follow_the_affinity_mask(void)
+static bool says(const ops_context *ctx, const char *text)
+{
+    return strstr(ops_handle_describe(ctx->handle), text) != NULL;
+}
+
+static void threads_follow_the_affinity_mask_and_say_so(void)
 {
 #ifdef HAVE_SCHED_GETAFFINITY
     cpu_set_t all, one;
@@ -193,10 +198,16 @@ static void threads_follow_the_affinity_mask(void)
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
-    ops_context ctx = open_cpu(0);
+    ops_context by_default = open_cpu(0), crowded = open_cpu(3), single = open_cpu(1);
     sched_setaffinity(0, sizeof all, &all);
-    CHECK(strstr(ops_handle_describe(ctx.handle), " 1 thread,") != NULL);
-    ops_close(&ctx);
+    CHECK(says(&by_default, " 1 thread,") && says(&crowded, " 3 threads,"));
+    CHECK(!says(&single, "affinity"));
+    if (CPU_COUNT(&all) > 1)
+        CHECK(says(&by_default, "affinity mask set to 1 of ") &&
+              says(&crowded, "affinity mask set to 1 of "));
+    ops_close(&by_default);
+    ops_close(&crowded);
+    ops_close(&single);
 #else
     skip_test("this system has no affinity masks");
 #endif
@@ -242,7 +253,7 @@ int main(void)
     RUN(idle_workers_sleep);
     RUN(the_parallel_for_hook_replaces_the_pool);
     RUN(the_callers_mode_and_signal_mask_are_neither_used_nor_changed);
-    RUN(threads_follow_the_affinity_mask);
+    RUN(threads_follow_the_affinity_mask_and_say_so);
     RUN(threads_follow_the_cpu_quota);
     /* Last, since OpenBLAS leaves threads behind. */
     RUN(eight_threads_share_a_handle);

@@ -42,8 +42,8 @@ static ops_status set_up(struct cpu *cpu, ops_handle *handle)
     TRY(opsi_team_open(&cpu->team, &handle->settings));
     handle->workspace_size = (size_t)cpu->team.size * FULL_SCRATCH + CACHE_LINE;
     handle->layout = 0xC000U | (uint32_t)cpu->set.isa << 1;
-    opsi_describe(handle, "cpu: %s kernels, %d thread%s", cpu->set.paths->name, cpu->team.size,
-                  cpu->team.size > 1 ? "s" : "");
+    opsi_describe(handle, "cpu: %s kernels, ", cpu->set.paths->name);
+    opsi_team_describe(&cpu->team, handle);
     return open_vendor(cpu, handle);
 }
 

@@ -10,14 +10,29 @@ enum { BUFFER_ALIGNMENT = 64 };
 
 ops_status opsi_team_open(struct team *team, const struct settings *settings)
 {
-    const int wanted = settings->threads > 0 ? settings->threads : opsi_processor_count();
-    *team = (struct team){wanted < MAX_THREADS ? wanted : MAX_THREADS, NULL, settings};
+    const int count = settings->threads > 0 ? settings->threads : opsi_processor_count();
+    const int wanted = count < MAX_THREADS ? count : MAX_THREADS;
+    *team = (struct team){.size = wanted, .wanted = wanted, .settings = settings};
     if (team->size == 1 || settings->parallel_for)
         return OPS_OK;
     int workers = team->size - 1;
     TRY(opsi_pool_create(&team->pool, &workers, settings));
     team->size = workers + 1;
     return OPS_OK;
+}
+
+void opsi_team_describe(const struct team *team, ops_handle *handle)
+{
+    const int asked = team->settings->threads, allowed = opsi_affinity_count();
+    const int online = opsi_online_count();
+    opsi_describe(handle, "%d thread%s", team->size, team->size > 1 ? "s" : "");
+    if (team->size < team->wanted)
+        opsi_describe(handle, ", as no more of %d could be started", team->wanted);
+    else if (asked == 0 && team->size < allowed)
+        opsi_describe(handle, ", as the CPU quota allows no more");
+    else if (allowed < online && (asked == 0 || (asked > allowed && team->pool)))
+        opsi_describe(handle, ", with the caller's affinity mask set to %d of %d processors", allowed,
+                      online);
 }
 
 void opsi_team_close(struct team *team)

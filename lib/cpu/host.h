@@ -8,12 +8,14 @@
 
 /* The threads that a handle computes on: the caller's, with the pool's or with the parallel_for hook's. */
 struct team {
-    int size;
+    int size, wanted;
     struct pool *pool;
     const struct settings *settings;
 };
 
 ops_status opsi_team_open(struct team *team, const struct settings *settings);
+/* Says how many threads there are, and what keeps them from using the whole machine. */
+void opsi_team_describe(const struct team *team, ops_handle *handle);
 void opsi_team_close(struct team *team);
 void opsi_team_share(const struct team *team, int count, pool_task *task, void *argument);
 

@@ -2,6 +2,11 @@
 #include "cpu/pool.h"
 #include "os/processors.h"
 
+int opsi_online_count(void)
+{
+    return 1;
+}
+
 int opsi_affinity_count(void)
 {
     return 1;

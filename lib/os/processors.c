@@ -70,17 +70,20 @@ int opsi_processor_quota(const char *membership, const char *hierarchy)
     return group_quota(hierarchy, "", version2 ? version2 + strlen("0::") : "");
 }
 
+int opsi_online_count(void)
+{
+    const long count = sysconf(_SC_NPROCESSORS_ONLN);
+    return count < 1 ? 1 : (int)count;
+}
+
 int opsi_affinity_count(void)
 {
-    long count = 0;
 #ifdef HAVE_SCHED_GETAFFINITY
     cpu_set_t mask;
     if (sched_getaffinity(0, sizeof mask, &mask) == 0)
-        count = CPU_COUNT(&mask);
+        return CPU_COUNT(&mask);
 #endif
-    if (count == 0)
-        count = sysconf(_SC_NPROCESSORS_ONLN);
-    return count < 1 ? 1 : (int)count;
+    return opsi_online_count();
 }
 
 int opsi_processor_count(void)

@@ -2,7 +2,10 @@
 #ifndef OPS_OS_PROCESSORS_H
 #define OPS_OS_PROCESSORS_H
 
-/* The processors in the affinity mask. */
+/* The machine's processors. */
+int opsi_online_count(void);
+
+/* The processors in the calling thread's affinity mask. */
 int opsi_affinity_count(void);
 
 /* The smaller of the affinity mask and the CPU quota. */

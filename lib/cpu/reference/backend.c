@@ -146,7 +146,8 @@ static ops_status open_reference(ops_handle *handle)
         return status;
     }
     handle->layout = 0xE000U;
-    opsi_describe(handle, "reference: sums in double, %d thread%s", team->size, team->size > 1 ? "s" : "");
+    opsi_describe(handle, "reference: sums in double, ");
+    opsi_team_describe(team, handle);
     return OPS_OK;
 }
 
