@@ -24,5 +24,9 @@ AS_CASE([$ops_openblas],
   [link], [ops_openblas_summary=linked
            LIBS="-lopenblas $LIBS"
            AC_DEFINE([OPENBLAS_LINKED], [1], [Define to link OpenBLAS.])])
+AS_IF([test $ops_openblas != no],
+  [AC_SEARCH_LIBS([pthread_atfork], [pthread],
+    [AC_DEFINE([HAVE_PTHREAD_ATFORK], [1], [Define to keep fork and OpenBLAS apart.])])])
+AM_CONDITIONAL([WITH_OPENBLAS], [test $ops_openblas != no])
 AM_CONDITIONAL([WITH_OPENED_OPENBLAS], [test $ops_openblas = dlopen])
 ])

@@ -2,12 +2,16 @@
  * the library's dlopen and dlsym through here. */
 #include "config.h"
 
+#include "cpu/openblas_library.h"
 #include "os/processors.h"
 #include "support/capture.h"
 #include "support/harness.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static const char *substitute; /* the library to open instead */
 static int attempts;
@@ -115,7 +119,7 @@ static void without_a_fit_one_own_kernels_run(void)
 
 static int no_parallelism(void)
 {
-    return 0;
+    return SERIAL;
 }
 
 /* A second caller arrives while the first is inside. */
@@ -136,6 +140,67 @@ static void a_serial_build_has_one_caller_at_a_time(void)
     memset(stand_ins, 0, sizeof stand_ins);
     CHECK(square_a_matrix(out) && entries == 1);
     CHECK(square_a_matrix(out) && entries == 2);
+    ops_close(&ctx);
+}
+
+/* Applies beta as a plain multiplication, and leaves the product out. */
+static void scaling_sgemv(int layout, int order, int rows, int columns, float alpha, const float *b,
+                          int pitch, const float *a, int a_step, float beta, float *out, int out_step)
+{
+    (void)layout, (void)alpha, (void)b, (void)pitch, (void)a, (void)a_step;
+    for (int i = 0; i < (order == AS_STORED ? rows : columns); i++)
+        out[i * out_step] *= beta;
+}
+
+static void an_old_nan_is_not_left_to_its_scaling(void)
+{
+    static const float zeros[4];
+    float out[] = {NAN, 5, NAN};
+    ops_tensor y = ops_vector(out, OPS_F32, 2);
+    y.stride[0] = 2;
+    stand_ins[0] = STAND_IN("cblas_sgemv", scaling_sgemv);
+    must(ops_open(&ctx, &always));
+    stand_ins[0].symbol = NULL;
+    CHECK_OK(ops_gemv(&ctx, y, 1, ops_matrix(zeros, OPS_F32, 2, 2), ops_vector(zeros, OPS_F32, 2), 0, 0));
+    CHECK(strcmp(ops_last_path(), "openblas") == 0 && out[0] == 0 && out[1] == 5 && out[2] == 0);
+    ops_close(&ctx);
+}
+
+static void a_scale_that_rounds_to_zero_still_lets_nan_through(void)
+{
+    static const float nans[] = {NAN, NAN, NAN, NAN}, zeros[4];
+    const ops_tensor nan = ops_matrix(nans, OPS_F32, 2, 2), zero = ops_matrix(zeros, OPS_F32, 2, 2);
+    float out[4] = {0};
+    const ops_tensor c = ops_matrix(out, OPS_F32, 2, 2);
+    must(ops_open(&ctx, &always));
+    CHECK_OK(ops_gemv(&ctx, ops_vector(out, OPS_F32, 2), 1e-60, nan, ops_vector(nans, OPS_F32, 2), 0, 0));
+    CHECK(isnan(out[0]));
+    out[3] = NAN;
+    CHECK_OK(ops_gemm(&ctx, c, 1, zero, zero, 1e-60, 0));
+    CHECK(isnan(out[3]));
+    ops_close(&ctx);
+}
+
+static int openmp(void)
+{
+    return OPENMP;
+}
+
+static void an_openmp_build_is_left_alone_in_a_forked_child(void)
+{
+    float out[4] = {0};
+    stand_ins[0] = STAND_IN("openblas_get_parallel", openmp);
+    must(ops_open(&ctx, &always));
+    const pid_t child = fork();
+    if (child == 0) {
+        const bool inherited = !square_a_matrix(out) && out[3] == 22;
+        must(ops_open(&ctx, &always));
+        _exit(!inherited || square_a_matrix(out) || !strstr(ops_handle_describe(ctx.handle), "after a fork"));
+    }
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    CHECK(square_a_matrix(out));
+    stand_ins[0].symbol = NULL;
     ops_close(&ctx);
 }
 
@@ -191,6 +256,9 @@ int main(void)
     RUN(it_is_loaded_only_for_a_handle_that_can_use_it);
     RUN(without_a_fit_one_own_kernels_run);
     RUN(a_serial_build_has_one_caller_at_a_time);
+    RUN(an_old_nan_is_not_left_to_its_scaling);
+    RUN(a_scale_that_rounds_to_zero_still_lets_nan_through);
+    RUN(an_openmp_build_is_left_alone_in_a_forked_child);
     RUN(every_pitch_that_it_is_given_is_one_that_it_takes);
     return finish_tests();
 }

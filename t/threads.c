@@ -95,9 +95,11 @@ static void eight_threads_share_a_handle(void)
 static void check_fork(const ops_context *ctx)
 {
     struct workload *const workload = workload_new();
-    const uint64_t wanted = workload_run(workload, ctx);
+    const uint64_t wanted = workload_run(workload, ctx), own_kernels = serial_digest();
     const pid_t child = fork();
-    const bool right = wanted != 0 && workload_run(workload, ctx) == wanted;
+    /* A child leaves the OpenMP build of OpenBLAS alone, so it gets the bits of own kernels. */
+    const bool falls_back = child == 0 && strstr(ops_handle_describe(ctx->handle), "USE_OPENMP");
+    const bool right = wanted != 0 && workload_run(workload, ctx) == (falls_back ? own_kernels : wanted);
     if (child == 0) {
         ops_handle_destroy(ctx->handle);
         _exit(!right);

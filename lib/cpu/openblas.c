@@ -1,87 +1,14 @@
-/* Finds OpenBLAS, and says a product in its terms. It is given only arguments that it is known to handle:
- * it answers a bad pitch by printing, and mistreats k = 0. */
+/* Says a product in OpenBLAS's terms. It is given only arguments that it is known to handle: it answers a bad
+ * pitch by printing, and mistreats k = 0 and scales of 0. */
 #include "config.h"
 
 #include "cpu/openblas.h"
 
+#include "cpu/openblas_library.h"
 #include "dispatch/axes.h"
-#include "os/library.h"
 
 #include <limits.h>
-#include <stdatomic.h>
 #include <string.h>
-
-/* The CBLAS interface with 32-bit sizes. Declared here, since a system's cblas.h may be another library's. */
-enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
-typedef void sgemm_function(int, int, int, int, int, int, float, const void *, int, const void *, int, float,
-                            void *, int);
-typedef void dgemm_function(int, int, int, int, int, int, double, const void *, int, const void *, int,
-                            double, void *, int);
-typedef void sgemv_function(int, int, int, int, float, const void *, int, const void *, int, float, void *,
-                            int);
-typedef void dgemv_function(int, int, int, int, double, const void *, int, const void *, int, double, void *,
-                            int);
-typedef char *config_function(void);
-typedef int parallel_function(void);
-
-struct openblas {
-    sgemm_function *sgemm;
-    dgemm_function *dgemm;
-    sgemv_function *sgemv;
-    dgemv_function *dgemv;
-    config_function *config;
-    parallel_function *parallel;
-    bool serial; /* such a build is unsafe for two callers at once */
-};
-
-#if defined(OPENBLAS_LINKED)
-sgemm_function cblas_sgemm;
-dgemm_function cblas_dgemm;
-sgemv_function cblas_sgemv;
-dgemv_function cblas_dgemv;
-config_function openblas_get_config;
-parallel_function openblas_get_parallel;
-
-static ops_status find(struct openblas *blas)
-{
-    *blas = (struct openblas){cblas_sgemm,         cblas_dgemm,           cblas_sgemv, cblas_dgemv,
-                              openblas_get_config, openblas_get_parallel, false};
-    return OPS_OK;
-}
-#elif defined(OPENBLAS_OPENED)
-static ops_status find(struct openblas *blas)
-{
-    void *library;
-    TRY(opsi_library_open(&library, "libopenblas.so.0"));
-    TRY(opsi_library_bind(library, "cblas_sgemm", &blas->sgemm));
-    TRY(opsi_library_bind(library, "cblas_dgemm", &blas->dgemm));
-    TRY(opsi_library_bind(library, "cblas_sgemv", &blas->sgemv));
-    TRY(opsi_library_bind(library, "cblas_dgemv", &blas->dgemv));
-    TRY(opsi_library_bind(library, "openblas_get_config", &blas->config));
-    return opsi_library_bind(library, "openblas_get_parallel", &blas->parallel);
-}
-#else
-static ops_status find(struct openblas *blas)
-{
-    (void)blas;
-    return opsi_fail(OPS_ERR_UNAVAILABLE, "this libops was built without OpenBLAS");
-}
-#endif
-
-ops_status opsi_openblas_open(struct cpu *cpu, ops_handle *handle)
-{
-    struct openblas blas;
-    TRY(find(&blas));
-    if (strstr(blas.config(), "USE64BITINT"))
-        return opsi_fail(OPS_ERR_UNAVAILABLE,
-                         "this OpenBLAS takes 64-bit sizes; libops needs the usual build");
-    blas.serial = blas.parallel() == 0;
-    void *memory;
-    TRY(opsi_host_alloc(&handle->settings, &memory, sizeof blas, _Alignof(struct openblas)));
-    cpu->openblas = memcpy(memory, &blas, sizeof blas);
-    opsi_describe(handle, ", %s", blas.config());
-    return OPS_OK;
-}
 
 /* A matrix as BLAS wants it described; the pitch is 0 if it cannot be. */
 struct matrix {
@@ -111,12 +38,20 @@ struct job {
     struct matrix a, b, out;
 };
 
+/* It would take such a scale for 0, and skip an operand whose NaN must get through. */
+static bool vanishes_in_f32(double scale)
+{
+    return scale != 0 && (float)scale == 0;
+}
+
 static bool describe(struct job *job, const struct product *product)
 {
     const struct map *const map = &product->map;
     const int32_t dtype = map->wide ? OPS_F64 : OPS_F32;
     if (product->k == 0 || product->b.packed || product->a.dtype != dtype || product->b.dtype != dtype ||
         map->out.dtype != dtype)
+        return false;
+    if (!map->wide && (vanishes_in_f32(product->alpha) || vanishes_in_f32(product->beta)))
         return false;
     for (int i = 1; i < map->count; i++)
         if (map->in[i].data == map->out.data) /* the product would overwrite a residual before it is read */
@@ -127,6 +62,13 @@ static bool describe(struct job *job, const struct product *product)
     job->out = matrix_of(&map->out, map->shape[ROW], map->shape[COLUMN]);
     return job->a.pitch && job->b.pitch && job->out.pitch &&
            (job->out.order == AS_STORED || map->shape[ROW] == 1);
+}
+
+/* gemv applies beta through scal, which in some releases lets 0 times an old NaN stay NaN. */
+static void clear(char *vector, int length, int step, size_t size)
+{
+    for (int i = 0; i < length; i++)
+        memset(vector + (size_t)i * (size_t)step * size, 0, size);
 }
 
 static void multiply(const struct job *job, const void *a, const void *b, void *out)
@@ -146,6 +88,8 @@ static void multiply(const struct job *job, const void *a, const void *b, void *
         const int order = by_k ? TRANSPOSED : AS_STORED, rows = by_k ? k : n, columns = by_k ? n : k;
         const int a_step = job->a.order == AS_STORED ? 1 : job->a.pitch;
         const int out_step = job->out.order == AS_STORED ? 1 : job->out.pitch;
+        if (beta == 0)
+            clear(out, n, out_step, (size_t)dtype_size(product->map.out.dtype));
         if (product->map.wide)
             blas->dgemv(ROW_MAJOR, order, rows, columns, alpha, b, job->b.pitch, a, a_step, beta, out,
                         out_step);
@@ -187,7 +131,6 @@ static void run(const struct cpu *cpu, struct job *job)
 
 bool opsi_openblas_product(const struct cpu *cpu, const struct product *product)
 {
-    static atomic_flag serial_build_busy = ATOMIC_FLAG_INIT;
     struct job job = {.blas = cpu->openblas};
     struct product transposed;
     if (!describe(&job, product)) {
@@ -198,11 +141,10 @@ bool opsi_openblas_product(const struct cpu *cpu, const struct product *product)
         if (!describe(&job, &transposed))
             return false;
     }
-    if (job.blas->serial && atomic_flag_test_and_set(&serial_build_busy))
+    if (!opsi_openblas_enter(job.blas))
         return false;
     run(cpu, &job);
-    if (job.blas->serial)
-        atomic_flag_clear(&serial_build_busy);
+    opsi_openblas_leave();
     opsi_set_path("openblas");
     return true;
 }

@@ -7,7 +7,7 @@
 /* Sets cpu->openblas and describes it. Freed with opsi_host_free. */
 ops_status opsi_openblas_open(struct cpu *cpu, ops_handle *handle);
 
-/* Declines, having written nothing, a product that BLAS cannot express. */
+/* Declines, having written nothing, a product that BLAS cannot express or cannot safely take now. */
 bool opsi_openblas_product(const struct cpu *cpu, const struct product *product);
 
 #endif

@@ -3,27 +3,14 @@
 
 #include "os/processors.h"
 
-#include <fcntl.h>
+#include "os/text_file.h"
+
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { PATH_SIZE = 1024 };
-
-/* A file that is not there reads as empty. Not stdio, which would allocate behind the caller's hooks. */
-static void read_text(char *text, size_t size, const char *folder, const char *name)
-{
-    char path[PATH_SIZE + 32];
-    snprintf(path, sizeof path, "%s%s", folder, name);
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
-    const ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
-    text[length < 0 ? 0 : length] = '\0';
-    if (file >= 0)
-        close(file);
-}
 
 /* Version 2 keeps "quota period" in one file, version 1 in two. No limit is "max" or -1. */
 static int folder_quota(const char *folder)
