@@ -340,6 +340,7 @@ static void read_options(int argc, char **argv)
 int check_command(int argc, char **argv)
 {
     read_options(argc, argv);
+    report_absences_by_test();
     const char *const required = getenv("OPS_TEST_REQUIRE_CUDA");
     if (required && strcmp(required, "1") == 0)
         RUN(cuda_and_cublas_are_there);

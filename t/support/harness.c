@@ -56,6 +56,7 @@ ops_context oracle;
 static const struct target *current;
 static int tests, failed_tests, failures;
 static const char *skipped;
+static bool absences_by_test;
 static int too_large, small_enough;
 static char case_text[1024];
 static uint64_t seed, random_state, cases;
@@ -122,6 +123,54 @@ static void report(const char *name, const char *target, bool failed, const char
     putchar('\n');
 }
 
+/* The first target that stands for a word of OPS_TEST_REQUIRE, or COUNT(targets). */
+static int target_named(const char *word)
+{
+    int i = 0;
+    for (; i < COUNT(targets); i++) {
+        const ops_config *const config = &targets[i].config;
+        const char *const name = config->device == OPS_DEVICE_CUDA     ? "cuda"
+                                 : config->vendor == OPS_VENDOR_ALWAYS ? "openblas"
+                                                                       : config->isa;
+        if (name && strcmp(name, word) == 0)
+            break;
+    }
+    return i;
+}
+
+/* Whether or not they are selected: the other targets run on the best kernel set that is found. */
+static void check_requirements(void)
+{
+    const char *const given = getenv("OPS_TEST_REQUIRE");
+    char list[256], name[64];
+    snprintf(list, sizeof list, "%s", given ? given : "");
+    for (const char *word = strtok(list, ", "); word; word = strtok(NULL, ", ")) {
+        struct state state = {.absence = "no target has this name"};
+        const int i = target_named(word);
+        if (i < COUNT(targets)) {
+            struct target target = targets[i];
+            state.absence[0] = '\0';
+            open_target(&target, &state);
+            ops_close(&state.opened);
+        }
+        snprintf(name, sizeof name, "%s is required", word);
+        if (state.absence[0])
+            report(name, NULL, true, state.absence);
+    }
+}
+
+static void open_targets(void)
+{
+    static bool opened;
+    if (opened)
+        return;
+    opened = true;
+    check_requirements();
+    for (int i = 0; i < COUNT(targets); i++)
+        if (is_selected(&targets[i]))
+            open_target(&targets[i], &states[i]);
+}
+
 void run_test(const char *name, void (*test)(void), bool on_targets)
 {
     if (!oracle.handle) {
@@ -130,17 +179,19 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
         setvbuf(stdout, NULL, _IOLBF, 0);
         must(ops_open(&oracle, &(ops_config){.device = OPS_DEVICE_REFERENCE}));
     }
-    for (int i = 0; on_targets && i < COUNT(targets); i++) {
+    if (on_targets)
+        open_targets();
+    for (int i = 0; i < COUNT(targets); i++)
         states[i].failures = 0;
-        if (is_selected(&targets[i]) && !states[i].opened.handle && !states[i].absence[0])
-            open_target(&targets[i], &states[i]);
-    }
+    const bool can_run = !on_targets || next_target(NULL);
+    current = NULL;
     random_state = seed;
     cases = 0;
     failures = too_large = small_enough = 0;
     skipped = NULL;
     case_text[0] = '\0';
-    test();
+    if (can_run)
+        test();
     current = NULL;
     arrays_release();
     if (too_large > 0 && small_enough == 0)
@@ -150,15 +201,34 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
         report(name, NULL, failures > 0, skipped);
     for (int i = 0; on_targets && i < COUNT(targets); i++) {
         const struct state *const state = &states[i];
-        if (is_selected(&targets[i]))
-            report(name, targets[i].name,
-                   state->absence[0] ? state->required : failures + state->failures > 0,
-                   state->absence[0] ? state->absence : skipped);
+        if (targets[i].ctx.handle)
+            report(name, targets[i].name, failures + state->failures > 0, skipped);
+        else if (state->absence[0] && (state->required || absences_by_test))
+            report(name, targets[i].name, state->required, state->absence);
     }
+}
+
+void report_absences_by_test(void)
+{
+    absences_by_test = true;
+}
+
+static void report_absences(void)
+{
+    int absent = 0;
+    for (int i = 0; i < COUNT(targets); i++)
+        if (states[i].absence[0] && !states[i].required) {
+            printf("# [%s] %s\n", targets[i].name, states[i].absence);
+            absent++;
+        }
+    if (absent > 0)
+        report("every test on the targets above", NULL, false, "this machine or build lacks them");
 }
 
 int finish_tests(void)
 {
+    if (!absences_by_test)
+        report_absences();
     for (int i = 0; i < COUNT(targets); i++)
         ops_close(&states[i].opened);
     ops_close(&oracle);

@@ -4,7 +4,8 @@
  * OPS_TEST_TARGET=TEXT    only the targets whose names contain this
  * OPS_TEST_SAMPLE=N       only one in N of the cases that come in hundreds, for slow machines
  * OPS_TEST_LARGEST=N      no product of more than N multiply-adds, for emulators
- * OPS_TEST_REQUIRE_CUDA=1 a missing GPU is a failure, not a skip
+ * OPS_TEST_REQUIRE=LIST   kernel sets, "openblas" or "cuda", whose absence is a failure and not a skip
+ * OPS_TEST_REQUIRE_CUDA=1 the same for the GPU alone
  */
 #ifndef OPS_TEST_HARNESS_H
 #define OPS_TEST_HARNESS_H
@@ -28,12 +29,15 @@ extern ops_context oracle;
 
 /* Runs a test and prints one line. */
 #define RUN(test) run_test(#test, test, false)
-/* Runs a test that loops with FOR_EACH_TARGET, and prints a line for each target. */
+/* Runs a test that loops with FOR_EACH_TARGET, and prints a line for each target that this machine has. */
 #define RUN_ON_TARGETS(test) run_test(#test, test, true)
 void run_test(const char *name, void (*test)(void), bool on_targets);
 
-/* Prints the plan; returns main's status. */
+/* Prints one skip for all the targets that are absent, and the plan. Returns main's status. */
 int finish_tests(void);
+
+/* From now on each test has a line for each absent target, in place of that one skip. */
+void report_absences_by_test(void);
 
 /* Failures inside the loop count against that target alone. */
 #define FOR_EACH_TARGET(t) for (const struct target *t = next_target(NULL); (t); (t) = next_target(t))
