@@ -37,9 +37,22 @@ static ops_status enter_handle(struct visit *visit, ops_handle *handle)
     return enter(visit, &(const ops_context){.handle = handle});
 }
 
+/* The driver's own word for this is "invalid resource handle". */
+static ops_status blame_foreign_stream(const struct call *call, ops_status status)
+{
+    CUcontext owner = NULL;
+    if (call->gpu->driver.stream_context(call->stream, &owner) != CUDA_SUCCESS || owner == call->gpu->context)
+        return status;
+    return opsi_fail(OPS_ERR_ARGUMENT,
+                     "ctx->stream belongs to another CUDA context than GPU %d's primary one (%s)",
+                     call->gpu->index, ops_last_error());
+}
+
 static ops_status leave(const struct visit *visit, ops_status status)
 {
     CUcontext popped = NULL;
+    if (status == OPS_ERR_DEVICE)
+        status = blame_foreign_stream(&visit->call, status);
     if (visit->pushed)
         (void)visit->call.gpu->driver.context_pop(&popped);
     return status;
@@ -148,11 +161,11 @@ static ops_status cuda_open(ops_handle *handle)
 
 /* ---- Operators ---- */
 
-/* Packed weights are their columns, each contiguous along k and starting on a chunk. Blocks would need eight
- * times the padding for that, so they start on a word. */
+/* Packed weights are their columns, each contiguous along k and starting on a chunk. Blocks would need too
+ * much padding for that, and get none. */
 static int64_t packed_pitch(int32_t dtype, int64_t k)
 {
-    return round_up(k, has_blocks(dtype) ? 2 * BLOCK_LENGTH : CHUNK / dtype_size(dtype));
+    return has_blocks(dtype) ? k : round_up(k, CHUNK / dtype_size(dtype));
 }
 
 static struct operand packed_view(struct operand b, int64_t k)
@@ -168,8 +181,8 @@ static struct operand packed_view(struct operand b, int64_t k)
 static ops_status check_map(const struct call *call, const struct map *map)
 {
     for (int i = 0; i < map->count; i++)
-        TRY(opsi_cuda_check_operand(call, &map->in[i], map->rank, map->shape));
-    return opsi_cuda_check_operand(call, &map->out, map->rank, map->shape);
+        TRY(opsi_cuda_check_operand(call, &map->in[i], map->rank, map->shape, READ));
+    return opsi_cuda_check_operand(call, &map->out, map->rank, map->shape, WRITE);
 }
 
 static ops_status check_factor(const struct call *call, const struct product *product,
@@ -178,7 +191,7 @@ static ops_status check_factor(const struct call *call, const struct product *pr
     int64_t shape[OPS_MAX_RANK];
     memcpy(shape, product->map.shape, sizeof shape);
     shape[k_axis] = product->k;
-    return opsi_cuda_check_operand(call, factor, product->map.rank, shape);
+    return opsi_cuda_check_operand(call, factor, product->map.rank, shape, READ);
 }
 
 static ops_status run_product(const struct call *call, struct product product)
@@ -231,8 +244,8 @@ static ops_status run_pack(const struct call *call, void *memory, const struct o
     const int64_t shape[2] = {[COLUMN] = n, [ROW] = k};
     const struct operand packed =
         packed_view((struct operand){.data = memory, .name = "memory", .dtype = b->dtype}, k);
-    TRY(opsi_cuda_check_operand(call, b, 2, shape));
-    TRY(opsi_cuda_check_operand(call, &packed, 2, shape));
+    TRY(opsi_cuda_check_operand(call, b, 2, shape, READ));
+    TRY(opsi_cuda_check_operand(call, &packed, 2, shape, WRITE));
     if (has_blocks(b->dtype)) {
         const struct operand to = as_bytes(packed), from = as_bytes(*b);
         TRY(opsi_cuda_copy_matrix(call, &to, &from, (const int64_t[]){n, bytes_of(b->dtype, k)}, ROW));
@@ -279,8 +292,7 @@ static void cuda_free(ops_handle *handle, void *memory)
 static ops_status transfer(const struct call *call, void *to, const void *from, size_t size, bool upload)
 {
     const struct driver *driver = &call->gpu->driver;
-    const char *device = upload ? to : from;
-    TRY(opsi_cuda_check_range(call, upload ? "dst" : "src", device, device + size - 1));
+    TRY(opsi_cuda_check_bytes(call, upload ? "dst" : "src", upload ? to : from, size, upload ? WRITE : READ));
     if (upload)
         TRY(checked(driver, driver->upload((uintptr_t)to, from, size, call->stream), "copy to the GPU"));
     else

@@ -3,11 +3,11 @@
  * Its matrices are column-major and its epilogues need a column-major result, so it computes out' = b' a'. */
 #include "cuda/cublas.h"
 
+#include "cuda/algorithm_cache.h"
 #include "cuda/product.h"
 #include "dispatch/backend.h"
 
 #include <cublasLt.h>
-#include <stdatomic.h>
 #include <string.h>
 
 /* The _internal functions are what the header's inline ones call: they fill a descriptor without allocating.
@@ -24,43 +24,18 @@
     X(preference_init, cublasLtMatmulPreferenceInit_internal) \
     X(preference_set, cublasLtMatmulPreferenceSetAttribute)   \
     X(heuristic, cublasLtMatmulAlgoGetHeuristic)              \
+    X(algorithm_get, cublasLtMatmulAlgoConfigGetAttribute)    \
     X(matmul, cublasLtMatmul)
 
 #define QUOTED(text) #text
 #define LIBRARY_NAME(major) "libcublasLt.so." QUOTED(major)
 
-enum { FIRST, SECOND, ADDEND, RESULT, MATRICES };
-enum { CACHE_SETS = 64, CACHE_WAYS = 4, MAX_BATCH = 65535 };
-
-struct matrix {
-    int64_t rows, columns, pitch, batch_stride; /* as stored */
-    int32_t type;
-    int16_t transposed, alignment;
-};
-
-/* All that the choice of algorithm depends on. It has no padding, and is compared as bytes. */
-struct question {
-    struct matrix matrix[MATRICES];
-    int32_t batch, compute;
-    int32_t bias_alignment; /* 0 without a bias */
-    int32_t adds;           /* beta is not 0 */
-    uint64_t workspace_size;
-};
-
-struct answer {
-    bool possible;
-    cublasLtMatmulAlgo_t algorithm;
-};
+enum { MAX_BATCH = 65535 };
 
 struct cublas {
     CUBLAS_FUNCTIONS(FUNCTION_POINTER)
     cublasLtHandle_t handle;
-    atomic_flag busy; /* guards the cache, for the length of a copy */
-    struct cache_set {
-        struct question question[CACHE_WAYS];
-        struct answer answer[CACHE_WAYS];
-        unsigned oldest;
-    } cache[CACHE_SETS];
+    struct algorithm_cache cache;
 };
 
 struct descriptors {
@@ -86,7 +61,6 @@ ops_status opsi_cublas_open(struct gpu *gpu, const struct settings *settings)
     void *memory = NULL;
     TRY(opsi_host_alloc(settings, &memory, sizeof(struct cublas), _Alignof(struct cublas)));
     struct cublas *cublas = memset(memory, 0, sizeof *cublas);
-    atomic_flag_clear(&cublas->busy);
     const ops_status status = load(cublas);
     if (status == OPS_OK)
         gpu->cublas = cublas;
@@ -189,8 +163,10 @@ static bool ask_for_output(struct question *question, const struct product *prod
         question->bias_alignment = alignment_of((uintptr_t)addend->data);
         return dtype_size(addend->dtype) > 2 || in_whole_chunks(product);
     }
+    /* It would round the product to C's type before it adds C. */
     question->adds = true;
-    return lay_out_along(&question->matrix[ADDEND], addend, map->shape, COLUMN);
+    return dtype_size(addend->dtype) > 2 &&
+           lay_out_along(&question->matrix[ADDEND], addend, map->shape, COLUMN);
 }
 
 bool opsi_cublas_finishes(const struct product *product, int32_t dtype)
@@ -223,9 +199,10 @@ static bool ask(struct question *question, const struct call *call, const struct
         !ask_for_output(question, product, product->a.dtype))
         return false;
 
-    /* On sm_12x it is known to mishandle a matrix that the batches share. */
+    /* On sm_12x it reads out of bounds where the matrices of a batch overlap, or are one. */
     for (int i = 0; i < MATRICES && batch > 1 && call->gpu->architecture / 10 == 12; i++) {
-        if (question->matrix[i].batch_stride == 0)
+        const struct matrix *matrix = &question->matrix[i];
+        if (matrix->batch_stride < (matrix->columns - 1) * matrix->pitch + matrix->rows)
             return false;
     }
     return true;
@@ -268,9 +245,31 @@ static bool describe(const struct cublas *cublas, struct descriptors *descriptor
              SET(operation_set, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias)));
 }
 
-static struct answer consult(const struct cublas *cublas, const struct question *question,
-                             struct descriptors *d)
+/* ---- Choosing the algorithm ---- */
+
+/* From 12.8 to 13.1, on sm_10x and Thor, algorithm 66 gives wrong results while another kernel uses tensor
+ * memory (NVIDIA's 5807900). */
+static bool has_faulty_algorithm(const struct gpu *gpu)
 {
+    const size_t version = opsi_cublas_version(gpu);
+    return gpu->architecture >= 100 && gpu->architecture < 120 && version >= 120800 && version < 130200;
+}
+
+static bool is_faulty(const struct cublas *cublas, const cublasLtMatmulAlgo_t *algorithm)
+{
+    int32_t id = 0;
+    size_t written = 0;
+    return cublas->algorithm_get(algorithm, CUBLASLT_ALGO_CONFIG_ID, &id, sizeof id, &written) !=
+               CUBLAS_STATUS_SUCCESS ||
+           id == 66;
+}
+
+/* Says whether cuBLASLt answered. */
+static bool consult(const struct gpu *gpu, const struct question *question, struct descriptors *d,
+                    struct answer *answer)
+{
+    enum { CANDIDATES = 32 };
+    const struct cublas *cublas = gpu->cublas;
     static const cublasLtMatmulPreferenceAttributes_t alignments[MATRICES] = {
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
@@ -289,46 +288,26 @@ static struct answer consult(const struct cublas *cublas, const struct question 
         ready = ready && SET(preference_set, &preference, alignments[i], alignment);
     }
 
-    cublasLtMatmulHeuristicResult_t best = {0};
+    const bool choosy = has_faulty_algorithm(gpu);
+    cublasLtMatmulHeuristicResult_t best[CANDIDATES];
     int count = 0;
-    ready = ready && cublas->heuristic(cublas->handle, &d->operation, &d->layout[FIRST], &d->layout[SECOND],
-                                       &d->layout[ADDEND], &d->layout[RESULT], &preference, 1, &best,
-                                       &count) == CUBLAS_STATUS_SUCCESS;
-    return (struct answer){ready && count > 0, best.algo};
+    if (!ready || cublas->heuristic(cublas->handle, &d->operation, &d->layout[FIRST], &d->layout[SECOND],
+                                    &d->layout[ADDEND], &d->layout[RESULT], &preference,
+                                    choosy ? CANDIDATES : 1, best, &count) != CUBLAS_STATUS_SUCCESS)
+        return false;
+    for (int i = 0; i < count && !answer->possible; i++)
+        *answer = (struct answer){!(choosy && is_faulty(cublas, &best[i].algo)), best[i].algo};
+    return true;
 }
 
-/* ---- The cache ---- */
-
-static struct cache_set *lock_set(struct cublas *cublas, const struct question *question)
-{
-    uint64_t words[sizeof *question / sizeof(uint64_t)];
-    uint64_t hash = 0;
-    memcpy(words, question, sizeof words);
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        hash = (hash ^ hash >> 32 ^ words[i]) * UINT64_C(0x9E3779B97F4A7C15);
-    while (atomic_flag_test_and_set_explicit(&cublas->busy, memory_order_acquire)) {
-    }
-    return &cublas->cache[(hash >> 32) % CACHE_SETS];
-}
-
-static struct answer answer_to(struct cublas *cublas, const struct question *question,
+/* A failure is not remembered: it may be only that some stream is being captured (NVIDIA's 6288786). */
+static struct answer answer_to(const struct gpu *gpu, const struct question *question,
                                struct descriptors *descriptors)
 {
-    struct cache_set *set = lock_set(cublas, question);
-    unsigned way = 0;
-    while (way < CACHE_WAYS && memcmp(&set->question[way], question, sizeof *question) != 0)
-        way++;
-    struct answer answer = set->answer[way % CACHE_WAYS];
-    atomic_flag_clear_explicit(&cublas->busy, memory_order_release);
-    if (way < CACHE_WAYS)
-        return answer;
-
-    answer = consult(cublas, question, descriptors);
-    set = lock_set(cublas, question);
-    way = set->oldest++ % CACHE_WAYS;
-    set->question[way] = *question;
-    set->answer[way] = answer;
-    atomic_flag_clear_explicit(&cublas->busy, memory_order_release);
+    struct algorithm_cache *cache = &gpu->cublas->cache;
+    struct answer answer = {.possible = false};
+    if (!recall(cache, question, &answer) && consult(gpu, question, descriptors, &answer))
+        remember(cache, question, &answer);
     return answer;
 }
 
@@ -343,7 +322,7 @@ ops_status opsi_cublas_try(const struct call *call, const struct product *produc
     *done = false;
     if (!ask(&question, call, product) || !describe(cublas, &d, &question, map->in[0].data))
         return OPS_OK;
-    const struct answer answer = answer_to(cublas, &question, &d);
+    const struct answer answer = answer_to(call->gpu, &question, &d);
     if (!answer.possible)
         return OPS_OK;
 

@@ -32,6 +32,7 @@
     X(download, cuMemcpyDtoHAsync_v2)                \
     X(stream_create, cuStreamCreate)                 \
     X(stream_destroy, cuStreamDestroy_v2)            \
+    X(stream_context, cuStreamGetCtx)                \
     X(stream_capturing, cuStreamIsCapturing)         \
     X(stream_synchronize, cuStreamSynchronize)
 

@@ -88,11 +88,13 @@ ops_status opsi_cuda_load_kernels(struct gpu *gpu);
 void opsi_cuda_unload_kernels(struct gpu *gpu);
 ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch, void *arguments);
 
-/* Fails, naming the memory, unless the GPU can reach both ends of it. */
-ops_status opsi_cuda_check_range(const struct call *call, const char *name, const char *first,
-                                 const char *last);
+enum access { READ, WRITE };
+
+/* These fail, naming the memory, unless the GPU has this access to all of it. */
+ops_status opsi_cuda_check_bytes(const struct call *call, const char *name, const void *start, size_t size,
+                                 enum access access);
 ops_status opsi_cuda_check_operand(const struct call *call, const struct operand *operand, int rank,
-                                   const int64_t *shape);
+                                   const int64_t *shape, enum access access);
 
 static inline int64_t divide_up(int64_t count, int64_t step)
 {

@@ -77,6 +77,11 @@ ops_status opsi_cuda_load_kernels(struct gpu *gpu)
     if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
         return opsi_fail(OPS_ERR_UNAVAILABLE, "this build has no kernels for sm_%d; see --with-cuda-arch",
                          gpu->architecture);
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+        return opsi_fail(OPS_ERR_UNAVAILABLE,
+                         "this build has only PTX for sm_%d, which a driver older than its toolkit refuses; "
+                         "see --with-cuda-arch",
+                         gpu->architecture);
     if (result == CUDA_SUCCESS)
         result = gpu->driver.function_attribute(&gpu->code_architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION,
                                                 gpu->kernels[0]);

@@ -201,6 +201,7 @@ static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *pro
     const int64_t waves = divide_up(blocks, gpu->multiprocessors);
     if (is_quantised(product->b.dtype))
         return m <= FEW_ROWS;
+    /* Over more than one step, tiles that load misaligned words take 1.4 to 2.8 times cuBLASLt's time. */
     if (!in_chunks_either_way(&product->b, map->rank))
         return waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP;
     if (product->a.dtype != product->b.dtype && m <= ROWS_WORTH_A_COPY)
@@ -257,7 +258,9 @@ ops_status opsi_cuda_product(const struct call *call, struct product *product)
         opsi_product_transpose(product);
     const enum kernel kernel = pick_kernel(gpu, product);
     bool done = false;
-    const bool vendor_may = gpu->cublas && product->k > 0 && !(product->map.flags & OPS_REPRODUCIBLE);
+    /* What cuBLASLt does with k = 0 or alpha = 0 is not specified. */
+    const bool sums = product->k > 0 && (product->map.wide || (float)product->alpha != 0);
+    const bool vendor_may = gpu->cublas && sums && !(product->map.flags & OPS_REPRODUCIBLE);
     if (vendor_may && (gpu->cublas_always || !beats_vendor(gpu, product, kernel)))
         TRY(opsi_cuda_try_vendor(call, product, &done));
     return done ? OPS_OK : opsi_cuda_run_kernel(call, product, kernel);

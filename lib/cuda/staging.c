@@ -18,12 +18,13 @@ struct staging {
     int64_t rows, columns; /* of a piece */
 };
 
+/* OPS_FAST_MATH may cost a factor precision, but never range, so nothing is rounded to f16. */
 static int32_t common_type(const struct product *product)
 {
-    const bool may_round = product->map.flags & OPS_FAST_MATH;
-    if (is_quantised(product->b.dtype))
-        return !may_decode_to_halves(product) ? OPS_F32 : product->a.dtype == OPS_F16 ? OPS_F16 : OPS_BF16;
-    return product->a.dtype == product->b.dtype || may_round ? product->b.dtype : OPS_F32;
+    const int32_t a = product->a.dtype, b = product->b.dtype;
+    if (a == b || (b == OPS_I8 && dtype_size(a) == 2))
+        return a;
+    return (product->map.flags & OPS_FAST_MATH) && b != OPS_F32 ? OPS_BF16 : OPS_F32;
 }
 
 /* cuBLAS's kernels for tensor cores are several times slower unless every run is whole, aligned chunks.
@@ -224,7 +225,7 @@ static ops_status claim_workspace(struct call *call)
     if (!start || size <= skip)
         return OPS_OK;
     call->workspace = (ops_workspace){start + skip, size - skip};
-    return opsi_cuda_check_range(call, "the workspace", start, start + size - 1);
+    return opsi_cuda_check_bytes(call, "the workspace", start, size, WRITE);
 }
 
 ops_status opsi_cuda_try_vendor(const struct call *given, const struct product *product, bool *done)

@@ -3,6 +3,9 @@
 
 #include "cuda/kernels/arguments.h"
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #define DEVICE_FN __device__ __forceinline__
 #define KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 #define VECTOR_FN static DEVICE_FN /* for lib/math */
@@ -160,6 +163,19 @@ DEVICE_FN void await_copies(int pending)
 }
 
 /* ---- Tensor cores ---- */
+
+/* Each word holds two 16-bit numbers. */
+template <int DTYPE> DEVICE_FN uint32_t subtract_pairs(uint32_t a, uint32_t b)
+{
+    if constexpr (DTYPE == OPS_F16)
+        (__half2 &)a = __hsub2((__half2 &)a, (__half2 &)b);
+#if __CUDA_ARCH__ >= 800 /* before 12.2, toolkits have no bf16 arithmetic for Turing, which never gets here \
+                          */
+    else
+        (__nv_bfloat162 &)a = __hsub2((__nv_bfloat162 &)a, (__nv_bfloat162 &)b);
+#endif
+    return a;
+}
 
 /* Four 8 by 8 matrices of 16-bit values; lanes 8 i to 8 i + 7 point at the rows of the i-th. */
 template <bool TRANSPOSED> DEVICE_FN uint4 load_matrices(const char *shared)

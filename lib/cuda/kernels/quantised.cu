@@ -7,6 +7,11 @@
 #include "cuda/kernels/codes.cuh"
 #include "cuda/kernels/totals.cuh"
 
+/* The products of a block are summed before its scale is applied, and that sum could overflow where the
+ * scaled one does not. So in bf16 the codes are shrunk by this power of two, which 32 of them cannot make up.
+ */
+template <int HALF, int B> constexpr int SHRINKING = HALF == OPS_BF16 &&B != OPS_I8 ? 12 : 0;
+
 /* SLAB_BLOCKS blocks from each of SLAB_COLUMNS columns, as they lie in memory. */
 template <int B> class Slab
 {
@@ -60,11 +65,12 @@ template <int B> class Slab
     }
 
     /* This lane's eight codes of a block, as numbers of a 16-bit type. Each is set in the low bits of a power
-     * of two whose last place is worth 1, which is then taken away again along with the sign bit's worth. */
+     * of two whose last place is worth one code, which is then taken away again along with the sign bit's
+     * worth. */
     template <int HALF> DEVICE_FN static uint4 codes(const char *slab, int column, int block)
     {
-        using Pair = std::conditional_t<HALF == OPS_F16, __half2, __nv_bfloat162>;
-        constexpr uint32_t POWER = HALF == OPS_F16 ? 0x64006400 : 0x43004300;
+        constexpr uint32_t POWER =
+            HALF == OPS_F16 ? 0x64006400 : 0x43004300 - 0x00800080 * SHRINKING<HALF, B>;
         const int first = lane_index() % 4 * 8, start = block * BLOCK + SCALE_BYTES<B>;
         const uint32_t *words = (const uint32_t *)(slab + column * PITCH + first % CODE_BYTES<B>)+start / 4;
         uint32_t pair[4];
@@ -82,7 +88,7 @@ template <int B> class Slab
                 raised = set & 0xFF7FFF7F;
                 excess = set & 0xFF80FF80;
             }
-            (Pair &)pair[i] = __hsub2((const Pair &)raised, (const Pair &)excess);
+            pair[i] = subtract_pairs<HALF>(raised, excess);
         }
         return {pair[0], pair[1], pair[2], pair[3]};
     }
@@ -180,7 +186,7 @@ template <int A, int B, int ROWS> class QuantisedWarp
     {
         UNROLL
         for (int i = 0; i < GROUPS * 4; i++)
-            put(output_of_sum(i), sum[i / 4][i % 4]);
+            put(output_of_sum(i), sum[i / 4][i % 4] * (1 << SHRINKING<HALF, B>));
     }
 };
 

@@ -3,8 +3,6 @@
 
 #include "cuda/kernels/machine.cuh"
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
 #include <type_traits>
 
 template <int DTYPE> constexpr int SIZE = DTYPE == OPS_F64 ? 8 : DTYPE == OPS_F32 ? 4 : 2;
@@ -74,7 +72,7 @@ DEVICE_FN double widen(uint64_t raw, int dtype)
 DEVICE_FN void store(char *to, int dtype, float x)
 {
     const uint16_t half = __half_as_ushort(__float2half_rn(x));
-    const uint16_t brain = __bfloat16_as_ushort(__float2bfloat16_rn(x));
+    const uint16_t brain = __nv_bfloat16_raw(__float2bfloat16_rn(x)).x;
     if (dtype == OPS_F32)
         *(float *)to = x;
     else
