@@ -26,7 +26,7 @@ static void few_rows_at_each_depth_of_a_warp_a_block_and_a_ring(void)
 {
     static const int64_t heights[] = {1, 2, 4, 5, 8, 9, 16, 17};
     static const int64_t depths[] = {8, 128, 264, 512, 1032, 1536, 2048, 2056, 4096, 4104, 8200};
-    for (int pair = 0; pair < COUNT(pairs) && any_target(); pair++)
+    for (int pair = 0; pair < COUNT(pairs); pair++)
         for (int i = 0; i < COUNT(heights); i++)
             for (int j = 0; j < COUNT(depths); j++) {
                 struct product_case c = exact_case(pair, heights[i], random_in(17, 41), depths[j]);
@@ -41,7 +41,7 @@ static void few_rows_at_each_depth_of_a_warp_a_block_and_a_ring(void)
 /* Enough columns for a narrow tile to be full on any GPU, and an end that cuts a chunk. */
 static void few_rows_of_many_columns(void)
 {
-    for (int pair = 0; pair < COUNT(pairs) && any_target(); pair++)
+    for (int pair = 0; pair < COUNT(pairs); pair++)
         for (int variant = 0; variant < 4; variant++) {
             struct product_case c = exact_case(pair, variant & 1 ? 13 : 3, variant & 2 ? 8448 : 4227, 77);
             c.flags = variant & 2 ? 0 : OPS_TRANS_B;
@@ -55,7 +55,7 @@ static void few_rows_of_mid_sized_layers(void)
 {
     static const int64_t shapes[][3] = {
         {1, 3000, 768}, {1, 4400, 1032}, {3, 1500, 576}, {4, 3000, 776}, {12, 1500, 576}};
-    for (int i = 0; i < 3 * COUNT(shapes) && any_target(); i++) {
+    for (int i = 0; i < 3 * COUNT(shapes); i++) {
         struct product_case c = exact_case(i % 3, shapes[i / 3][0], shapes[i / 3][1], shapes[i / 3][2]);
         if (i % 4 == 3) {
             c.b.dtype = OPS_Q4_0;
@@ -69,7 +69,7 @@ static void few_rows_of_mid_sized_layers(void)
 /* With an odd pitch, runs start at every even address. The last one ends where its memory does. */
 static void few_rows_on_runs_that_start_anywhere(void)
 {
-    for (int i = 0; i < 32 && any_target(); i++) {
+    for (int i = 0; i < 32; i++) {
         struct product_case c = exact_case(i % 4, i & 4 ? 16 : 3, i & 8 ? 4227 : 41, i & 8 ? 131 : 2309);
         c.flags = i & 16 ? 0 : OPS_TRANS_B;
         c.b.arrangement = i % 3 == 0 ? SHIFTED : DENSE;
@@ -80,7 +80,7 @@ static void few_rows_on_runs_that_start_anywhere(void)
 static void wide_tiles_in_every_layout(void)
 {
     static const int64_t shapes[][3] = {{640, 768, 256}, {648, 648, 72}, {513, 897, 67}};
-    for (int pair = 0; pair < COUNT(pairs) && any_target(); pair++)
+    for (int pair = 0; pair < COUNT(pairs); pair++)
         for (unsigned layout = 0; layout < 4; layout++) {
             const int64_t *const shape = shapes[((unsigned)pair + layout) % 3];
             struct product_case c = exact_case(pair, shape[0], shape[1], shape[2]);
@@ -95,7 +95,7 @@ static void wide_tiles_in_every_layout(void)
 static void awkward_products_are_staged_for_cublas(void)
 {
     static const int64_t shapes[][3] = {{300, 259, 64}, {300, 264, 61}, {131, 517, 125}, {264, 264, 64}};
-    for (int i = 0; i < 4 * COUNT(shapes) && any_target(); i++) {
+    for (int i = 0; i < 4 * COUNT(shapes); i++) {
         struct product_case c =
             plain_case(i % 2 ? OPS_F16 : OPS_BF16, shapes[i / 4][0], shapes[i / 4][1], shapes[i / 4][2]);
         c.flags = (unsigned)i % 4;
@@ -106,12 +106,26 @@ static void awkward_products_are_staged_for_cublas(void)
         c.vendor_takes = true;
         check_product(&c);
     }
-    if (any_target()) {
-        struct product_case c = plain_case(OPS_BF16, 256, 520, 512);
-        c.batch = SHAPE(2, 2);
-        c.a_shared = 2;
-        c.call = LINEAR_MAP;
-        c.vendor_takes = true;
+    struct product_case c = plain_case(OPS_BF16, 256, 520, 512);
+    c.batch = SHAPE(2, 2);
+    c.a_shared = 2;
+    c.call = LINEAR_MAP;
+    c.vendor_takes = true;
+    check_product(&c);
+}
+
+/* Layers of real size, on which cuBLASLt picks other kernels than on small ones. */
+static void large_products_are_not_rounded_before_their_addend(void)
+{
+    static const int64_t shapes[][3] = {
+        {32, 2048, 2048}, {1, 4096, 2048}, {512, 1024, 256}, {64, 128, 16384}};
+    for (int i = 0; i < 4 * COUNT(shapes); i++) {
+        const int64_t *const shape = shapes[i / 4];
+        struct product_case c = plain_case(i & 1 ? OPS_F16 : OPS_BF16, shape[0], shape[1], shape[2]);
+        c.call = i & 2 ? GEMM : LINEAR;
+        c.beta = 1;
+        c.fill = INTEGERS;
+        c.cancels = c.vendor_takes = true;
         check_product(&c);
     }
 }
@@ -122,7 +136,7 @@ static void quantised_weights_at_each_grain_and_depth(void)
 {
     static const int64_t heights[] = {1, 8, 9, 17, 65};
     static const int64_t depths[] = {256, 576, 2336, 6400};
-    for (int i = 0; i < 9 * COUNT(depths) && any_target(); i++) {
+    for (int i = 0; i < 9 * COUNT(depths); i++) {
         struct product_case c =
             exact_case(i % 3, heights[i % COUNT(heights)], random_in(15, 50), depths[i / 9]);
         c.b = (struct form){(ops_dtype)(OPS_I8 + i / 3 % 3), i % 7 == 0 ? SHIFTED : DENSE};
@@ -134,7 +148,7 @@ static void quantised_weights_at_each_grain_and_depth(void)
 /* In pieces, where the workspace is small. */
 static void quantised_weights_are_staged_for_cublas(void)
 {
-    for (int i = 0; i < 18 && any_target(); i++) {
+    for (int i = 0; i < 18; i++) {
         struct product_case c = exact_case(i % 3, 72, i % 2 ? 264 : 259, 96);
         c.b.dtype = (ops_dtype)(OPS_I8 + i / 3 % 3);
         c.out.arrangement = i % 5 == 0 ? TRANSPOSED : DENSE;
@@ -232,7 +246,7 @@ static void check_epilogue(ops_dtype dtype, int64_t m, int64_t n, unsigned flags
 
 static void every_family_runs_every_kind_of_epilogue(void)
 {
-    for (int i = 0; i < COUNT(epilogues) && any_target(); i++) {
+    for (int i = 0; i < COUNT(epilogues); i++) {
         check_epilogue(dtypes[i % 4], 3, 40, OPS_TRANS_B, epilogues[i]);
         check_epilogue(dtypes[(i + 1) % 4], 14, 72, 0, epilogues[i]);
         check_epilogue(dtypes[(i + 2) % 4], 520, 520, OPS_TRANS_B, epilogues[i]);
@@ -268,7 +282,7 @@ static void check_map(const char *text, ops_dtype dtype, struct shape shape, con
 static void maps_at_each_length_of_row(void)
 {
     static const int64_t lengths[] = {16, 17, 33, 127, 128, 255, 256, 257, 520, 1025};
-    for (int i = 0; i < COUNT(lengths) && any_target(); i++)
+    for (int i = 0; i < COUNT(lengths); i++)
         for (enum arrangement arrangement = DENSE; arrangement < ARRANGEMENTS; arrangement++) {
             const struct shape shape = SHAPE(2, random_in(15, 17), lengths[i]);
             const struct shape shapes[] = {shape, SHAPE(lengths[i]), SHAPE(2, 1, 1)};
@@ -285,7 +299,7 @@ static void maps_at_each_length_of_row(void)
 static void large_maps_take_long_segments(void)
 {
     static const int64_t lengths[] = {1024, 1000, 2041};
-    for (int i = 0; i < 2 * COUNT(lengths) && any_target(); i++) {
+    for (int i = 0; i < 2 * COUNT(lengths); i++) {
         const struct shape shape = SHAPE(1600000 / lengths[i / 2], lengths[i / 2]);
         const struct shape shapes[] = {shape, SHAPE(shape.size[1]), SHAPE(shape.size[0], 1)};
         check_map("clamp(x0 * x1, x2 - 2, 4) - min(x1, x0) / 2", pairs[i % 3][0], shape, shapes,
@@ -299,7 +313,7 @@ static void channels_fall_anywhere_in_a_chunk(void)
                                         "(x0 - x2) * x1 + x2"};
     static const int64_t sizes[][3] = {{7, 40, 1},    {8, 8, 49},  {9, 24, 3},  {1, 5, 64},
                                        {17, 1000, 1}, {255, 8, 1}, {259, 24, 1}};
-    for (int i = 0; i < COUNT(forms) * COUNT(sizes) && any_target(); i++) {
+    for (int i = 0; i < COUNT(forms) * COUNT(sizes); i++) {
         const int64_t *const size = sizes[i / COUNT(forms)];
         const struct shape shape = SHAPE(size[0], size[1], size[2]);
         const struct shape shapes[] = {shape, SHAPE(size[1], 1), SHAPE(size[1], 1)};
@@ -318,6 +332,7 @@ int main(void)
     RUN_ON_TARGETS(few_rows_on_runs_that_start_anywhere);
     RUN_ON_TARGETS(wide_tiles_in_every_layout);
     RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);
+    RUN_ON_TARGETS(large_products_are_not_rounded_before_their_addend);
     RUN_ON_TARGETS(quantised_weights_at_each_grain_and_depth);
     RUN_ON_TARGETS(quantised_weights_are_staged_for_cublas);
     RUN_ON_TARGETS(every_ordered_kernel_gives_the_same_bits);

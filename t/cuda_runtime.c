@@ -1,11 +1,9 @@
 /* The library beside a program's own use of CUDA: graphs, contexts, threads and kinds of memory. */
 #include "config.h"
 
-#include "cuda_support.h"
+#include "cuda_driver.h"
 
-#include <cuda.h>
 #include <cuda_runtime_api.h>
-#include <dlfcn.h>
 #include <pthread.h>
 
 static struct array *constant(ops_dtype dtype, struct shape shape, double value)
@@ -140,13 +138,6 @@ static void pinned_and_managed_memory_and_the_default_stream_work(void)
     }
 }
 
-static void *driver_function(const char *name)
-{
-    return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
-}
-
-#define DRIVER(symbol) (*(__typeof__(symbol) **)&(void *){driver_function(#symbol)})
-
 static void use_and_expect_context(const struct target *t, CUcontext expected)
 {
     struct target own = *t;
@@ -170,12 +161,9 @@ static void use_and_expect_context(const struct target *t, CUcontext expected)
 static void the_current_context_is_left_as_it_was(void)
 {
     FOR_EACH_TARGET(t) {
-        CUresult (*create)(CUcontext *, unsigned, CUdevice) = NULL;
-        CUcontext other = NULL;
-        memcpy(&create, &(void *){driver_function("cuCtxCreate_v2")}, sizeof create);
         CHECK_CUDA(DRIVER(cuCtxSetCurrent)(NULL));
         use_and_expect_context(t, NULL);
-        CHECK_CUDA(create(&other, 0, 0));
+        CUcontext other = create_context();
         use_and_expect_context(t, other);
         CHECK_CUDA(DRIVER(cuCtxDestroy_v2)(other));
     }

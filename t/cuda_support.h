@@ -19,15 +19,6 @@ static inline void select_targets(const char *text)
         setenv("OPS_TEST_TARGET", text, 1);
 }
 
-/* Spares the oracle's time on a machine with no GPU. */
-static inline bool any_target(void)
-{
-    int count = 0;
-    FOR_EACH_TARGET(t)
-        count++;
-    return count > 0;
-}
-
 static inline ops_tensor device_matrix(const struct target *target, ops_dtype dtype, int64_t rows,
                                        int64_t columns)
 {

@@ -350,6 +350,23 @@ static void weights_are_used_straight_from_a_read_only_mapping(void)
     munmap(mapping, HEADER + weights->size);
 }
 
+static void packed_weights_grow_by_at_most_five_percent(void)
+{
+    FOR_EACH_TARGET(t)
+        for (int type = 0; type < COUNT(quantised); type++)
+            for (int64_t n = 512; n < 600; n++)
+                for (int64_t k = 512; k < 720; k += type == 0 ? 3 : 32) {
+                    const ops_dtype dtype = quantised[type];
+                    const ops_tensor b = {(void *)quantised, (int32_t)dtype, 2, 0, 0, {n, k}, {0, 1}};
+                    const size_t given = (size_t)(n * k / dtype_group(dtype)) * dtype_bytes(dtype);
+                    size_t packed = SIZE_MAX;
+                    CHECK_OK(ops_pack_size(t->ctx.handle, &packed, b, OPS_TRANS_B));
+                    if (20 * packed > 21 * given)
+                        FAIL("%s [%lld, %lld] takes %zu bytes for %zu", dtype_name(dtype), (long long)n,
+                             (long long)k, packed, given);
+                }
+}
+
 static void blocks_that_do_not_fit_are_refused_and_nothing_is_written(void)
 {
     for (ops_dtype dtype = OPS_Q8_0; dtype <= OPS_Q4_0; dtype++) {
@@ -408,6 +425,7 @@ int main(void)
     RUN_ON_TARGETS(a_channel_of_zeros_gives_its_bias);
     RUN_ON_TARGETS(only_activations_that_are_not_finite_show_as_such);
     RUN(weights_are_used_straight_from_a_read_only_mapping);
+    RUN_ON_TARGETS(packed_weights_grow_by_at_most_five_percent);
     RUN_ON_TARGETS(blocks_that_do_not_fit_are_refused_and_nothing_is_written);
     return finish_tests();
 }

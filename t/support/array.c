@@ -187,6 +187,28 @@ void array_assign(struct array *array, const double *values)
                   false);
 }
 
+void array_scale(struct array *array, int exponent)
+{
+    if (exponent == 0)
+        return;
+    const ops_dtype dtype = array->view.dtype;
+    char *const dense = temporary(dense_bytes(dtype, array->count));
+    ops_tensor scaled = ops_vector(dense, dtype, array->count);
+    if (dtype_group(dtype) > 1) {
+        scaled = ops_vector(dense, OPS_F16, array->count / dtype_group(dtype));
+        scaled.stride[0] = (int64_t)dtype_bytes(dtype) / 2;
+    }
+    const ops_tensor exact = ops_vector(array->values, OPS_F64, scaled.shape[0]);
+    move_elements(array, array->memory, dense, true);
+    must(ops_copy(&oracle, exact, scaled));
+    for (int64_t i = 0; i < scaled.shape[0]; i++)
+        array->values[i] = ldexp(array->values[i], exponent);
+    must(ops_copy(&oracle, scaled, exact));
+    move_elements(array, array->memory, dense, false);
+    must(ops_copy(&oracle, ops_vector(array->values, OPS_F64, array->count),
+                  ops_vector(dense, dtype, array->count)));
+}
+
 double *filled(int64_t count, double value)
 {
     double *const values = temporary((size_t)count * sizeof *values);

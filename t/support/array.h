@@ -42,6 +42,8 @@ struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement ar
 struct array *array_of(ops_dtype dtype, struct shape shape, const double *values);
 struct array *array_rearranged(const struct array *array, enum arrangement arrangement);
 void array_assign(struct array *array, const double *values);
+/* Multiplies by a power of two: each element, or each block's scale. */
+void array_scale(struct array *array, int exponent);
 struct array *array_constant(ops_dtype dtype, struct shape shape, enum arrangement arrangement, double value);
 
 ops_tensor array_on(struct array *array, const struct target *target);

@@ -71,11 +71,12 @@ static void describe(const struct product_case *c, const char *path)
 {
     describe_case(
         "call %d, m %lld n %lld k %lld, %d batch axes (shared %#x %#x), vector %d, flags %u, a %s/%d b %s/%d "
-        "out %s/%d, fill %d, bias %d, alpha %g beta %g, in place %d, packed %d, on %s",
+        "out %s/%d, fill %d times 2^%d and 2^%d, cancels %d, bias %d, alpha %g beta %g, in place %d, packed "
+        "%d, on %s",
         c->call, (long long)c->m, (long long)c->n, (long long)c->k, c->batch.rank, c->a_shared, c->b_shared,
         c->vector, c->flags, dtype_name(c->a.dtype), c->a.arrangement, dtype_name(c->b.dtype),
-        c->b.arrangement, dtype_name(c->out.dtype), c->out.arrangement, c->fill, c->bias, c->alpha, c->beta,
-        c->in_place, c->packed, path);
+        c->b.arrangement, dtype_name(c->out.dtype), c->out.arrangement, c->fill, c->a_exponent, c->b_exponent,
+        c->cancels, c->bias, c->alpha, c->beta, c->in_place, c->packed, path);
 }
 
 static void check_path(const struct product_case *c, const struct target *target)
@@ -116,7 +117,7 @@ static ops_tensor activation_magnitudes(const struct product_case *c, const stru
 static const double *slack_of(const struct product_case *c, struct operands magnitudes,
                               const struct array *out)
 {
-    if (c->fill == INTEGERS && c->call != LINEAR_MAP && !may_quantise_activations(c))
+    if (c->fill == INTEGERS && c->call != LINEAR_MAP)
         return NULL;
     struct product_case sizes = *c;
     sizes.call = c->call == LINEAR_MAP ? LINEAR : c->call;
@@ -127,12 +128,42 @@ static const double *slack_of(const struct product_case *c, struct operands magn
     const double u = unit_roundoff(c->out.dtype == OPS_F64 ? OPS_F64 : OPS_F32);
     const double narrowing = c->flags & OPS_FAST_MATH && c->out.dtype != OPS_F64 ? 0x1p-7 : 0;
     for (int64_t i = 0; i < out->count; i++) {
-        const double sum = (((double)c->k + 4) * u + narrowing) * slack[i];
+        const double sum = c->fill == INTEGERS ? 0 : (((double)c->k + 4) * u + narrowing) * slack[i];
         slack[i] = c->call != LINEAR_MAP
                        ? sum
                        : 1.13 * sum + u * (9 * slack[i] + ((double *)magnitudes.residual.data)[i]);
     }
     return slack;
+}
+
+/* Whole numbers with 127 in each run of 32 along k, which neither int8 nor 16 bits round. For sums that
+ * cancel, the rows differ in only a few places, so that one bias serves them all. */
+static void fill_losslessly(const struct product_case *c, struct array *a)
+{
+    const int64_t step = c->flags & OPS_TRANS_A ? c->m : 1;
+    for (int64_t i = 0; i < a->count; i++) {
+        const int64_t p = i / step % c->k, in_first_row = p * step;
+        if (p % 32 == 0)
+            a->values[i] = 127;
+        else if (c->cancels && i != in_first_row)
+            a->values[i] = p == 1 ? a->values[i] : a->values[in_first_row];
+        else if (!c->cancels || p != 1)
+            a->values[i] = (double)random_in(-127, 127);
+    }
+    array_assign(a, a->values);
+}
+
+/* Makes the addend the nearest that its type has to minus the product, or to minus its first row. */
+static void cancel(const struct product_case *c, struct array *addend, const struct array *a,
+                   const struct array *b, const struct array *out)
+{
+    struct product_case alone = *c;
+    alone.call = GEMM;
+    alone.alpha = c->call == GEMM ? -c->alpha / c->beta : -1;
+    alone.beta = 0;
+    const ops_tensor sums = array_magnitudes(out);
+    must(call(&oracle, &alone, (struct operands){.out = sums, .a = array_exact(a), .b = array_exact(b)}));
+    array_assign(addend, sums.data);
 }
 
 void check_product(const struct product_case *c)
@@ -143,6 +174,7 @@ void check_product(const struct product_case *c)
     const bool vector = c->vector || c->call == GEMV, scales = c->call == GEMM || c->call == GEMV;
     const struct shape shape = with_axis(vector ? c->batch : with_axis(c->batch, c->m), c->n);
     const bool reads_out = scales ? c->beta != 0 : c->in_place;
+    const int exponent = c->a_exponent + c->b_exponent;
     struct array *const a = array_new(
         c->a.dtype,
         vector ? SHAPE(c->k) : factor_shape(c->batch, c->a_shared, c->m, c->k, c->flags & OPS_TRANS_A),
@@ -151,13 +183,22 @@ void check_product(const struct product_case *c)
         array_new(c->b.dtype, factor_shape(c->batch, c->b_shared, c->k, c->n, c->flags & OPS_TRANS_B),
                   c->b.arrangement, c->fill);
     struct array *const out = array_new(c->out.dtype, shape, c->out.arrangement, reads_out ? c->fill : NANS);
+    const ops_dtype bias_type = c->cancels || exponent != 0 ? c->out.dtype : c->a.dtype;
     struct array *const bias = scales || c->bias == NO_BIAS
                                    ? NULL
-                                   : array_new(c->a.dtype, bias_shape(c, shape), c->a.arrangement, c->fill);
+                                   : array_new(bias_type, bias_shape(c, shape), c->a.arrangement, c->fill);
     struct array *const residual = c->call != LINEAR_MAP ? NULL
                                    : c->in_place         ? out
                                                  : array_new(c->b.dtype < OPS_I8 ? c->b.dtype : c->a.dtype,
                                                              shape, c->b.arrangement, c->fill);
+    if (c->fill == INTEGERS && (c->cancels || may_quantise_activations(c) || c->a_exponent != 0))
+        fill_losslessly(c, a);
+    array_scale(a, c->a_exponent);
+    array_scale(b, c->b_exponent);
+    if (c->cancels)
+        cancel(c, scales ? out : bias, a, b, out);
+    else if (bias)
+        array_scale(bias, exponent);
 
     double *const wanted = memcpy(filled(out->count, 0), out->values, (size_t)out->count * sizeof(double));
     must(call(&oracle, c,

@@ -21,9 +21,11 @@ struct product_case {
     unsigned flags;
     struct form a, b, out;
     enum fill fill;
-    enum bias bias;     /* linear */
-    double alpha, beta; /* gemm, gemv */
-    bool in_place;      /* linear_map: the residual is the output */
+    int a_exponent, b_exponent; /* the fills are scaled by these powers of two, and the addend to match */
+    bool cancels;               /* the sums need over 16 bits, and the addend takes nearly all of them away */
+    enum bias bias;             /* linear */
+    double alpha, beta;         /* gemm, gemv */
+    bool in_place;              /* linear_map: the residual is the output */
     bool packed, constant;
     bool vendor_takes; /* under OPS_VENDOR_ALWAYS, the vendor library must be what runs */
 };
