@@ -23,12 +23,26 @@ AS_IF([test "$ops_cuda_targets" != " sm_87"],
    ops_cuda_later=" and later"])
 ])
 
+# The driver takes half a minute to compile PTX, so a GPU here that is newer than the default list joins it.
+AC_DEFUN([OPS_CUDA_LOCAL_GPUS], [
+for ops_arch in `nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+                 $SED -n 's/^ *\([[0-9]][[0-9]]*\)\.\([[0-9]]\) *$/\1\2/p' | sort -nu`; do
+  AS_IF([test $ops_arch -le ${ops_cuda_arch@%:@@%:@*,}], [],
+    [$NVCC --list-gpu-code 2>/dev/null | grep "^sm_$ops_arch\$" >/dev/null],
+    [ops_cuda_arch=$ops_cuda_arch,$ops_arch],
+    [AC_MSG_WARN([this toolkit cannot build for this machine's sm_$ops_arch, so the driver will compile PTX for it])])
+done
+])
+
 # Sets ops_cuda_missing to what stands in the way, if anything does.
 AC_DEFUN([OPS_CUDA_PROBE], [
 AS_CASE([$with_cuda],
   [auto|yes], [ops_cuda_path=$PATH$PATH_SEPARATOR${CUDA_HOME:-/usr/local/cuda}/bin],
   [ops_cuda_path=$with_cuda/bin])
 AC_PATH_PROG([NVCC], [nvcc], [], [$ops_cuda_path])
+AS_IF([test -n "$NVCC" && test -z "${with_cuda_arch+given}" && test "$cross_compiling" != yes],
+  [OPS_CUDA_LOCAL_GPUS])
+OPS_CUDA_GENCODE
 AS_IF([test -z "$NVCC"], [ops_cuda_missing="nvcc was not found"], [
   AC_MSG_CHECKING([whether $NVCC builds kernels for$ops_cuda_targets])
   cat >conftest.cu <<_END
@@ -64,7 +78,8 @@ AC_ARG_WITH([cuda],
   [], [with_cuda=auto])
 AC_ARG_WITH([cuda-arch],
   [AS_HELP_STRING([--with-cuda-arch=LIST],
-    [GPU architectures to build for; later ones use the newest's PTX @<:@default: 75,80,87,90@:>@])],
+    [GPU architectures to build for; later ones use the newest's PTX
+     @<:@default: 75,80,87,90, and any newer one in this machine@:>@])],
   [ops_cuda_arch=$withval
    AS_IF([test "$with_cuda" = auto], [with_cuda=yes])],
   [ops_cuda_arch=75,80,87,90])
@@ -72,8 +87,7 @@ AC_ARG_WITH([cuda-arch],
 ops_cuda_missing=
 AS_IF([test "$with_cuda" = no], [ops_cuda_missing="not asked for"],
   [test "$with_cuda" = auto && test "$cross_compiling" = yes], [ops_cuda_missing=cross-compiling],
-  [OPS_CUDA_GENCODE
-   OPS_CUDA_PROBE
+  [OPS_CUDA_PROBE
    AS_IF([test -n "$ops_cuda_missing" && test "$with_cuda" != auto],
      [AC_MSG_ERROR([CUDA was asked for, but $ops_cuda_missing])])])
 
