@@ -19,6 +19,13 @@ TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = CONTRIBUTING.md LICENSE bootstrap docs
 
+# See m4/ops_ieee.m4. This comes before anything is compiled.
+BUILT_SOURCES = exact-flags
+.PHONY: exact-flags
+exact-flags:
+	@for flag in $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS); do case $$flag in $(INEXACT_FLAGS)) \
+		echo "libops would give wrong results with $$flag: leave it out" >&2; exit 1;; esac; done
+
 include lib/Makefrag.am
 include lib/cpu/Makefrag.am
 include lib/cuda/Makefrag.am

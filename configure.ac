@@ -9,6 +9,7 @@ AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Werror])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+OPS_IEEE
 AC_USE_SYSTEM_EXTENSIONS
 AC_ARG_VAR([WARNING_CFLAGS], [more warnings for the library alone, such as -Wconversion -Werror])
 AC_PROG_AWK

@@ -1,14 +1,17 @@
 # The CPU kernel sets that this compiler can build. Each probe compiles a real intrinsic with the set's flags.
+# The user's flags come last, as they do in the Makefile, so -mno-avx512f leaves those sets out. A set builds on
+# the one before it, so the first that fails ends the list.
 
-# OPS_KERNEL_SET(NAME, name, CPU, FLAGS, HEADER, CODE)
+# OPS_KERNEL_SET(NAME, name, CPU, FLAGS, HEADER, CODE, [PRAGMAS])
 AC_DEFUN([OPS_KERNEL_SET], [
 ops_have_set=no
-AS_IF([test "$host_cpu" = $3], [
+AS_IF([test "$host_cpu" = $3 && test $ops_sets_ended = no], [
   AC_MSG_CHECKING([whether $CC builds $2 kernels])
   ops_saved_CFLAGS=$CFLAGS
-  CFLAGS="$CFLAGS $4"
-  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <$5>
-$6]])], [ops_have_set=yes])
+  CFLAGS="$4 $CFLAGS"
+  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[$7
+#include <$5>
+$6]])], [ops_have_set=yes], [ops_sets_ended=yes])
   CFLAGS=$ops_saved_CFLAGS
   AC_MSG_RESULT([$ops_have_set])])
 AS_IF([test $ops_have_set = yes], [
@@ -35,11 +38,12 @@ AC_SUBST([JUMP_CFLAGS])
 
 AC_DEFUN([OPS_SIMD], [
 OPS_JUMP_PADDING
-ops_kernel_sets=generic
+ops_kernel_sets=generic ops_sets_ended=no
 OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],
-  [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }])
+  [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }
+   __m256i g(__m256i x) { return _mm256_add_epi32(x, x); }])
 OPS_KERNEL_SET([AVX512], [avx512], [x86_64], [-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c], [immintrin.h],
-  [__m512 f(const void *p) { return _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(7, p)); }])
+  [__m512 f(__m512 x, const void *p) { return _mm512_and_ps(x, _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(7, p))); }])
 OPS_KERNEL_SET([AVX512_VNNI], [avx512vnni], [x86_64], [$AVX512_CFLAGS -mavx512vnni], [immintrin.h],
   [__m512i f(__m512i x) { return _mm512_dpbusd_epi32(x, x, x); }])
 OPS_KERNEL_SET([AVX512_BF16], [avx512bf16], [x86_64], [$AVX512_VNNI_CFLAGS -mavx512bf16], [immintrin.h],
@@ -49,6 +53,14 @@ OPS_KERNEL_SET([AMX], [amx], [x86_64], [$AVX512_BF16_CFLAGS], [sys/syscall.h],
 # Kernels never call back, and AArch64 keeps frame pointers, so they can do without unwinding tables.
 OPS_KERNEL_SET([NEON], [neon], [aarch64], [-fno-asynchronous-unwind-tables -fno-unwind-tables], [arm_neon.h],
   [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])
-OPS_KERNEL_SET([NEON_DOT], [neondot], [aarch64], [$NEON_CFLAGS -march=armv8.2-a+dotprod], [arm_neon.h],
-  [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }])
+# A -march here would lose to the user's, or clash with a -mcpu. Clang has a flag that adds to either, and GCC has
+# the pragma that is in neondot.h.
+ops_dot_flags=
+AS_IF([test "$host_cpu" = aarch64],
+  [AC_CHECK_DECL([__clang__], [ops_dot_flags="-Xclang -target-feature -Xclang +dotprod"])])
+OPS_KERNEL_SET([NEON_DOT], [neondot], [aarch64], [$NEON_CFLAGS $ops_dot_flags], [arm_neon.h],
+  [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }],
+  [#if !defined(__ARM_FEATURE_DOTPROD) && !defined(__clang__)
+#pragma GCC target("arch=armv8.2-a+dotprod")
+#endif])
 ])

@@ -3,6 +3,8 @@
 #ifndef OPS_OS_LIBC_H
 #define OPS_OS_LIBC_H
 
+#include "os/ieee.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

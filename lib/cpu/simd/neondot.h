@@ -1,4 +1,8 @@
 /* What Arm's dot product extension changes in the vocabulary. */
+#if !defined(__ARM_FEATURE_DOTPROD) && !defined(__clang__)
+#pragma GCC target("arch=armv8.2-a+dotprod") /* unlike a flag, this outranks the user's -march and -mcpu */
+#endif
+
 #define HAS_BYTE_DOT
 #include "cpu/simd/neon.h"
 

@@ -4,6 +4,8 @@
 
 #include "config.h"
 
+#include "os/ieee.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
