@@ -6,6 +6,8 @@
 /* Why OPS_VENDOR_AUTO leaves OpenBLAS unloaded, or NULL. */
 static const char *reason_against_openblas(const struct cpu *cpu, const struct settings *settings)
 {
+    /* It wins a few layers, by a fifth at most but for tiny ones, which is not worth its threads and memory.
+     */
     if (cpu->set.isa != ISA_GENERIC)
         return "own kernels are faster";
     /* It allocates for itself and starts a thread for each processor, whatever a handle or quota says. */

@@ -140,6 +140,8 @@ void opsi_kernel_set_pick(struct kernel_set *set, enum isa highest)
 #if defined(__x86_64__)
     /* Xeons with a matrix unit give the vector instruction half the speed of f32. */
     set->f32.slow_pairs = best == ISA_AMX;
+    /* On packed, cold weights Sapphire Rapids takes half as long again without software prefetches, and Zen 4
+     * a fifth longer with them. */
     set->f32.follows_streams = set->f64.follows_streams = is_amd();
 #endif
 }

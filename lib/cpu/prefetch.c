@@ -1,6 +1,7 @@
 /* Lays memory out as streams for a kernel to prefetch, at a pace that keeps the memory busy throughout. */
 #include "cpu/prefetch.h"
 
+/* One stream takes half as long again on Sapphire Rapids, and eight are slower than four on Zen 4. */
 enum { MOST_STREAMS = 4 };
 
 /* The steps of k that the kernel takes over one whole panel. */

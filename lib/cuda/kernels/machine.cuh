@@ -164,13 +164,13 @@ DEVICE_FN void await_copies(int pending)
 
 /* ---- Tensor cores ---- */
 
-/* Each word holds two 16-bit numbers. */
+/* Each word holds two 16-bit numbers. Before 12.2, toolkits have no bf16 arithmetic for Turing, which never
+ * asks. */
 template <int DTYPE> DEVICE_FN uint32_t subtract_pairs(uint32_t a, uint32_t b)
 {
     if constexpr (DTYPE == OPS_F16)
         (__half2 &)a = __hsub2((__half2 &)a, (__half2 &)b);
-#if __CUDA_ARCH__ >= 800 /* before 12.2, toolkits have no bf16 arithmetic for Turing, which never gets here \
-                          */
+#if __CUDA_ARCH__ >= 800
     else
         (__nv_bfloat162 &)a = __hsub2((__nv_bfloat162 &)a, (__nv_bfloat162 &)b);
 #endif
