@@ -19,7 +19,8 @@ static int64_t bytes_in(const char *proc, const char *file, const char *label)
     return line ? strtoll(line + strlen(label), NULL, 10) * 1024 : 0;
 }
 
-static int64_t limit_of(int resource)
+/* The resource is a byte, which converts to the int of some libraries and to the unsigned enum of others. */
+static int64_t limit_of(uint8_t resource)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
@@ -28,7 +29,7 @@ static int64_t limit_of(int resource)
     return bytes < NO_MEMORY_LIMIT ? (int64_t)bytes : NO_MEMORY_LIMIT;
 }
 
-static int64_t left_under(int resource, const char *proc, const char *label)
+static int64_t left_under(uint8_t resource, const char *proc, const char *label)
 {
     const int64_t limit = limit_of(resource);
     return limit == NO_MEMORY_LIMIT ? limit : limit - bytes_in(proc, "/self/status", label);
