@@ -2,7 +2,7 @@
  * depends on the real time. */
 #include "config.h"
 
-#include "cpu/pool.h"
+#include "cpu/runtime/pool.h"
 #include "support/harness.h"
 
 #include <semaphore.h>

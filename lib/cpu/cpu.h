@@ -2,8 +2,8 @@
 #ifndef OPS_CPU_CPU_H
 #define OPS_CPU_CPU_H
 
-#include "cpu/host.h"
 #include "cpu/kernel_set.h"
+#include "cpu/runtime/host.h"
 
 struct cpu {
     struct team team;

@@ -3,7 +3,7 @@
 #define OPS_CPU_KERNEL_SET_H
 
 #include "cpu/kernels/contract.h"
-#include "dispatch/settings.h"
+#include "dispatch/core/settings.h"
 
 struct kernel_set {
     enum isa isa;

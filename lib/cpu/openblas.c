@@ -5,7 +5,7 @@
 #include "cpu/openblas.h"
 
 #include "cpu/openblas_library.h"
-#include "dispatch/axes.h"
+#include "dispatch/core/axes.h"
 
 #include <limits.h>
 #include <string.h>

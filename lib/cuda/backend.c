@@ -1,6 +1,6 @@
 /* The CUDA backend's table. Each entry makes the GPU's primary context current, and puts the caller's back.
  */
-#include "dispatch/backend.h"
+#include "dispatch/core/backend.h"
 
 #include "cuda/cublas.h"
 #include "cuda/map.h"

@@ -5,7 +5,7 @@
 
 #include "cuda/algorithm_cache.h"
 #include "cuda/product.h"
-#include "dispatch/backend.h"
+#include "dispatch/core/backend.h"
 
 #include <cublasLt.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define OPS_CUDA_CUBLAS_H
 
 #include "cuda/gpu.h"
-#include "dispatch/settings.h"
+#include "dispatch/core/settings.h"
 
 enum {
     CUBLAS_ALIGNMENT = 256

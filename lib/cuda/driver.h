@@ -2,7 +2,7 @@
 #ifndef OPS_CUDA_DRIVER_H
 #define OPS_CUDA_DRIVER_H
 
-#include "dispatch/report.h"
+#include "dispatch/core/report.h"
 
 #include <cuda.h>
 

@@ -3,7 +3,7 @@
 #ifndef OPS_MATH_LIBM_H
 #define OPS_MATH_LIBM_H
 
-#include "dispatch/program.h"
+#include "dispatch/core/program.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 
 #include "os/fork.h"
 
-#include "dispatch/report.h"
+#include "dispatch/core/report.h"
 
 #include <stdatomic.h>
 

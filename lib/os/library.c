@@ -3,7 +3,7 @@
 
 #include "os/library.h"
 
-#include "dispatch/report.h"
+#include "dispatch/core/report.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Stands in for the pool and the processor counts under --disable-threads. parallel_for still works. */
-#include "cpu/pool.h"
+#include "cpu/runtime/pool.h"
 #include "os/processors.h"
 
 int opsi_online_count(void)

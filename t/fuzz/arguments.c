@@ -2,7 +2,7 @@
  *
  * No library can know whether a view's memory exists. So every call goes first to a backend that touches
  * nothing, and only one whose views are inside the arena goes on to the real ones. */
-#include "dispatch/backend.h"
+#include "dispatch/core/backend.h"
 #include "fuzz/call.h"
 
 #include <math.h>

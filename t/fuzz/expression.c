@@ -1,5 +1,5 @@
 /* Any text is refused with a column, or becomes a program that keeps its contract and runs. */
-#include "dispatch/expr.h"
+#include "dispatch/core/seal.h"
 #include "fuzz/fuzz.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef OPS_CPU_KERNELS_CONTRACT_H
 #define OPS_CPU_KERNELS_CONTRACT_H
 
-#include "dispatch/problem.h"
+#include "dispatch/core/problem.h"
 
 enum { CACHE_LINE = 64, DOT_COLUMNS = 4 };
 

@@ -2,7 +2,7 @@
 #ifndef OPS_CUDA_KERNELS_ARGUMENTS_H
 #define OPS_CUDA_KERNELS_ARGUMENTS_H
 
-#include "dispatch/problem.h"
+#include "dispatch/core/problem.h"
 
 enum {
     WARP = 32,

@@ -1,0 +1,53 @@
+/* What the two backends that run on the host share: their threads and their memory. */
+#ifndef OPS_CPU_RUNTIME_HOST_H
+#define OPS_CPU_RUNTIME_HOST_H
+
+#include "cpu/runtime/pool.h"
+#include "dispatch/core/backend.h"
+#include "os/float_mode.h"
+
+/* The threads that a handle computes on: the caller's, with the pool's or with the parallel_for hook's. */
+struct team {
+    int size, wanted;
+    struct pool *pool;
+    const struct settings *settings;
+};
+
+ops_status opsi_team_open(struct team *team, const struct settings *settings);
+/* Says how many threads there are, and what keeps them from using the whole machine. */
+void opsi_team_describe(const struct team *team, ops_handle *handle);
+void opsi_team_close(struct team *team);
+void opsi_team_share(const struct team *team, int count, pool_task *task, void *argument);
+
+/* Runs indices 0 to count - 1, at most the team's size, in the default floating-point mode. */
+static inline void team_run(const struct team *team, int count, pool_task *task, void *argument)
+{
+    if (count > 1) {
+        opsi_team_share(team, count, task, argument);
+        return;
+    }
+    const float_mode callers = enter_default_mode();
+    task(argument, 0);
+    restore_mode(callers);
+}
+
+/* How many threads some work is worth, if each must have a least share. */
+static inline int team_share_count(const struct team *team, double work, double least_share)
+{
+    return work < 2 * least_share            ? 1
+           : work < team->size * least_share ? (int)(work / least_share)
+                                             : team->size;
+}
+
+/* Where the index-th of `count` even shares of a total starts. */
+static inline int64_t share_start(int64_t total, int64_t index, int64_t count)
+{
+    return index == 0 ? 0 : index == count ? total : total / count * index + total % count * index / count;
+}
+
+/* Entries for struct backend. */
+ops_status opsi_host_buffer_alloc(ops_handle *handle, void **memory, size_t size);
+void opsi_host_buffer_free(ops_handle *handle, void *memory);
+ops_status opsi_host_buffer_copy(const ops_context *ctx, void *to, const void *from, size_t size);
+
+#endif

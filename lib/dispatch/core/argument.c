@@ -1,0 +1,144 @@
+/* Checks on a tensor's own fields, and on how it fits the output. */
+#include "dispatch/core/argument.h"
+
+#include "dispatch/core/report.h"
+#include "dispatch/core/spoiled.h"
+
+#include <stdio.h>
+
+struct shape_text opsi_shape_text(const ops_tensor *tensor)
+{
+    struct shape_text shape = {"["};
+    size_t used = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        used += (size_t)snprintf(shape.text + used, sizeof shape.text - used, "%s%lld", axis ? ", " : "",
+                                 (long long)tensor->shape[axis]);
+    shape.text[used] = ']';
+    return shape;
+}
+
+const char *opsi_dtype_name(int32_t dtype)
+{
+    static const char names[][5] = {"f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"};
+    return names[dtype - OPS_F32];
+}
+
+static ops_status check_fields(const ops_tensor *tensor, const char *name)
+{
+    if (tensor->rank == SPOILED_RANK)
+        return opsi_refuse_spoiled(tensor, name);
+    if (tensor->rank < 0 || tensor->rank > OPS_MAX_RANK)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has rank %ld; ranks are 0 to %d", name, (long)tensor->rank,
+                         OPS_MAX_RANK);
+    if (tensor->dtype < OPS_F32 || tensor->dtype > OPS_Q4_0)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has dtype %ld, which is no ops_dtype", name,
+                         (long)tensor->dtype);
+    if (!IS_BUILT(tensor->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is f64, but this libops was built without double", name);
+    if (tensor->flags & ~(uint32_t)OPS_CONSTANT)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has flags %#lx; the only tensor flag is OPS_CONSTANT", name,
+                         (unsigned long)tensor->flags);
+    if (tensor->layout != 0)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s has layout %#lx; only the weights of a product may be packed",
+                         name, (unsigned long)tensor->layout);
+    return OPS_OK;
+}
+
+static ops_status check_blocks(const ops_tensor *tensor, const char *name)
+{
+    const char *const type = opsi_dtype_name(tensor->dtype);
+    const int last = tensor->rank - 1;
+    if (last >= 0 && tensor->stride[last] != 1)
+        return opsi_fail(OPS_ERR_SHAPE,
+                         "%s is %s, whose blocks run along the last axis, but that has stride %lld", name,
+                         type, (long long)tensor->stride[last]);
+    if (last < 0 || tensor->shape[last] % 32 != 0)
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s %s; its last axis must be a multiple of 32", name, type,
+                         opsi_shape_text(tensor).text);
+    for (int axis = 0; axis < last; axis++)
+        if (tensor->shape[axis] > 1 && tensor->stride[axis] % 32 != 0)
+            return opsi_fail(OPS_ERR_SHAPE,
+                             "%s is %s with stride %lld on axis %d; it must be a multiple of 32", name, type,
+                             (long long)tensor->stride[axis], axis);
+    return OPS_OK;
+}
+
+ops_tensor opsi_in_blocks(const ops_tensor *tensor)
+{
+    ops_tensor blocks = *tensor;
+    for (int axis = 0; has_blocks(blocks.dtype) && axis < blocks.rank; axis++)
+        *(axis + 1 < blocks.rank ? &blocks.stride[axis] : &blocks.shape[axis]) /= 32;
+    return blocks;
+}
+
+static ops_status check_span(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    const uintptr_t address = (uintptr_t)tensor->data;
+    const int64_t element = dtype_size(tensor->dtype);
+    *argument = (struct argument){tensor, name, address, address};
+    const ops_tensor units = opsi_in_blocks(tensor);
+
+    int64_t bytes = element, below = 0, above = 0; /* the last two in elements from the first */
+    bool empty = false, overflow = false;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        const int64_t size = tensor->shape[axis];
+        if (size < 0)
+            return opsi_fail(OPS_ERR_SHAPE, "%s is %s; a size cannot be negative", name,
+                             opsi_shape_text(tensor).text);
+        int64_t reach;
+        empty |= size == 0;
+        overflow |= __builtin_mul_overflow(bytes, size, &bytes);
+        overflow |= __builtin_mul_overflow(units.shape[axis] - 1, units.stride[axis], &reach);
+        overflow |= reach < 0 ? __builtin_sub_overflow(below, reach, &below)
+                              : __builtin_add_overflow(above, reach, &above);
+    }
+    if (empty)
+        return OPS_OK;
+    if (overflow || below >= LONGEST_SPAN || above >= LONGEST_SPAN ||
+        (below + above + 1) * element > LONGEST_SPAN)
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s; with its strides, its size overflows", name,
+                         opsi_shape_text(tensor).text);
+    if (!tensor->data)
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s is %s but its data is NULL", name,
+                         opsi_shape_text(tensor).text);
+    if (address & (uintptr_t)(has_blocks(tensor->dtype) ? 1 : element - 1))
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s is at %p, which is not aligned for %s", name, tensor->data,
+                         opsi_dtype_name(tensor->dtype));
+    if (__builtin_sub_overflow(address, below * element, &argument->begin) ||
+        __builtin_add_overflow(address, (above + 1) * element, &argument->end))
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s; its strides reach outside the address space", name,
+                         opsi_shape_text(tensor).text);
+    return OPS_OK;
+}
+
+ops_status opsi_storage_check(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    TRY(check_fields(tensor, name));
+    if (has_blocks(tensor->dtype))
+        TRY(check_blocks(tensor, name));
+    return check_span(argument, tensor, name);
+}
+
+ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    TRY(check_fields(tensor, name));
+    if (is_quantised(tensor->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED,
+                         "%s is %s; only a product's weights and the sides of a copy may be quantised", name,
+                         opsi_dtype_name(tensor->dtype));
+    return check_span(argument, tensor, name);
+}
+
+ops_status opsi_refuse_mixture(const struct argument *first, const struct argument *second)
+{
+    return opsi_fail(OPS_ERR_UNSUPPORTED,
+                     "%s is %s but %s is %s; f64 mixes with no other type, so convert with ops_copy",
+                     first->name, opsi_dtype_name(first->tensor->dtype), second->name,
+                     opsi_dtype_name(second->tensor->dtype));
+}
+
+ops_status opsi_refuse_broadcast(const struct argument *argument, const struct argument *out)
+{
+    return opsi_fail(OPS_ERR_SHAPE, "%s is %s, which does not broadcast to %s, %s", argument->name,
+                     opsi_shape_text(argument->tensor).text, out->name, opsi_shape_text(out->tensor).text);
+}

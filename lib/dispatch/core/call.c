@@ -1,0 +1,113 @@
+/* The steps that every operator shares. */
+#include "dispatch/core/call.h"
+
+#include "dispatch/core/overlap.h"
+#include "dispatch/core/parse.h"
+#include "dispatch/core/seal.h"
+
+#include <stdio.h>
+
+ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
+{
+    TRY(check_context(ctx));
+    if (ctx->workspace.size != 0)
+        TRY(require(ctx->workspace.data, "ctx->workspace.data"));
+    const unsigned refused = flags & ~allowed;
+    if (refused & (OPS_TRANS_A | OPS_TRANS_B))
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has OPS_TRANS_%c, which means nothing here",
+                         refused & OPS_TRANS_A ? 'A' : 'B');
+    if (refused)
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has %#x, which is no flag of this call", refused);
+    if ((flags & OPS_REPRODUCIBLE) && (flags & OPS_FAST_MATH))
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has both OPS_REPRODUCIBLE and OPS_FAST_MATH");
+    return OPS_OK;
+}
+
+ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input)
+{
+    TRY(check_broadcast(input, out));
+    TRY(opsi_check_apart_or_same(out, input));
+    set_operand(&map->in[map->count++], input);
+    return OPS_OK;
+}
+
+/* Math libraries differ in their last bits. */
+static ops_status check_reproducible(const struct program *program, bool wide)
+{
+    for (int step = 0; step < program->length; step++) {
+        const int opcode = program->code[step].opcode;
+        if (comes_from_libm(opcode, wide))
+            return opsi_fail(
+                OPS_ERR_UNSUPPORTED,
+                "expr calls %s, which%s comes from the math library and so cannot be OPS_REPRODUCIBLE",
+                opsi_function_name(opcode), wide ? " in f64" : "");
+    }
+    return OPS_OK;
+}
+
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
+                                   const struct argument *workspace, struct program *program,
+                                   const ops_expr *expr, const ops_tensor *inputs, int count)
+{
+    static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {"inputs[0]", "inputs[1]", "inputs[2]",
+                                                               "inputs[3]", "inputs[4]", "inputs[5]",
+                                                               "inputs[6]", "inputs[7]"};
+    if (count < 0 || count > MAX_INPUTS - map->count)
+        return opsi_fail(OPS_ERR_ARGUMENT, "count is %d; valid values are 0 to %d", count,
+                         MAX_INPUTS - map->count);
+    if (count > 0)
+        TRY(require(inputs, "inputs"));
+    TRY(opsi_expr_unseal(program, expr));
+    if (program->unset)
+        return opsi_fail(OPS_ERR_ARGUMENT, "expr reads p%d, which ops_expr_set has not given a value",
+                         __builtin_ctz(program->unset));
+    for (int input = map->count + count; input < MAX_INPUTS; input++)
+        if (program->inputs >> input & 1)
+            return opsi_fail(OPS_ERR_ARGUMENT, "expr reads x%d, which is %s, but count is %d", input,
+                             names[input - map->count], count);
+    if (map->flags & OPS_REPRODUCIBLE)
+        TRY(check_reproducible(program, map->wide));
+    map->program = program;
+    for (int i = 0; i < count; i++) {
+        struct argument input;
+        TRY(check_argument(&input, &inputs[i], names[i]));
+        TRY(check_same_precision(out, &input));
+        if (workspace)
+            TRY(check_apart(&input, workspace));
+        TRY(opsi_map_add(map, out, &input));
+    }
+    return OPS_OK;
+}
+
+/* In one piece, so that the lines of two threads do not mix. */
+static void print_line(const char *text)
+{
+    char line[MESSAGE_SIZE + 1];
+    snprintf(line, sizeof line, "%s\n", text);
+    fputs(line, stderr);
+}
+
+static void trace(const char *function, const ops_tensor *out, const ops_tensor *weights)
+{
+    char from[sizeof(struct shape_text) + 32] = "", line[MESSAGE_SIZE];
+    if (weights)
+        snprintf(from, sizeof from, " from %s%s %s", weights->layout ? "packed " : "",
+                 opsi_dtype_name(weights->dtype), opsi_shape_text(weights).text);
+    snprintf(line, sizeof line, "%s: %s %s%s on %s", function, opsi_dtype_name(out->dtype),
+             opsi_shape_text(out).text, from, ops_last_path());
+    print_line(line);
+}
+
+ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
+                            const ops_tensor *out, const ops_tensor *weights)
+{
+    if (status == OPS_OK) {
+        trace(function, out, weights);
+        return OPS_OK;
+    }
+    opsi_set_path(NULL);
+    opsi_report(function, status);
+    if (ctx && ctx->handle && ctx->handle->settings.trace)
+        print_line(ops_last_error());
+    return status;
+}

@@ -1,0 +1,71 @@
+/* The steps that every operator shares, from its context to its report. */
+#ifndef OPS_DISPATCH_CORE_CALL_H
+#define OPS_DISPATCH_CORE_CALL_H
+
+#include "dispatch/core/backend.h"
+#include "dispatch/core/overlap.h"
+
+static inline ops_status check_context(const ops_context *ctx)
+{
+    TRY(require(ctx, "ctx"));
+    return require(ctx->handle, "ctx->handle");
+}
+
+ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed);
+
+/* Checks the context, and the flags against those that the operator takes. */
+HOT_PATH ops_status check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
+{
+    const bool usual =
+        ctx && ctx->handle && ctx->workspace.data && (flags & (~allowed | OPS_REPRODUCIBLE)) == 0;
+    return usual ? OPS_OK : opsi_check_call(ctx, flags, allowed);
+}
+
+/* Starts a map with no inputs, over an output that has been checked. */
+HOT_PATH ops_status start_map_over(struct map *map, const struct argument *out)
+{
+    const ops_tensor *const tensor = out->tensor;
+    TRY(check_distinct_elements(out));
+    map->rank = tensor->rank > 2 ? tensor->rank : 2;
+    map->count = 0;
+    map->wide = tensor->dtype == OPS_F64;
+    map->flags = 0;
+    map->program = NULL;
+    for (int axis = 0; axis < OPS_MAX_RANK; axis++)
+        map->shape[axis] = 1;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        map->shape[axis] = size_from_end(tensor, axis);
+    set_operand(&map->out, out);
+    map->out.constant = false;
+    return OPS_OK;
+}
+
+HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_tensor *tensor,
+                              const char *name)
+{
+    TRY(check_argument(out, tensor, name));
+    return start_map_over(map, out);
+}
+
+/* Checks one more input of a map, and adds it. */
+ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input);
+
+/* Adds the caller's inputs after those that the map has, and the expression, which it unseals into *program.
+ * `workspace` is NULL if the operator uses none. */
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
+                                   const struct argument *workspace, struct program *program,
+                                   const ops_expr *expr, const ops_tensor *inputs, int count);
+
+ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
+                            const ops_tensor *out, const ops_tensor *weights) __attribute__((cold));
+
+/* Ends an operator: reports a failure, and under OPS_TRACE prints the call. `weights` is NULL for a map. */
+HOT_PATH ops_status finish_call(const ops_context *ctx, const char *function, ops_status status,
+                                const ops_tensor *out, const ops_tensor *weights)
+{
+    return status == OPS_OK && !ctx->handle->settings.trace
+               ? OPS_OK
+               : opsi_report_call(ctx, function, status, out, weights);
+}
+
+#endif
