@@ -22,6 +22,8 @@ LT_LIB_M
 OPS_THREADS
 OPS_NEWLIB
 OPS_DOUBLE
+OPS_BLOCK_TYPES
+OPS_OPERATORS
 OPS_SIMD
 OPS_OPENBLAS
 OPS_CUDA
@@ -37,6 +39,8 @@ cat <<END
 libops $PACKAGE_VERSION
   prefix        $prefix
   kernel sets   $ops_kernel_sets
+  block types  $ops_block_types
+  operators    $ops_families
   threads       $enable_threads
   double        $enable_double
   OpenBLAS      $ops_openblas_summary

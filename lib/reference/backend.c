@@ -25,7 +25,12 @@ static int64_t offset_of(const struct operand *operand, const int64_t index[OPS_
 
 static double read_at(const struct operand *operand, int64_t offset)
 {
-    return opsi_oracle_read_at(operand->dtype, operand->data, offset);
+    const int32_t dtype = operand->dtype;
+    if (!has_blocks(dtype))
+        return opsi_oracle_read(dtype, operand->data + offset * dtype_size(dtype));
+    const int i = (int)(offset & (type_of(dtype)->block_length - 1));
+    return opsi_oracle_read_block(dtype, (const unsigned char *)operand->data + bytes_of(dtype, offset - i),
+                                  i);
 }
 
 /* Products of the narrower types are exact in double. For f64, what each step rounds away is summed beside.
@@ -64,18 +69,18 @@ static void compute_share(void *argument, size_t share)
 {
     const struct job *const job = argument;
     const struct map *const map = job->map;
-    const int together = has_blocks(map->out.dtype) ? 32 : 1;
+    const int together = type_of(map->out.dtype)->block_length;
     const int64_t units = job->elements / together, end = share_start(units, (int64_t)share + 1, job->shares);
     for (int64_t unit = share_start(units, (int64_t)share, job->shares); unit < end; unit++) {
         int64_t index[OPS_MAX_RANK] = {0};
         for (int64_t axis = 0, rest = unit * together; axis < map->rank; rest /= map->shape[axis++])
             index[axis] = rest % map->shape[axis];
         char *const out = map->out.data + bytes_of(map->out.dtype, offset_of(&map->out, index));
-        double value[32];
+        double value[LONGEST_BLOCK];
         for (int i = 0; i < together; i++, index[COLUMN]++)
             value[i] = value_at(job, index);
         if (together > 1)
-            opsi_oracle_write_block(map->out.dtype, out, value);
+            opsi_oracle_write_block(map->out.dtype, (unsigned char *)out, value);
         else
             opsi_oracle_write(map->out.dtype, out, value[0]);
     }

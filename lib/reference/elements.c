@@ -55,38 +55,3 @@ void opsi_oracle_write(int32_t dtype, void *element, double value)
         *(uint16_t *)element = (uint16_t)((signbit(value) ? 0x8000 : 0) |
                                           code_of(fabs(value), fraction_bits(dtype), exponent_bias(dtype)));
 }
-
-double opsi_oracle_read_at(int32_t dtype, const char *data, int64_t offset)
-{
-    if (!has_blocks(dtype))
-        return opsi_oracle_read(dtype, data + offset * dtype_size(dtype));
-    const int64_t i = offset & 31;
-    const char *const block = data + bytes_of(dtype, offset - i);
-    const double scale = opsi_oracle_read(OPS_F16, block);
-    if (dtype == OPS_Q8_0)
-        return scale * opsi_oracle_read(OPS_I8, block + 2 + i);
-    const int both = (unsigned char)block[2 + i % 16];
-    return scale * ((i < 16 ? both % 16 : both / 16) - 8);
-}
-
-/* The formats are defined by f32 arithmetic, so each step is done in double and rounded to f32. */
-void opsi_oracle_write_block(int32_t dtype, char *block, const double value[32])
-{
-    double extreme = (float)value[0];
-    for (int i = 0; i < 32; i++)
-        if (isnan(value[i]) || fabs((double)(float)value[i]) > fabs(extreme))
-            extreme = (float)value[i];
-    const double scale = (float)(dtype == OPS_Q8_0 ? fabs(extreme) / 127 : -extreme / 8);
-    const double inverse = scale == 0 ? 0 : (float)(1 / scale);
-    double code[32];
-    for (int i = 0; i < 32; i++) {
-        const double scaled = (float)((float)value[i] * inverse);
-        code[i] = !isfinite(scaled)   ? 0
-                  : dtype == OPS_Q8_0 ? round(scaled)
-                                      : fmin(floor((double)(float)(scaled + 8.5)), 15);
-    }
-    opsi_oracle_write(OPS_F16, block, scale);
-    for (int i = 0; i + 2 < dtype_size(dtype); i++)
-        ((unsigned char *)block)[2 + i] =
-            (unsigned char)(int)(dtype == OPS_Q8_0 ? code[i] : code[i] + 16 * code[i + 16]);
-}

@@ -3,7 +3,8 @@
 #define OPS_CPU_KERNELS_QUADS_H
 
 #include "cpu/kernels/formats.h"
-#include "math/blocks.h"
+
+enum { BLOCK_WEIGHTS = SHORTEST_BLOCK, BLOCK_SCALE_BYTES = 2 };
 
 /* A quarter is 128 bits of a vector. */
 enum { QUARTERS = LANES / 4 };

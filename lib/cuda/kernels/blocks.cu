@@ -12,12 +12,7 @@ template <int DTYPE> DEVICE_FN void quantise(const map_arguments &p, uint32_t in
         x[i] = in.dtype == OPS_F64 ? (float)*(const double *)from
                                    : widen(load_any<float>(from, in.dtype), in.dtype);
 
-    uint8_t codes[BLOCK_WEIGHTS];
-    uint16_t *const to = (uint16_t *)locate<COLUMN>(p.out, p.axes, index);
-    store((char *)to, OPS_F16, block_quantise(DTYPE, codes, x));
-    UNROLL
-    for (int i = 0; i < CODE_BYTES<DTYPE> / 2; i++)
-        to[1 + i] = (uint16_t)(codes[2 * i] | codes[2 * i + 1] << 8);
+    encode_block(DTYPE, (uint8_t *)locate<COLUMN>(p.out, p.axes, index), x);
 }
 
 KERNEL(BLOCK_THREADS) quantise_blocks(const __grid_constant__ map_arguments p)

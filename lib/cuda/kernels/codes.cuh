@@ -3,7 +3,9 @@
 
 #include "cuda/kernels/storage.cuh"
 
-#include "math/blocks.h"
+#include "formats/formats.h"
+
+enum { BLOCK_WEIGHTS = SHORTEST_BLOCK, BLOCK_SCALE_BYTES = 2 };
 
 template <int DTYPE> constexpr int SCALE_BYTES = DTYPE == OPS_I8 ? 0 : BLOCK_SCALE_BYTES;
 template <int DTYPE> constexpr int CODE_BYTES = DTYPE == OPS_Q4_0 ? BLOCK_WEIGHTS / 2 : BLOCK_WEIGHTS;
@@ -20,8 +22,7 @@ DEVICE_FN float weight_at(const char *line, int64_t stride, int dtype, int64_t k
     if (dtype == OPS_I8)
         return *(const int8_t *)(line + k * stride);
     const char *block = line + k / BLOCK_WEIGHTS * stride;
-    return block_scale<OPS_Q8_0>(block) *
-           block_code(dtype, (const uint8_t *)block + BLOCK_SCALE_BYTES, k % BLOCK_WEIGHTS);
+    return quad_weight(decode_quad(dtype, (const uint8_t *)block, k % BLOCK_WEIGHTS & -4), k & 3);
 }
 
 /* As load_raw and store, with OPS_I8. widen takes a type that it does not know for f32. */

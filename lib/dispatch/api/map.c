@@ -87,6 +87,9 @@ static ops_status map_copy(const ops_context *ctx, const ops_tensor *result, con
     TRY(opsi_storage_check(&in, source, "in"));
     if (has_blocks(result->dtype) && has_blocks(source->dtype))
         return opsi_fail(OPS_ERR_UNSUPPORTED, "out and in both have blocks; copy through f32");
+    if (!type_of(result->dtype)->writable)
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "out is %s, which libops reads but does not write",
+                         type_of(result->dtype)->name);
     TRY(start_map_over(&map, &out));
     TRY(opsi_map_add(&map, &out, &in));
     map.wide |= source->dtype == OPS_F64;

@@ -66,15 +66,14 @@ ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count)
         return t;
     if (start < 0 || count < 0 || start > t.shape[axis] || count > t.shape[axis] - start)
         return spoiled(BAD_RANGE, start, count, t.shape[axis]);
-    const int64_t block = has_blocks(t.dtype) ? 32 : 1;
-    if (t.stride[axis] % block != 0 && t.shape[axis] > 1 && (start % block != 0 || count % block != 0))
-        return spoiled(CUT_BLOCK, start, count, 0);
+    if (cuts_a_block(t.dtype, t.stride[axis]) && t.shape[axis] > 1 && cuts_a_block(t.dtype, start | count))
+        return spoiled(CUT_BLOCK, start, count, type_of(t.dtype)->block_length);
     t.shape[axis] = count;
     if (count == 0 || !t.data)
         return t;
     ptrdiff_t offset;
     if (__builtin_mul_overflow(start, t.stride[axis], &offset) ||
-        __builtin_mul_overflow(offset / (ptrdiff_t)block, dtype_size(t.dtype), &offset))
+        __builtin_mul_overflow(blocks_of(t.dtype, offset), dtype_size(t.dtype), &offset))
         return spoiled(TOO_LARGE, 0, 0, 0);
     t.data = (void *)((uintptr_t)t.data + (uintptr_t)offset); /* the operator checks where that is */
     return t;

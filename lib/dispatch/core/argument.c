@@ -17,12 +17,6 @@ struct shape_text opsi_shape_text(const ops_tensor *tensor)
     return shape;
 }
 
-const char *opsi_dtype_name(int32_t dtype)
-{
-    static const char names[][5] = {"f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"};
-    return names[dtype - OPS_F32];
-}
-
 static ops_status check_fields(const ops_tensor *tensor, const char *name)
 {
     if (tensor->rank == SPOILED_RANK)
@@ -30,11 +24,14 @@ static ops_status check_fields(const ops_tensor *tensor, const char *name)
     if (tensor->rank < 0 || tensor->rank > OPS_MAX_RANK)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has rank %ld; ranks are 0 to %d", name, (long)tensor->rank,
                          OPS_MAX_RANK);
-    if (tensor->dtype < OPS_F32 || tensor->dtype > OPS_Q4_0)
+    if (!is_type(tensor->dtype))
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has dtype %ld, which is no ops_dtype", name,
                          (long)tensor->dtype);
-    if (!IS_BUILT(tensor->dtype))
-        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is f64, but this libops was built without double", name);
+    if (!is_built(tensor->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is %s, but this libops was built without %s", name,
+                         type_of(tensor->dtype)->name,
+                         has_blocks(tensor->dtype) ? "it; see --with-block-types"
+                                                   : "double; see --enable-double");
     if (tensor->flags & ~(uint32_t)OPS_CONSTANT)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has flags %#lx; the only tensor flag is OPS_CONSTANT", name,
                          (unsigned long)tensor->flags);
@@ -46,28 +43,30 @@ static ops_status check_fields(const ops_tensor *tensor, const char *name)
 
 static ops_status check_blocks(const ops_tensor *tensor, const char *name)
 {
-    const char *const type = opsi_dtype_name(tensor->dtype);
-    const int last = tensor->rank - 1;
+    const char *const type = type_of(tensor->dtype)->name;
+    const int last = tensor->rank - 1, length = type_of(tensor->dtype)->block_length;
     if (last >= 0 && tensor->stride[last] != 1)
         return opsi_fail(OPS_ERR_SHAPE,
                          "%s is %s, whose blocks run along the last axis, but that has stride %lld", name,
                          type, (long long)tensor->stride[last]);
-    if (last < 0 || tensor->shape[last] % 32 != 0)
-        return opsi_fail(OPS_ERR_SHAPE, "%s is %s %s; its last axis must be a multiple of 32", name, type,
-                         opsi_shape_text(tensor).text);
+    if (last < 0 || cuts_a_block(tensor->dtype, tensor->shape[last]))
+        return opsi_fail(OPS_ERR_SHAPE, "%s is %s %s; its last axis must be a multiple of %d", name, type,
+                         opsi_shape_text(tensor).text, length);
     for (int axis = 0; axis < last; axis++)
-        if (tensor->shape[axis] > 1 && tensor->stride[axis] % 32 != 0)
+        if (tensor->shape[axis] > 1 && cuts_a_block(tensor->dtype, tensor->stride[axis]))
             return opsi_fail(OPS_ERR_SHAPE,
-                             "%s is %s with stride %lld on axis %d; it must be a multiple of 32", name, type,
-                             (long long)tensor->stride[axis], axis);
+                             "%s is %s with stride %lld on axis %d; it must be a multiple of %d", name, type,
+                             (long long)tensor->stride[axis], axis, length);
     return OPS_OK;
 }
 
 ops_tensor opsi_in_blocks(const ops_tensor *tensor)
 {
     ops_tensor blocks = *tensor;
-    for (int axis = 0; has_blocks(blocks.dtype) && axis < blocks.rank; axis++)
-        *(axis + 1 < blocks.rank ? &blocks.stride[axis] : &blocks.shape[axis]) /= 32;
+    for (int axis = 0; has_blocks(blocks.dtype) && axis < blocks.rank; axis++) {
+        int64_t *const elements = axis + 1 < blocks.rank ? &blocks.stride[axis] : &blocks.shape[axis];
+        *elements = blocks_of(blocks.dtype, *elements);
+    }
     return blocks;
 }
 
@@ -94,16 +93,17 @@ static ops_status check_span(struct argument *argument, const ops_tensor *tensor
     }
     if (empty)
         return OPS_OK;
+    int64_t span = 0;
     if (overflow || below >= LONGEST_SPAN || above >= LONGEST_SPAN ||
-        (below + above + 1) * element > LONGEST_SPAN)
+        __builtin_mul_overflow(below + above + 1, element, &span) || span > LONGEST_SPAN)
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s; with its strides, its size overflows", name,
                          opsi_shape_text(tensor).text);
     if (!tensor->data)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s is %s but its data is NULL", name,
                          opsi_shape_text(tensor).text);
-    if (address & (uintptr_t)(has_blocks(tensor->dtype) ? 1 : element - 1))
+    if (address & (type_of(tensor->dtype)->alignment - 1U))
         return opsi_fail(OPS_ERR_ARGUMENT, "%s is at %p, which is not aligned for %s", name, tensor->data,
-                         opsi_dtype_name(tensor->dtype));
+                         type_of(tensor->dtype)->name);
     if (__builtin_sub_overflow(address, below * element, &argument->begin) ||
         __builtin_add_overflow(address, (above + 1) * element, &argument->end))
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s; its strides reach outside the address space", name,
@@ -125,16 +125,15 @@ ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tens
     if (is_quantised(tensor->dtype))
         return opsi_fail(OPS_ERR_UNSUPPORTED,
                          "%s is %s; only a product's weights and the sides of a copy may be quantised", name,
-                         opsi_dtype_name(tensor->dtype));
+                         type_of(tensor->dtype)->name);
     return check_span(argument, tensor, name);
 }
 
 ops_status opsi_refuse_mixture(const struct argument *first, const struct argument *second)
 {
-    return opsi_fail(OPS_ERR_UNSUPPORTED,
-                     "%s is %s but %s is %s; f64 mixes with no other type, so convert with ops_copy",
-                     first->name, opsi_dtype_name(first->tensor->dtype), second->name,
-                     opsi_dtype_name(second->tensor->dtype));
+    return opsi_fail(
+        OPS_ERR_UNSUPPORTED, "%s is %s but %s is %s; f64 mixes with no other type, so convert with ops_copy",
+        first->name, type_of(first->tensor->dtype)->name, second->name, type_of(second->tensor->dtype)->name);
 }
 
 ops_status opsi_refuse_broadcast(const struct argument *argument, const struct argument *out)

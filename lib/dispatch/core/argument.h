@@ -16,12 +16,6 @@ struct argument {
 /* In bytes. The margin lets overlap detection add two spans without overflow. */
 #define LONGEST_SPAN (PTRDIFF_MAX < INT64_MAX / 128 ? PTRDIFF_MAX : INT64_MAX / 128)
 
-#ifdef WITHOUT_DOUBLE
-#define IS_BUILT(dtype) ((dtype) != OPS_F64)
-#else
-#define IS_BUILT(dtype) true
-#endif
-
 #ifdef __OPTIMIZE_SIZE__
 #define HOT_PATH static inline
 #else
@@ -41,8 +35,8 @@ HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *
 {
     const uint64_t small = sizeof(void *) >= 8 ? 1 << 24 : 1 << 12;
     const uintptr_t address = (uintptr_t)tensor->data, element = (uintptr_t)dtype_size(tensor->dtype);
-    if ((tensor->rank == 1 || tensor->rank == 2) && tensor->dtype >= OPS_F32 && tensor->dtype <= OPS_BF16 &&
-        IS_BUILT(tensor->dtype) && (tensor->flags & ~(uint32_t)OPS_CONSTANT) == 0 && tensor->layout == 0 &&
+    if ((tensor->rank == 1 || tensor->rank == 2) && is_float(tensor->dtype) && is_built(tensor->dtype) &&
+        (tensor->flags & ~(uint32_t)OPS_CONSTANT) == 0 && tensor->layout == 0 &&
         (address & (element - 1)) == 0) {
         const bool matrix = tensor->rank == 2;
         const uint64_t last0 = (uint64_t)tensor->shape[0] - 1, step0 = (uint64_t)tensor->stride[0];
@@ -122,11 +116,10 @@ HOT_PATH ops_status check_broadcast(const struct argument *argument, const struc
     return OPS_OK;
 }
 
-/* For messages: "[4, 64]" and "f32". */
+/* For messages: "[4, 64]". */
 struct shape_text {
     char text[OPS_MAX_RANK * sizeof "-9223372036854775808, " + 1];
 };
 struct shape_text opsi_shape_text(const ops_tensor *tensor);
-const char *opsi_dtype_name(int32_t dtype);
 
 #endif

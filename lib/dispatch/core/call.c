@@ -92,8 +92,8 @@ static void trace(const char *function, const ops_tensor *out, const ops_tensor 
     char from[sizeof(struct shape_text) + 32] = "", line[MESSAGE_SIZE];
     if (weights)
         snprintf(from, sizeof from, " from %s%s %s", weights->layout ? "packed " : "",
-                 opsi_dtype_name(weights->dtype), opsi_shape_text(weights).text);
-    snprintf(line, sizeof line, "%s: %s %s%s on %s", function, opsi_dtype_name(out->dtype),
+                 type_of(weights->dtype)->name, opsi_shape_text(weights).text);
+    snprintf(line, sizeof line, "%s: %s %s%s on %s", function, type_of(out->dtype)->name,
              opsi_shape_text(out).text, from, ops_last_path());
     print_line(line);
 }

@@ -3,7 +3,7 @@
 #define OPS_DISPATCH_CORE_PROBLEM_H
 
 #include "dispatch/core/program.h"
-#include "ops.h"
+#include "dispatch/core/types.h"
 
 #include <stdbool.h>
 
@@ -53,34 +53,6 @@ struct product {
 
 /* The same numbers as out' = b' a'. See may_transpose. */
 void opsi_product_transpose(struct product *product);
-
-static inline bool is_quantised(int32_t dtype)
-{
-    return dtype >= OPS_I8;
-}
-
-/* Such a type stores 32 elements together, in a block. */
-static inline bool has_blocks(int32_t dtype)
-{
-    return dtype >= OPS_Q8_0;
-}
-
-/* The bytes of an element, or of a block. */
-static inline int64_t dtype_size(int32_t dtype)
-{
-    return dtype == OPS_F32    ? 4
-           : dtype == OPS_F64  ? 8
-           : dtype <= OPS_BF16 ? 2
-           : dtype == OPS_I8   ? 1
-           : dtype == OPS_Q8_0 ? 34
-                               : 18;
-}
-
-/* The bytes of a number of elements, or of a stride, that makes whole blocks. */
-static inline int64_t bytes_of(int32_t dtype, int64_t elements)
-{
-    return (has_blocks(dtype) ? elements / 32 : elements) * dtype_size(dtype);
-}
 
 static inline bool map_has_blocks(const struct map *map)
 {

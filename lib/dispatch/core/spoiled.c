@@ -21,8 +21,8 @@ ops_status opsi_refuse_spoiled(const ops_tensor *view, const char *name)
     case TOO_LARGE: return opsi_fail(OPS_ERR_SHAPE, "%s was made with sizes or strides that overflow", name);
     case CUT_BLOCK:
         return opsi_fail(OPS_ERR_SHAPE,
-                         "%s was sliced with start %lld and count %lld, which cuts a block of 32", name,
-                         first, second);
+                         "%s was sliced with start %lld and count %lld, which cuts a block of %lld", name,
+                         first, second, third);
     default: return opsi_fail(OPS_ERR_ARGUMENT, "%s is a slice or transpose of a packed tensor", name);
     }
 }

@@ -35,7 +35,7 @@ ops_status opsi_check_unpacked(struct argument *argument, const ops_tensor *tens
         return opsi_fail(OPS_ERR_SHAPE,
                          "%s is %s, whose blocks must run along the summed axis: store it as [N, K], and "
                          "pass OPS_TRANS_B (to ops_gemv, no flag)",
-                         name, opsi_dtype_name(tensor->dtype));
+                         name, type_of(tensor->dtype)->name);
     return OPS_OK;
 }
 

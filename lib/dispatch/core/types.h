@@ -1,0 +1,96 @@
+/* The table of types. All that the code knows of a dtype is its row; the values have gaps, and no order. */
+#ifndef OPS_DISPATCH_CORE_TYPES_H
+#define OPS_DISPATCH_CORE_TYPES_H
+
+#include "formats/formats.h"
+
+#include <stdbool.h>
+
+/* clang-format off */
+#define EACH_ELEMENT_TYPE(X) \
+    /* dtype    name  kind          bytes */ \
+    X(OPS_F32,  f32,  KIND_FLOAT,   4) \
+    X(OPS_F64,  f64,  KIND_FLOAT,   8) \
+    X(OPS_F16,  f16,  KIND_FLOAT,   2) \
+    X(OPS_BF16, bf16, KIND_FLOAT,   2) \
+    X(OPS_I8,   i8,   KIND_INTEGER, 1)
+/* clang-format on */
+
+#ifndef __CUDACC__ /* device code makes templates of the rows instead */
+enum kind { KIND_NONE, KIND_FLOAT, KIND_INTEGER, KIND_BLOCK };
+enum { READ_ONLY, WRITABLE };
+
+/* Elements are stored in blocks. Outside KIND_BLOCK, a block is one element. */
+struct type {
+    char name[8];
+    uint8_t kind;
+    uint8_t alignment;
+    bool writable; /* it can be the output of a copy */
+    uint16_t block_length, bytes;
+};
+
+#define ELEMENT_ROW(dtype, name, kind, bytes) [dtype] = {#name, kind, bytes, WRITABLE, 1, bytes},
+#define BLOCK_ROW(dtype, name, length, bytes, alignment, access) \
+    [dtype] = {#name, KIND_BLOCK, alignment, access, length, bytes},
+/* In the header, so that a constant dtype's row is a constant too. */
+static const struct type type_table[] = {EACH_ELEMENT_TYPE(ELEMENT_ROW) EACH_BLOCK_TYPE(BLOCK_ROW)};
+
+enum { DTYPE_LIMIT = sizeof type_table / sizeof *type_table };
+
+/* A number that is no dtype has a row of zeros. */
+static inline const struct type *type_of(int32_t dtype)
+{
+    return &type_table[(uint32_t)dtype < DTYPE_LIMIT ? dtype : 0];
+}
+
+static inline bool is_type(int32_t dtype)
+{
+    return type_of(dtype)->kind != KIND_NONE;
+}
+
+/* Whether it is a type that configure has not left out. */
+static inline bool is_built(int32_t dtype)
+{
+    return is_type(dtype) && IS_BUILT(dtype);
+}
+
+static inline bool is_float(int32_t dtype)
+{
+    return type_of(dtype)->kind == KIND_FLOAT;
+}
+
+static inline bool has_blocks(int32_t dtype)
+{
+    return type_of(dtype)->kind == KIND_BLOCK;
+}
+
+/* What a product's weights may be, besides floating-point. */
+static inline bool is_quantised(int32_t dtype)
+{
+    return dtype == OPS_I8 || has_blocks(dtype);
+}
+
+/* The bytes of an element, or of a block. */
+static inline int64_t dtype_size(int32_t dtype)
+{
+    return type_of(dtype)->bytes;
+}
+
+/* The blocks in a number of elements, or in a stride, that makes whole ones. Lengths are powers of two. */
+static inline int64_t blocks_of(int32_t dtype, int64_t elements)
+{
+    return has_blocks(dtype) ? elements >> __builtin_ctz(type_of(dtype)->block_length) : elements;
+}
+
+static inline bool cuts_a_block(int32_t dtype, int64_t elements)
+{
+    return has_blocks(dtype) && (elements & (type_of(dtype)->block_length - 1)) != 0;
+}
+
+static inline int64_t bytes_of(int32_t dtype, int64_t elements)
+{
+    return blocks_of(dtype, elements) * dtype_size(dtype);
+}
+#endif
+
+#endif
