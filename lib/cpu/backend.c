@@ -76,12 +76,25 @@ static ops_status run_map(const ops_context *ctx, const struct map *map)
     return OPS_OK;
 }
 
+static ops_status plan_later(const ops_context *ctx, struct problem *problem, void *plan)
+{
+    (void)ctx, (void)problem, (void)plan;
+    return OPS_OK;
+}
+
+static ops_status run(const ops_context *ctx, const struct problem *problem, const void *plan)
+{
+    (void)plan;
+    return problem->family == FAMILY_MAP ? run_map(ctx, &problem->map) : run_product(ctx, &problem->product);
+}
+
+static const struct solver solver = {0, plan_later, run};
+
 const struct backend opsi_cpu_backend = {
     .device = OPS_DEVICE_CPU,
     .open = open_cpu,
     .close = close_cpu,
-    .product = run_product,
-    .map = run_map,
+    .solver = {[FAMILY_MAP] = &solver, [FAMILY_PRODUCT] = &solver},
     .packed_size = opsi_cpu_packed_size,
     .pack = opsi_cpu_pack,
     .alloc = opsi_host_buffer_alloc,

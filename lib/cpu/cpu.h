@@ -4,6 +4,7 @@
 
 #include "cpu/kernel_set.h"
 #include "cpu/runtime/host.h"
+#include "dispatch/core/simplify.h"
 
 struct cpu {
     struct team team;

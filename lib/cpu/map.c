@@ -39,8 +39,9 @@ static void run_share(void *argument, size_t share)
     const struct map *const map = job->map;
     const int64_t rows = map->shape[ROW], columns = map->shape[COLUMN],
                   end = boundary(job, (int64_t)share + 1);
-    struct patch patch = {
-        .program = map->program, .count = map->count, .streaming = is_worth_streaming(map, job->elements)};
+    struct patch patch = {.program = has_program(map) ? &map->program : NULL,
+                          .count = map->count,
+                          .streaming = is_worth_streaming(map, job->elements)};
     for (int64_t at = boundary(job, (int64_t)share); at < end; at += (int64_t)patch.rows * patch.columns) {
         const int64_t line = at / columns, column = at % columns, row = line % rows;
         patch.columns = (ptrdiff_t)least(columns - column, end - at);
@@ -87,7 +88,7 @@ static void copy_share(void *argument, size_t share)
 static bool is_plain_copy(const struct job *job)
 {
     const struct map *const map = job->map;
-    return !map->program && !job->blocks && map->in[0].dtype == map->out.dtype &&
+    return !has_program(map) && !job->blocks && map->in[0].dtype == map->out.dtype &&
            map->in[0].stride[COLUMN] == 1 && map->out.stride[COLUMN] == 1 &&
            !is_worth_streaming(map, job->elements);
 }
@@ -96,7 +97,7 @@ void opsi_cpu_map(const struct cpu *cpu, const struct map *map)
 {
     const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
     const bool blocks = map_has_blocks(map);
-    struct job job = {map, map->wide && !blocks ? &cpu->set.f64 : &cpu->set.f32, elements,
+    struct job job = {map, map->is_f64 && !blocks ? &cpu->set.f64 : &cpu->set.f32, elements,
                       team_share_count(&cpu->team, (double)elements, LEAST_SHARE), blocks};
     team_run(&cpu->team, job.shares, is_plain_copy(&job) ? copy_share : run_share, &job);
 }

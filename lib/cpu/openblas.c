@@ -5,7 +5,7 @@
 #include "cpu/openblas.h"
 
 #include "cpu/openblas_library.h"
-#include "dispatch/core/axes.h"
+#include "dispatch/core/simplify.h"
 
 #include <limits.h>
 #include <string.h>
@@ -47,11 +47,11 @@ static bool vanishes_in_f32(double scale)
 static bool describe(struct job *job, const struct product *product)
 {
     const struct map *const map = &product->map;
-    const int32_t dtype = map->wide ? OPS_F64 : OPS_F32;
+    const int32_t dtype = map->is_f64 ? OPS_F64 : OPS_F32;
     if (product->k == 0 || product->b.packed || product->a.dtype != dtype || product->b.dtype != dtype ||
         map->out.dtype != dtype)
         return false;
-    if (!map->wide && (vanishes_in_f32(product->alpha) || vanishes_in_f32(product->beta)))
+    if (!map->is_f64 && (vanishes_in_f32(product->alpha) || vanishes_in_f32(product->beta)))
         return false;
     for (int i = 1; i < map->count; i++)
         if (map->in[i].data == map->out.data) /* the product would overwrite a residual before it is read */
@@ -77,7 +77,7 @@ static void multiply(const struct job *job, const void *a, const void *b, void *
     const struct product *const product = job->product;
     const int m = (int)product->map.shape[ROW], n = (int)product->map.shape[COLUMN], k = (int)product->k;
     const double alpha = product->alpha, beta = product->beta;
-    if (m > 1 && product->map.wide) {
+    if (m > 1 && product->map.is_f64) {
         blas->dgemm(ROW_MAJOR, job->a.order, job->b.order, m, n, k, alpha, a, job->a.pitch, b, job->b.pitch,
                     beta, out, job->out.pitch);
     } else if (m > 1) {
@@ -90,7 +90,7 @@ static void multiply(const struct job *job, const void *a, const void *b, void *
         const int out_step = job->out.order == AS_STORED ? 1 : job->out.pitch;
         if (beta == 0)
             clear(out, n, out_step, (size_t)dtype_size(product->map.out.dtype));
-        if (product->map.wide)
+        if (product->map.is_f64)
             blas->dgemv(ROW_MAJOR, order, rows, columns, alpha, b, job->b.pitch, a, a_step, beta, out,
                         out_step);
         else
@@ -116,12 +116,12 @@ static void run(const struct cpu *cpu, struct job *job)
     if (whole->in[0].data && whole->in[0].data != whole->out.data) {
         struct map bias = *whole;
         bias.count = 1;
-        bias.program = NULL;
+        clear_program(&bias.program);
         opsi_map_simplify(&bias);
         opsi_cpu_map(cpu, &bias);
     }
     team_run(&cpu->team, 1, multiply_all, job);
-    if (whole->program) {
+    if (has_program(whole)) {
         struct map expression = *whole;
         expression.in[0] = expression.out;
         opsi_map_simplify(&expression);

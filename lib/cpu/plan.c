@@ -313,7 +313,7 @@ void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *p
 {
     const struct map *const map = &product->map;
     const int64_t batches = batch_count(map), m = map->shape[ROW], n = map->shape[COLUMN];
-    plan->kernels = map->wide ? &cpu->set.f64 : &cpu->set.f32;
+    plan->kernels = map->is_f64 ? &cpu->set.f64 : &cpu->set.f32;
     choose_method(plan, product);
     plan->finish_by_tile = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
     plan->prefetch_rows = plan->method != METHOD_DOT && m > MOST_STREAM_ROWS;

@@ -365,7 +365,7 @@ static void run_blocks(struct job *job, size_t thread, char *scratch)
     pass.job = job;
     pass.copy = scratch;
     pass.staged = scratch + job->plan.copy_size;
-    pass.patch.program = product->map.program;
+    pass.patch.program = has_program(&product->map) ? &product->map.program : NULL;
     pass.patch.alpha = product->alpha;
     pass.patch.beta = product->beta;
     pass.patch.streaming = false;

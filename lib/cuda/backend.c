@@ -341,12 +341,26 @@ static void cuda_stream_destroy(ops_handle *handle, ops_stream stream)
     (void)leave(&visit, OPS_OK);
 }
 
+static ops_status plan_later(const ops_context *ctx, struct problem *problem, void *plan)
+{
+    (void)ctx, (void)problem, (void)plan;
+    return OPS_OK;
+}
+
+static ops_status run(const ops_context *ctx, const struct problem *problem, const void *plan)
+{
+    (void)plan;
+    return problem->family == FAMILY_MAP ? cuda_map(ctx, &problem->map)
+                                         : cuda_product(ctx, &problem->product);
+}
+
+static const struct solver solver = {0, plan_later, run};
+
 const struct backend opsi_cuda_backend = {
     .device = OPS_DEVICE_CUDA,
     .open = cuda_open,
     .close = cuda_close,
-    .product = cuda_product,
-    .map = cuda_map,
+    .solver = {[FAMILY_MAP] = &solver, [FAMILY_PRODUCT] = &solver},
     .packed_size = cuda_packed_size,
     .pack = cuda_pack,
     .alloc = cuda_alloc,

@@ -2,26 +2,6 @@
 #include "cuda/encode.h"
 #include "cuda/map.h"
 
-/* Fills in the operand of each term that the program has. */
-static bool match_program(const struct map *map, const struct operand *term[CHANNEL_TERMS])
-{
-    static const uint8_t opcodes[CHANNEL_TERMS] = {OP_SUBTRACT, OP_MULTIPLY, OP_ADD};
-    const struct instruction *next = map->program->code;
-    const struct instruction *const end = next + map->program->length;
-    uint8_t value = 0;
-    for (int i = 0; i < CHANNEL_TERMS && next < end; i++) {
-        if (next->opcode != opcodes[i])
-            continue;
-        const bool swapped = i != SHIFT && next->source[1] == value;
-        const uint8_t other = next->source[!swapped];
-        if (next->source[swapped] != value || other == 0 || other >= MAX_INPUTS)
-            return false;
-        term[i] = &map->in[other];
-        value = next++->target;
-    }
-    return next == end;
-}
-
 static bool varies_only_along(const struct map *map, const struct operand *operand, int channel_axis)
 {
     for (int axis = 0; operand && axis < map->rank; axis++) {
@@ -44,7 +24,7 @@ static bool in_aligned_rows(const struct map *map, const struct view *view, int 
 }
 
 static bool match_layout(struct channel_arguments *arguments, const struct map *map,
-                         const struct operand *term[CHANNEL_TERMS], int channel_axis)
+                         const struct operand *term[AFFINE_TERMS], int channel_axis)
 {
     const struct view out = view_of(&map->out, map->rank);
     const struct view in = view_of(&map->in[0], map->rank);
@@ -70,7 +50,7 @@ static bool match_layout(struct channel_arguments *arguments, const struct map *
                                             .bands = (uint32_t)bands,
                                             .chunks = divisor_of(chunks),
                                             .span = divisor_of(span)};
-    for (int i = 0; i < CHANNEL_TERMS; i++) {
+    for (int i = 0; i < AFFINE_TERMS; i++) {
         if (!varies_only_along(map, term[i], channel_axis))
             return false;
         if (term[i]) {
@@ -83,9 +63,12 @@ static bool match_layout(struct channel_arguments *arguments, const struct map *
 
 ops_status opsi_cuda_try_channels(const struct call *call, const struct map *map, bool *done)
 {
-    const struct operand *term[CHANNEL_TERMS] = {NULL};
+    const struct form *form = &map->program.form;
+    const struct operand *term[AFFINE_TERMS];
     struct channel_arguments arguments;
-    *done = map->program && match_program(map, term) && map->in[0].dtype == map->out.dtype;
+    for (int i = 0; i < AFFINE_TERMS; i++)
+        term[i] = form->term[i] == NO_TERM ? NULL : &map->in[form->term[i]];
+    *done = form->is_affine && map->in[0].dtype == map->out.dtype;
     /* A term with a value for every element, as in a plain sum of two tensors, is better streamed. */
     *done = *done && ((map->shape[ROW] > 1 && match_layout(&arguments, map, term, COLUMN)) ||
                       match_layout(&arguments, map, term, ROW));

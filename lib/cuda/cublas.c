@@ -87,7 +87,7 @@ static int16_t alignment_of(uint64_t offsets)
     return (int16_t)(1 << __builtin_ctzll(offsets | CUBLAS_ALIGNMENT));
 }
 
-static cudaDataType_t type_of(int32_t dtype)
+static cudaDataType_t cublas_type(int32_t dtype)
 {
     switch (dtype) {
     case OPS_F32: return CUDA_R_32F;
@@ -110,7 +110,7 @@ static bool lay_out_along(struct matrix *matrix, const struct operand *operand, 
                               .columns = runs,
                               .pitch = pitch,
                               .batch_stride = batch_stride,
-                              .type = (int32_t)type_of(operand->dtype),
+                              .type = (int32_t)cublas_type(operand->dtype),
                               .transposed = (int16_t)(axis == ROW),
                               .alignment = alignment_of((uintptr_t)operand->data | (uint64_t)(pitch * size) |
                                                         (uint64_t)(batch_stride * size))};
@@ -149,7 +149,7 @@ static bool ask_for_output(struct question *question, const struct product *prod
 {
     const struct map *map = &product->map;
     const struct operand *addend = &map->in[0];
-    if (map->program || (map->out.dtype != dtype && map->out.dtype != OPS_F32) ||
+    if (has_program(map) || (map->out.dtype != dtype && map->out.dtype != OPS_F32) ||
         !lay_out_along(&question->matrix[RESULT], &map->out, map->shape, COLUMN))
         return false;
     question->matrix[ADDEND] = question->matrix[RESULT];
@@ -177,7 +177,7 @@ bool opsi_cublas_finishes(const struct product *product, int32_t dtype)
 
 static cublasComputeType_t compute_type(const struct product *product)
 {
-    if (product->map.wide)
+    if (product->map.is_f64)
         return CUBLAS_COMPUTE_64F;
     const bool may_round = product->a.dtype == OPS_F32 && (product->map.flags & OPS_FAST_MATH);
     return may_round ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
@@ -329,10 +329,11 @@ ops_status opsi_cublas_try(const struct call *call, const struct product *produc
     const double wide[2] = {product->alpha, question.adds ? product->beta : 0};
     const float narrow[2] = {(float)wide[0], (float)wide[1]};
     const cublasStatus_t status = cublas->matmul(
-        cublas->handle, &d.operation, map->wide ? (const void *)&wide[0] : &narrow[0], product->b.data,
-        &d.layout[FIRST], product->a.data, &d.layout[SECOND], map->wide ? (const void *)&wide[1] : &narrow[1],
-        question.adds ? map->in[0].data : map->out.data, &d.layout[ADDEND], map->out.data, &d.layout[RESULT],
-        &answer.algorithm, call->workspace.data, question.workspace_size, call->stream);
+        cublas->handle, &d.operation, map->is_f64 ? (const void *)&wide[0] : &narrow[0], product->b.data,
+        &d.layout[FIRST], product->a.data, &d.layout[SECOND],
+        map->is_f64 ? (const void *)&wide[1] : &narrow[1], question.adds ? map->in[0].data : map->out.data,
+        &d.layout[ADDEND], map->out.data, &d.layout[RESULT], &answer.algorithm, call->workspace.data,
+        question.workspace_size, call->stream);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED)
         return OPS_OK;
     if (status != CUBLAS_STATUS_SUCCESS)

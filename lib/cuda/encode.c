@@ -3,7 +3,7 @@
 
 struct encoder {
     struct script *script;
-    bool wide;
+    bool is_f64;
     bool exact;    /* which of two zeros min and max give matters */
     unsigned x0;   /* the script's slot for it */
     int in_hand;   /* the program's slot whose value is in the accumulator, or NOTHING */
@@ -12,18 +12,9 @@ struct encoder {
 
 enum { NOTHING = -1 };
 
-bool opsi_cuda_needs_libm(const struct program *program)
-{
-    for (int i = 0; program && i < program->length; i++) {
-        if (program->code[i].opcode >= OP_SIN && program->code[i].opcode <= OP_POW)
-            return true;
-    }
-    return false;
-}
-
 static void add_constant(struct encoder *encoder, double value)
 {
-    if (encoder->wide)
+    if (encoder->is_f64)
         encoder->script->constant.f64[encoder->constants++] = value;
     else
         encoder->script->constant.f32[encoder->constants++] = (float)value;
@@ -82,64 +73,47 @@ static struct encoder begin(struct script *script, const struct map *map, int in
     script->length = 0;
     script->inputs = map->count > 0 ? map->count : 1;
     return (struct encoder){
-        .script = script, .wide = map->wide, .exact = map->flags & OPS_REPRODUCIBLE, .in_hand = in_hand};
+        .script = script, .is_f64 = map->is_f64, .exact = map->flags & OPS_REPRODUCIBLE, .in_hand = in_hand};
 }
 
 void opsi_cuda_encode_map(struct script *script, const struct map *map)
 {
     struct encoder encoder = begin(script, map, NOTHING);
-    if (map->program)
-        add_program(&encoder, map->program);
+    if (has_program(map))
+        add_program(&encoder, &map->program);
     else
         add_step(&encoder, OP_COPY, (const unsigned[3]){0}, 0);
-}
-
-static bool match_shortcut(struct finish *finish, const struct program *program)
-{
-    const struct instruction *next = program->code;
-    const struct instruction *const end = next + program->length;
-    uint8_t value = 0;
-    if ((next->opcode == OP_RELU || next->opcode == OP_GELU || next->opcode == OP_SILU) &&
-        reads(next, value)) {
-        finish->activation = next->opcode & 63U;
-        value = next++->target;
-    }
-    if (next < end && (next->opcode == OP_ADD || next->opcode == OP_MULTIPLY) && reads(next, value) &&
-        reads(next, 1))
-        finish->merge = next++->opcode & 63U;
-    return next == end;
 }
 
 void opsi_cuda_encode_epilogue(struct product_arguments *arguments, const struct map *map)
 {
     struct encoder encoder = begin(&arguments->script, map, 0);
-    struct finish *finish = &arguments->finish;
-    *finish = (struct finish){.out_type = (unsigned)arguments->out.dtype & 15U,
-                              .addend_type = (unsigned)arguments->in[0].dtype & 15U,
-                              .extra_type = (unsigned)arguments->in[1].dtype & 15U,
-                              .activation = OP_COPY,
-                              .merge = OP_COPY};
-    if (map->program && (map->wide || !match_shortcut(finish, map->program))) {
-        finish->scripted = true;
-        add_program(&encoder, map->program);
-    }
+    const struct form *form = &map->program.form;
+    const bool scripted = has_program(map) && (map->is_f64 || !form->is_layer);
+    arguments->finish = (struct finish){.out_type = (unsigned)arguments->out.dtype & 15U,
+                                        .addend_type = (unsigned)arguments->in[0].dtype & 15U,
+                                        .extra_type = (unsigned)arguments->in[1].dtype & 15U,
+                                        .activation = (scripted ? OP_COPY : form->activation) & 63U,
+                                        .merge = (scripted ? OP_COPY : form->merge) & 63U,
+                                        .scripted = scripted};
+    if (scripted)
+        add_program(&encoder, &map->program);
 }
 
 void opsi_cuda_encode_second_pass(struct script *script, const struct map *map, double beta)
 {
-    const struct program *program = map->program;
+    const struct program *program = &map->program;
     struct encoder encoder = begin(script, map, 0);
     const unsigned sums = (unsigned)script->inputs++;
-    const unsigned beta_slot = CONSTANT_SLOT + (program ? program->constant_count : 0U);
+    const unsigned beta_slot = CONSTANT_SLOT + (unsigned)program->constant_count;
 
     /* x0 needs a temporary of its own only if a step after the first reads it. */
-    for (int i = 1; program && i < program->length; i++) {
+    for (int i = 1; i < program->length; i++) {
         if (reads(&program->code[i], 0))
             encoder.x0 = script_slot(&encoder, FIRST_TEMPORARY) + program->temporaries;
     }
     add_step(&encoder, beta == 1 ? OP_ADD : OP_FMA,
              (const unsigned[3]){0, beta == 1 ? sums : beta_slot, sums}, encoder.x0);
-    if (program)
-        add_program(&encoder, program);
+    add_program(&encoder, program);
     add_constant(&encoder, beta);
 }

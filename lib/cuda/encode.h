@@ -52,9 +52,6 @@ static inline int longest_axis(const int64_t *shape, int rank)
     return longest;
 }
 
-/* Whether the program calls a function that only the kernels with libm have in f32. */
-bool opsi_cuda_needs_libm(const struct program *program);
-
 /* Slot i is in[i]. */
 void opsi_cuda_encode_map(struct script *script, const struct map *map);
 

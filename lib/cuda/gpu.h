@@ -6,6 +6,7 @@
 #include "cuda/driver.h"
 #include "cuda/kernels/arguments.h"
 #include "cuda/kernels/catalog.h"
+#include "dispatch/core/problem.h"
 
 #include <stdlib.h>
 

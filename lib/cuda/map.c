@@ -13,7 +13,7 @@ enum {
 struct sweep {
     int rank;
     int64_t shape[OPS_MAX_RANK];
-    bool wide, needs_libm, exact;
+    bool is_f64, needs_libm, exact;
     bool in_blocks; /* the first axis counts them */
     struct map_arguments arguments;
 };
@@ -80,7 +80,7 @@ static ops_status launch_indexed(const struct call *call, struct sweep *sweep, e
 
 static ops_status launch_strided(const struct call *call, struct sweep *sweep)
 {
-    return launch_indexed(call, sweep, sweep->wide ? KERNEL_strided_f64 : KERNEL_strided_f32,
+    return launch_indexed(call, sweep, sweep->is_f64 ? KERNEL_strided_f64 : KERNEL_strided_f32,
                           STRIDED_ELEMENTS * BLOCK_THREADS);
 }
 
@@ -178,7 +178,7 @@ static ops_status run(const struct call *call, struct sweep *sweep)
     const bool has_codes =
         is_quantised(sweep->arguments.out.dtype) || is_quantised(sweep->arguments.in[0].dtype);
     /* A warp spends as long on a short segment as on a full one. */
-    if (sweep->wide || sweep->needs_libm || has_codes || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
+    if (sweep->is_f64 || sweep->needs_libm || has_codes || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
         return launch_strided(call, sweep);
     return launch_stream(call, sweep);
 }
@@ -186,8 +186,8 @@ static ops_status run(const struct call *call, struct sweep *sweep)
 static void describe(struct sweep *sweep, const struct map *map)
 {
     *sweep = (struct sweep){.rank = map->rank,
-                            .wide = map->wide,
-                            .needs_libm = opsi_cuda_needs_libm(map->program),
+                            .is_f64 = map->is_f64,
+                            .needs_libm = map->program.form.calls_libm,
                             .exact = map->flags & OPS_REPRODUCIBLE};
     for (int axis = 0; axis < map->rank; axis++)
         sweep->shape[axis] = map->shape[axis];
@@ -200,7 +200,7 @@ static void describe(struct sweep *sweep, const struct map *map)
 static bool copies_blocks(const struct map *map)
 {
     const struct operand *in = &map->in[0];
-    if (map->program)
+    if (has_program(map))
         return false;
     return has_blocks(map->out.dtype) || has_blocks(in->dtype) ||
            (in->dtype == OPS_I8 && map->out.dtype != OPS_I8 && map->shape[COLUMN] % BLOCK_LENGTH == 0 &&
@@ -235,17 +235,17 @@ ops_status opsi_cuda_map(const struct call *call, const struct map *map)
 ops_status opsi_cuda_copy_matrix(const struct call *call, const struct operand *to,
                                  const struct operand *from, const int64_t shape[2], int inner)
 {
-    static const struct program zero = {
-        .length = 1, .constant_count = 1, .code = {{OP_COPY, FIRST_TEMPORARY, {FIRST_CONSTANT}}}};
     struct map copy = {.rank = 2,
                        .count = from != NULL,
-                       .wide = to->dtype == OPS_F64,
+                       .is_f64 = to->dtype == OPS_F64,
                        .shape = {shape[inner], shape[!inner], 1, 1, 1, 1},
-                       .program = from ? NULL : &zero,
                        .out = {.data = to->data, .dtype = to->dtype, .stride = {1, to->stride[!inner]}}};
     if (from)
         copy.in[0] = (struct operand){
             .data = from->data, .dtype = from->dtype, .stride = {from->stride[inner], from->stride[!inner]}};
+    else
+        copy.program = (struct program){
+            .length = 1, .constant_count = 1, .code = {{OP_COPY, FIRST_TEMPORARY, {FIRST_CONSTANT}}}};
     return opsi_cuda_map(call, &copy);
 }
 

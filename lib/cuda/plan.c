@@ -49,7 +49,7 @@ static void describe(struct product_arguments *arguments, const struct product *
         .out = view_of(&map->out, map->rank)};
     for (int i = 0; i < map->count; i++)
         arguments->in[i] = view_of(&map->in[i], map->rank);
-    if (map->wide) {
+    if (map->is_f64) {
         arguments->scale.f64[0] = product->alpha;
         arguments->scale.f64[1] = product->beta;
     } else {

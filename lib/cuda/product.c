@@ -29,7 +29,7 @@ static struct types types_for(const struct gpu *gpu, const struct product *produ
 {
     const int32_t a = product->a.dtype;
     const int32_t b = product->b.dtype;
-    if (product->map.wide)
+    if (product->map.is_f64)
         return (struct types){OPS_F64, OPS_F64};
     if (product->k == 0 || is_quantised(b))
         return (struct types){OPS_F32, OPS_F32};
@@ -57,11 +57,11 @@ static enum kernel find_kernel(enum module module, struct types types, int64_t r
 static bool can_be_resident(const struct product *product, struct types types)
 {
     const struct map *map = &product->map;
-    const struct program *program = map->program;
+    const struct program *program = &map->program;
     return batch_count(map) == 1 && product->k > 0 && product->k < INDEX_LIMIT / 8 &&
            map->shape[COLUMN] < INDEX_LIMIT && product->a.dtype == types.a &&
-           product->a.stride[COLUMN] == 1 && product->b.stride[ROW] == 1 &&
-           (!program || (program->length <= BRIEF_STEPS && program->constant_count <= BRIEF_CONSTANTS));
+           product->a.stride[COLUMN] == 1 && product->b.stride[ROW] == 1 && program->length <= BRIEF_STEPS &&
+           program->constant_count <= BRIEF_CONSTANTS;
 }
 
 /* Whether the grid, with a warp for each share of k, takes no more than so many warps of a multiprocessor. */
@@ -147,13 +147,13 @@ static enum kernel pick_kernel(const struct gpu *gpu, const struct product *prod
     const struct map *map = &product->map;
     const int64_t m = map->shape[ROW];
     const struct types types = types_for(gpu, product);
-    if (!map->wide && opsi_cuda_needs_libm(map->program))
+    if (!map->is_f64 && map->program.form.calls_libm)
         return KERNEL_wide_f32;
     const bool quantised = is_quantised(product->b.dtype);
     const bool reproducible = map->flags & OPS_REPRODUCIBLE;
     if (quantised && !reproducible && can_decode_in_slabs(gpu, product))
         return find_kernel(MODULE_QUANTISED, (struct types){product->a.dtype, product->b.dtype}, m);
-    const bool ordered = quantised || reproducible || map->wide;
+    const bool ordered = quantised || reproducible || map->is_f64;
     const enum kernel resident =
         !ordered && can_be_resident(product, types) ? pick_resident(gpu, product, types) : KERNEL_COUNT;
     if (resident != KERNEL_COUNT)
@@ -188,7 +188,7 @@ static bool resident_beats_vendor(const struct gpu *gpu, const struct product *p
     if (map->shape[ROW] > FEW_ROWS)
         return per_multiprocessor <= RESIDENT_WAVE / 2 && reread <= REREAD_BYTES;
     /* Over several waves cuBLAS is level, but only where it needs no second pass. */
-    return per_multiprocessor <= RESIDENT_WAVE || map->program ||
+    return per_multiprocessor <= RESIDENT_WAVE || has_program(map) ||
            map->shape[COLUMN] * dtype_size(kernel->b_type) % CHUNK != 0;
 }
 
@@ -209,13 +209,13 @@ static bool narrow_beats_vendor(const struct gpu *gpu, const struct product *pro
 
     const bool on_tensor_cores = dtype_size(kernel->a_type) == 2;
     const bool may_round = map->flags & OPS_FAST_MATH;
-    if (m > FEW_ROWS && (on_tensor_cores || may_round || map->wide))
+    if (m > FEW_ROWS && (on_tensor_cores || may_round || map->is_f64))
         return false;
     if (product->k <= SHORT_RUN / waves - NARROW_OVERHEAD)
         return true;
     /* cuBLAS has no good f32 kernel between one row and a full tile. */
     const bool in_its_gap = kernel->a_type == OPS_F32 && m > 1 && !may_round;
-    return m <= FEW_ROWS && 2 * blocks >= gpu->multiprocessors && (in_its_gap || map->program);
+    return m <= FEW_ROWS && 2 * blocks >= gpu->multiprocessors && (in_its_gap || has_program(map));
 }
 
 static bool beats_vendor(const struct gpu *gpu, const struct product *product, enum kernel id)
@@ -259,7 +259,7 @@ ops_status opsi_cuda_product(const struct call *call, struct product *product)
     const enum kernel kernel = pick_kernel(gpu, product);
     bool done = false;
     /* What cuBLASLt does with k = 0 or alpha = 0 is not specified. */
-    const bool sums = product->k > 0 && (product->map.wide || (float)product->alpha != 0);
+    const bool sums = product->k > 0 && (product->map.is_f64 || (float)product->alpha != 0);
     const bool vendor_may = gpu->cublas && sums && !(product->map.flags & OPS_REPRODUCIBLE);
     if (vendor_may && (gpu->cublas_always || !beats_vendor(gpu, product, kernel)))
         TRY(opsi_cuda_try_vendor(call, product, &done));

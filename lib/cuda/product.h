@@ -3,6 +3,7 @@
 #define OPS_CUDA_PRODUCT_H
 
 #include "cuda/encode.h"
+#include "dispatch/core/simplify.h"
 
 enum {
     FEW_ROWS = 16,         /* one tile of a resident or narrow kernel holds them all */

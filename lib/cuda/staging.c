@@ -57,7 +57,7 @@ static struct staging what_to_stage(const struct product *product)
         .dtype = dtype,
         .a = product->a.dtype != dtype || k % step != 0 || !suits(&product->a, map->rank, m, k, step),
         .b = product->b.dtype != dtype || k % step != 0 || !suits(&product->b, map->rank, k, n, step),
-        .out = map->program || n % step != 0 || !suits(&map->out, map->rank, m, n, step),
+        .out = has_program(map) || n % step != 0 || !suits(&map->out, map->rank, m, n, step),
         .step = step,
         .rows = m,
         .columns = n};
@@ -139,7 +139,7 @@ static ops_status run_piece(struct call call, const struct product *piece, const
     if (staging->out) {
         direct.map.out = carve(&call.workspace, sum_type(staging), map->shape[ROW], n, COLUMN);
         direct.map.in[0].data = NULL;
-        direct.map.program = NULL;
+        clear_program(&direct.map.program);
     }
     /* A copy of b has spare columns, whose sums are dropped. */
     if (staging->b)

@@ -46,7 +46,7 @@ static double sum_of_products(const struct product *product, const int64_t index
     for (int64_t p = 0; p < product->k; p++) {
         const double x = read_at(a, row + p * a->stride[COLUMN]), y = read_at(b, column + p * b->stride[ROW]);
         const double term = x * y, next = sum + term;
-        if (product->map.wide)
+        if (product->map.is_f64)
             lost += fma(x, y, -term) + (fabs(sum) >= fabs(term) ? (sum - next) + term : (term - next) + sum);
         sum = next;
     }
@@ -62,7 +62,7 @@ static double value_at(const struct job *job, const int64_t index[OPS_MAX_RANK])
             input[i] = read_at(&map->in[i], offset_of(&map->in[i], index));
     if (job->product)
         input[0] = job->product->alpha * sum_of_products(job->product, index) + job->product->beta * input[0];
-    return opsi_oracle_evaluate(map->program, input);
+    return opsi_oracle_evaluate(&map->program, input);
 }
 
 static void compute_share(void *argument, size_t share)
@@ -86,20 +86,13 @@ static void compute_share(void *argument, size_t share)
     }
 }
 
-static ops_status compute(const ops_context *ctx, const struct map *map, const struct product *product)
+static void compute(const ops_context *ctx, const struct map *map, const struct product *product)
 {
     const struct team *const team = ctx->handle->state;
     const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
     const double work = (double)elements * (product ? (double)product->k + 1 : 1);
     struct job job = {map, product, elements, team_share_count(team, work, LEAST_SHARE)};
     team_run(team, job.shares, compute_share, &job);
-    opsi_set_path("reference");
-    return OPS_OK;
-}
-
-static ops_status run_map(const ops_context *ctx, const struct map *map)
-{
-    return compute(ctx, map, NULL);
 }
 
 /* Packed weights are dense, and contiguous in k. */
@@ -108,13 +101,28 @@ static struct operand as_packed(struct operand b, void *data, int64_t k)
     return (struct operand){.data = data, .dtype = b.dtype, .stride = {[COLUMN] = k, [ROW] = 1}};
 }
 
-static ops_status run_product(const ops_context *ctx, const struct product *product)
+/* There is one way to do anything, so a plan is empty. */
+static ops_status plan(const ops_context *ctx, struct problem *problem, void *empty)
 {
-    struct product plain = *product;
-    if (plain.b.packed)
-        plain.b = as_packed(plain.b, plain.b.data, plain.k);
-    return compute(ctx, &plain.map, &plain);
+    struct product *const product = &problem->product;
+    (void)ctx, (void)empty;
+    if (problem->family == FAMILY_PRODUCT && product->b.packed)
+        product->b = as_packed(product->b, product->b.data, product->k);
+    return OPS_OK;
 }
+
+static ops_status run(const ops_context *ctx, const struct problem *problem, const void *empty)
+{
+    (void)empty;
+    if (problem->family == FAMILY_PRODUCT)
+        compute(ctx, &problem->product.map, &problem->product);
+    else
+        compute(ctx, &problem->map, NULL);
+    opsi_set_path("reference");
+    return OPS_OK;
+}
+
+static const struct solver solver = {0, plan, run};
 
 static int64_t packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n)
 {
@@ -132,7 +140,8 @@ static ops_status pack(const ops_context *ctx, void *packed, const struct operan
     }
     const struct map copy = {
         .rank = 2, .count = 1, .shape = {n, k, 1, 1, 1, 1}, .out = as_packed(*b, packed, k), .in = {*b}};
-    return run_map(ctx, &copy);
+    compute(ctx, &copy, NULL);
+    return OPS_OK;
 }
 
 static void close_reference(ops_handle *handle)
@@ -160,8 +169,7 @@ const struct backend opsi_reference_backend = {
     .device = OPS_DEVICE_REFERENCE,
     .open = open_reference,
     .close = close_reference,
-    .product = run_product,
-    .map = run_map,
+    .solver = {[FAMILY_MAP] = &solver, [FAMILY_PRODUCT] = &solver},
     .packed_size = packed_size,
     .pack = pack,
     .alloc = opsi_host_buffer_alloc,

@@ -83,7 +83,7 @@ static double apply(enum opcode opcode, double x, double y, double z)
 double opsi_oracle_evaluate(const struct program *program, const double input[MAX_INPUTS])
 {
     double temporary[MAX_TEMPORARIES] = {0}, result = input[0];
-    for (int step = 0; program && step < program->length; step++) {
+    for (int step = 0; step < program->length; step++) {
         const struct instruction *const instruction = &program->code[step];
         double argument[3];
         for (int i = 0; i < 3; i++) {

@@ -21,22 +21,33 @@ static void check_contract(const struct map *map)
     }
 }
 
-static ops_status dry_map(const ops_context *ctx, const struct map *map)
-{
-    (void)ctx;
-    check_contract(map);
-    INSIST(!has_blocks(map->out.dtype) || (map->shape[COLUMN] % 32 == 0 && map->out.stride[COLUMN] == 1));
-    return OPS_OK;
-}
-
-static ops_status dry_product(const ops_context *ctx, const struct product *product)
+static void check_product(const struct product *product)
 {
     const struct operand *const a = &product->a, *const b = &product->b;
-    (void)ctx;
     check_contract(&product->map);
     INSIST(product->k > 0 ? a->data && b->data : product->k == 0 && !a->data && !b->data);
     INSIST(!a->packed && !is_quantised(a->dtype) && !is_quantised(product->map.out.dtype));
-    INSIST(!has_blocks(b->dtype) || (product->k % 32 == 0 && (b->packed || b->stride[ROW] == 1)));
+    INSIST(!has_blocks(b->dtype) ||
+           (!cuts_a_block(b->dtype, product->k) && (b->packed || b->stride[ROW] == 1)));
+}
+
+static ops_status dry_plan(const ops_context *ctx, struct problem *problem, void *plan)
+{
+    const struct map *const map = &problem->map;
+    (void)ctx, (void)plan;
+    if (problem->family == FAMILY_PRODUCT) {
+        check_product(&problem->product);
+        return OPS_OK;
+    }
+    check_contract(map);
+    INSIST(!has_blocks(map->out.dtype) ||
+           (!cuts_a_block(map->out.dtype, map->shape[COLUMN]) && map->out.stride[COLUMN] == 1));
+    return OPS_OK;
+}
+
+static ops_status dry_run(const ops_context *ctx, const struct problem *problem, const void *plan)
+{
+    (void)ctx, (void)problem, (void)plan;
     return OPS_OK;
 }
 
@@ -50,7 +61,8 @@ static bool is_tame(const ops_tensor *t)
 {
     if (t->rank < 0 || t->rank > OPS_MAX_RANK || t->layout != 0)
         return false;
-    const double element = (double)dtype_size(t->dtype) / (has_blocks(t->dtype) ? 32 : 1);
+    const double block = (double)dtype_size(t->dtype),
+                 element = block / fmax(type_of(t->dtype)->block_length, 1);
     double elements = 1, below = 0, span = 0;
     for (int axis = 0; axis < t->rank; axis++) {
         const double reach = ((double)t->shape[axis] - 1) * (double)t->stride[axis] * element;
@@ -58,7 +70,8 @@ static bool is_tame(const ops_tensor *t)
         below += fmin(reach, 0);
         span += fabs(reach);
     }
-    return elements == 0 || (elements <= 4096 && is_in_arena((double)(uintptr_t)t->data + below, span + 34));
+    return elements == 0 ||
+           (elements <= 4096 && is_in_arena((double)(uintptr_t)t->data + below, span + block));
 }
 
 static void restore_elements(const ops_tensor *t)
@@ -69,7 +82,7 @@ static void restore_elements(const ops_tensor *t)
             return;
     for (int axis = 0; axis < t->rank; axis++)
         count *= t->shape[axis];
-    for (int64_t i = 0; i < count; i += has_blocks(t->dtype) ? 32 : 1) {
+    for (int64_t i = 0; i < count; i += type_of(t->dtype)->block_length) {
         int64_t offset = 0, rest = i;
         for (int axis = t->rank - 1; axis >= 0; rest /= t->shape[axis--])
             offset += rest % t->shape[axis] * t->stride[axis];
@@ -110,8 +123,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     call_decode(&call, arena, data, size);
 
     struct backend backend = *real[0].handle->backend;
-    backend.map = dry_map;
-    backend.product = dry_product;
+    static const struct solver dry_solver = {0, dry_plan, dry_run};
+    for (int family = 0; family < FAMILY_COUNT; family++)
+        backend.solver[family] = &dry_solver;
     ops_handle dry = *real[0].handle;
     dry.backend = &backend;
     size_t packed_size;

@@ -3,17 +3,15 @@
  * short, so x and out are walked as one array, in aligned vectors, some of which straddle two rows. */
 #include "cpu/kernels/formats.h"
 
-enum { SHIFT, SCALE, OFFSET, TERMS };
-
 /* These leave every value as it is, -0 included. */
-static const real neutral[TERMS] = {0, 1, (real)-0.0};
+static const real neutral[AFFINE_TERMS] = {0, 1, (real)-0.0};
 
 struct affine {
     const real *x;
     real *out;
     ptrdiff_t rows, columns;
     bool streaming;
-    struct block term[TERMS];
+    struct block term[AFFINE_TERMS];
 };
 
 static bool is_dense(const struct block *block, const struct patch *patch)
@@ -21,22 +19,18 @@ static bool is_dense(const struct block *block, const struct patch *patch)
     return has_real_rows(block) && (patch->rows == 1 || block->row_step == patch->columns * REAL_SIZE);
 }
 
-/* Is the program a chain that applies some of the terms, in order, to x0? */
+/* Are all the program's terms reals with this step along a row? */
 static bool find_terms(struct affine *affine, const struct patch *patch, ptrdiff_t column_step)
 {
-    static const uint8_t opcodes[TERMS] = {OP_SUBTRACT, OP_MULTIPLY, OP_ADD};
-    const struct instruction *next = patch->program->code, *const end = next + patch->program->length;
-    for (int i = 0, value = 0; i < TERMS; i++) {
-        affine->term[i] = (struct block){(char *)&neutral[i], REAL_DTYPE, 0, 0};
-        if (next == end || next->opcode != opcodes[i] || next->source[0] != value ||
-            next->source[1] >= MAX_INPUTS)
-            continue;
-        affine->term[i] = patch->in[next->source[1]];
-        if (affine->term[i].dtype != REAL_DTYPE || affine->term[i].column_step != column_step)
+    for (int i = 0; i < AFFINE_TERMS; i++) {
+        const int input = patch->program->form.term[i];
+        affine->term[i] =
+            input == NO_TERM ? (struct block){(char *)&neutral[i], REAL_DTYPE, 0, 0} : patch->in[input];
+        if (input != NO_TERM &&
+            (affine->term[i].dtype != REAL_DTYPE || affine->term[i].column_step != column_step))
             return false;
-        value = next++->target;
     }
-    return next == end;
+    return true;
 }
 
 VECTOR_FN const real *term_at(const struct affine *affine, int term, ptrdiff_t row, ptrdiff_t column)
@@ -50,19 +44,19 @@ static real affine_element(const struct affine *affine, ptrdiff_t row, ptrdiff_t
         column -= affine->columns;
         row++;
     }
-    return (affine->x[row * affine->columns + column] - *term_at(affine, SHIFT, row, column)) *
-               *term_at(affine, SCALE, row, column) +
-           *term_at(affine, OFFSET, row, column);
+    return (affine->x[row * affine->columns + column] - *term_at(affine, TERM_SHIFT, row, column)) *
+               *term_at(affine, TERM_SCALE, row, column) +
+           *term_at(affine, TERM_OFFSET, row, column);
 }
 
 VECTOR_FN vec affine_vector(bool by_row, const struct affine *affine, vec x, ptrdiff_t row, ptrdiff_t column)
 {
-    vec term[TERMS];
+    vec term[AFFINE_TERMS];
     UNROLL
-    for (int i = 0; i < TERMS; i++)
+    for (int i = 0; i < AFFINE_TERMS; i++)
         term[i] = by_row || affine->term[i].column_step == 0 ? v_set(*term_at(affine, i, row, 0))
                                                              : v_load(term_at(affine, i, row, 0) + column);
-    return (x - term[SHIFT]) * term[SCALE] + term[OFFSET];
+    return (x - term[TERM_SHIFT]) * term[TERM_SCALE] + term[TERM_OFFSET];
 }
 
 VECTOR_FN vec affine_straddling(bool by_row, const struct affine *affine, const struct affine *whole, vec x,
@@ -117,7 +111,7 @@ __attribute__((noinline)) static bool evaluate_affine(const struct patch *patch)
 {
     enum { LEAST_VECTORS = 16 };
     if (LANES == 1 || patch->columns < LANES || patch->rows * patch->columns < LEAST_VECTORS * LANES ||
-        patch->count == 0 || !is_dense(&patch->out, patch) || !is_dense(&patch->in[0], patch))
+        !patch->program->form.is_affine || !is_dense(&patch->out, patch) || !is_dense(&patch->in[0], patch))
         return false;
     struct affine affine = {(const real *)patch->in[0].data,
                             (real *)patch->out.data,

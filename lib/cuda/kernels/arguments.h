@@ -2,7 +2,9 @@
 #ifndef OPS_CUDA_KERNELS_ARGUMENTS_H
 #define OPS_CUDA_KERNELS_ARGUMENTS_H
 
-#include "dispatch/core/problem.h"
+#include "dispatch/core/axis.h"
+#include "dispatch/core/program.h"
+#include "dispatch/core/types.h"
 
 enum {
     WARP = 32,
@@ -89,15 +91,13 @@ struct map_arguments {
 };
 
 /* out = (in - shift) * scale + offset on rows of whole chunks, with element j of each in channel j / span. */
-enum { SHIFT, SCALE, OFFSET, CHANNEL_TERMS };
-
 struct channel_arguments {
     char *out;
     const char *in;
     int64_t out_pitch, in_pitch, rows;
     uint32_t bands; /* a thread's rows are this many apart */
     struct divisor chunks, span;
-    struct view term[CHANNEL_TERMS]; /* stride[0] steps to the next channel; data is NULL if absent */
+    struct view term[AFFINE_TERMS]; /* stride[0] steps to the next channel; data is NULL if absent */
 };
 
 /* A factor is seen as lines that run along k: the rows of a, the columns of b. */

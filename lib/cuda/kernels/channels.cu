@@ -45,9 +45,9 @@ template <int DTYPE> DEVICE_FN void channels(const channel_arguments &p)
 
     /* The stand-ins for absent terms change no value, nor the sign of a zero. */
     real shift[N], scale[N], offset[N];
-    fetch_term(p.term[SHIFT], channel, (real)0.0, shift);
-    fetch_term(p.term[SCALE], channel, (real)1.0, scale);
-    fetch_term(p.term[OFFSET], channel, (real)-0.0, offset);
+    fetch_term(p.term[TERM_SHIFT], channel, (real)0.0, shift);
+    fetch_term(p.term[TERM_SCALE], channel, (real)1.0, scale);
+    fetch_term(p.term[TERM_OFFSET], channel, (real)-0.0, offset);
 
     char *to = p.out + band * p.out_pitch + chunk * CHUNK;
     UNROLL

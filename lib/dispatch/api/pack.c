@@ -24,6 +24,7 @@ static ops_status measure(const ops_handle *handle, size_t *size, struct argumen
 
 static ops_status pack_size(const ops_handle *handle, size_t *size, const ops_tensor *tensor, unsigned flags)
 {
+    TRY(check_family(FAMILY_PRODUCT));
     TRY(require(handle, "handle"));
     TRY(require(size, "size"));
     struct argument b;
@@ -41,7 +42,7 @@ ops_status ops_pack_size(const ops_handle *handle, size_t *size, ops_tensor b, u
 static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory, size_t size,
                        const ops_tensor *tensor, unsigned flags)
 {
-    TRY(check_call(ctx, 0, 0));
+    TRY(check_call(ctx, FAMILY_PRODUCT, 0, 0));
     TRY(require(packed, "packed"));
     struct argument b;
     size_t bytes;

@@ -1,9 +1,11 @@
 /* The matrix operators: each is checked and reduced to a product. */
-#include "dispatch/core/axes.h"
 #include "dispatch/core/call.h"
 #include "dispatch/core/overlap.h"
+#include "dispatch/core/simplify.h"
+#include "dispatch/core/solve.h"
 #include "dispatch/core/weights.h"
-#include "os/float_mode.h"
+
+#include <string.h>
 
 enum { TRANSPOSES = OPS_TRANS_A | OPS_TRANS_B, MODES = OPS_FAST_MATH | OPS_REPRODUCIBLE };
 
@@ -18,7 +20,7 @@ struct factor {
 
 /* A product on its way from the caller's arguments to a backend. */
 struct call {
-    struct product product;
+    struct problem problem;
     struct argument out, workspace;
     struct factor a, b;
 };
@@ -99,7 +101,7 @@ HOT_PATH ops_status set_factor(const struct call *call, struct operand *operand,
 static ops_status start(const ops_context *ctx, struct call *call, const ops_tensor *out, const char *name,
                         unsigned flags)
 {
-    struct product *const product = &call->product;
+    struct product *const product = &call->problem.product;
     struct argument a, b;
     TRY(start_map(&product->map, &call->out, out, name));
     TRY(check_argument(&a, call->a.tensor, call->a.name));
@@ -125,7 +127,7 @@ static ops_status start(const ops_context *ctx, struct call *call, const ops_ten
 static ops_status start_matrices(const ops_context *ctx, struct call *call, const ops_tensor *out,
                                  const char *name, const ops_tensor *a, const ops_tensor *b, unsigned flags)
 {
-    TRY(check_call(ctx, flags, TRANSPOSES | MODES));
+    TRY(check_call(ctx, FAMILY_PRODUCT, flags, TRANSPOSES | MODES));
     call->a = (struct factor){a, "a", "OPS_TRANS_A", flags & OPS_TRANS_A, flags & OPS_TRANS_A};
     call->b = (struct factor){b, "b", "OPS_TRANS_B", flags & OPS_TRANS_B, flags & OPS_TRANS_B};
     return start(ctx, call, out, name, flags);
@@ -141,8 +143,8 @@ static ops_status add_bias(struct call *call, const ops_tensor *tensor)
     TRY(check_broadcast(&bias, &call->out));
     TRY(check_apart(&call->out, &bias));
     TRY(check_apart(&bias, &call->workspace));
-    set_operand(&call->product.map.in[0], &bias);
-    call->product.beta = 1;
+    set_operand(&call->problem.product.map.in[0], &bias);
+    call->problem.product.beta = 1;
     return OPS_OK;
 }
 
@@ -160,9 +162,17 @@ static void insert_row(int64_t axes[OPS_MAX_RANK], int64_t value)
     axes[ROW] = value;
 }
 
-static ops_status run_product(const ops_context *ctx, struct call *call)
+/* By its bits, since the caller's floating-point mode may take a subnormal for zero, or trap on one. */
+static bool is_zero(double scale)
 {
-    struct product *const product = &call->product;
+    uint64_t bits;
+    memcpy(&bits, &scale, sizeof bits);
+    return bits << 1 == 0;
+}
+
+static ops_status solve_product(const ops_context *ctx, struct call *call)
+{
+    struct product *const product = &call->problem.product;
     struct map *const map = &product->map;
     if (is_empty(&call->out)) {
         opsi_set_path(NULL);
@@ -175,10 +185,9 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
         for (int i = 0; i < map->count; i++)
             insert_row(map->in[i].stride, 0);
     }
-    const float_mode callers = enter_default_mode();
-    if (product->beta == 0)
+    if (is_zero(product->beta))
         map->in[0] = (struct operand){.dtype = map->out.dtype};
-    if (product->k == 0 || product->alpha == 0) {
+    if (product->k == 0 || is_zero(product->alpha)) {
         product->k = 0;
         product->alpha = 1;
         product->a = (struct operand){.name = product->a.name, .dtype = product->a.dtype};
@@ -187,9 +196,8 @@ static ops_status run_product(const ops_context *ctx, struct call *call)
                              .dtype = is_quantised(product->b.dtype) ? product->a.dtype : product->b.dtype};
     }
     opsi_product_simplify(product);
-    const ops_status status = ctx->handle->backend->product(ctx, product);
-    restore_mode(callers);
-    return status;
+    call->problem.family = FAMILY_PRODUCT;
+    return opsi_solve(ctx, &call->problem);
 }
 
 static ops_status linear(const ops_context *ctx, const ops_tensor *out, const ops_tensor *a,
@@ -198,7 +206,7 @@ static ops_status linear(const ops_context *ctx, const ops_tensor *out, const op
     struct call call;
     TRY(start_matrices(ctx, &call, out, "out", a, b, flags));
     TRY(add_bias(&call, bias));
-    return run_product(ctx, &call);
+    return solve_product(ctx, &call);
 }
 
 ops_status ops_linear(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
@@ -212,12 +220,10 @@ static ops_status linear_map(const ops_context *ctx, const ops_tensor *out, cons
                              const ops_tensor *inputs, int count, unsigned flags)
 {
     struct call call;
-    struct program program;
     TRY(start_matrices(ctx, &call, out, "out", a, b, flags));
     TRY(add_bias(&call, bias));
-    TRY(opsi_map_add_expression(&call.product.map, &call.out, &call.workspace, &program, expr, inputs,
-                                count));
-    return run_product(ctx, &call);
+    TRY(opsi_map_add_expression(&call.problem.product.map, &call.out, &call.workspace, expr, inputs, count));
+    return solve_product(ctx, &call);
 }
 
 ops_status ops_linear_map(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
@@ -232,8 +238,8 @@ static ops_status gemm(const ops_context *ctx, const ops_tensor *c, double alpha
 {
     struct call call;
     TRY(start_matrices(ctx, &call, c, "c", a, b, flags));
-    add_scales(&call.product, alpha, beta);
-    return run_product(ctx, &call);
+    add_scales(&call.problem.product, alpha, beta);
+    return solve_product(ctx, &call);
 }
 
 ops_status ops_gemm(const ops_context *ctx, ops_tensor c, double alpha, ops_tensor a, ops_tensor b,
@@ -257,15 +263,15 @@ static ops_status gemv(const ops_context *ctx, const ops_tensor *y, double alpha
                        const ops_tensor *x, double beta, unsigned flags)
 {
     struct call call;
-    TRY(check_call(ctx, flags, OPS_TRANS_A | MODES));
+    TRY(check_call(ctx, FAMILY_PRODUCT, flags, OPS_TRANS_A | MODES));
     TRY(check_rank(y, "y", 1));
     TRY(check_rank(a, "a", 2));
     TRY(check_rank(x, "x", 1));
     call.a = (struct factor){x, "x", "", false, false};
     call.b = (struct factor){a, "a", "OPS_TRANS_A", flags & OPS_TRANS_A, !(flags & OPS_TRANS_A)};
     TRY(start(ctx, &call, y, "y", flags));
-    add_scales(&call.product, alpha, beta);
-    return run_product(ctx, &call);
+    add_scales(&call.problem.product, alpha, beta);
+    return solve_product(ctx, &call);
 }
 
 ops_status ops_gemv(const ops_context *ctx, ops_tensor y, double alpha, ops_tensor a, ops_tensor x,

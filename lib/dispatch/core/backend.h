@@ -17,15 +17,28 @@ struct ops_handle {
 
 enum { PACKED_ALIGNMENT = 256 };
 
+/* How a backend solves one family of problems. Planning decides and running computes, so a plan can be kept
+ * with its problem, and run many times on the context that it was made for. It is a value: it never points
+ * into itself, the problem or the stack. */
+struct solver {
+    size_t plan_size;
+    /* Touches no tensor. It may rewrite the problem as an equivalent one, such as its transpose. */
+    ops_status (*plan)(const ops_context *ctx, struct problem *problem, void *plan);
+    /* Names what it ran through opsi_set_path. */
+    ops_status (*run)(const ops_context *ctx, const struct problem *problem, const void *plan);
+};
+
 /* Each function that fails says why through opsi_fail. */
 struct backend {
     ops_device device;
     ops_status (*open)(ops_handle *handle); /* a failure leaves nothing to close */
     void (*close)(ops_handle *handle);
 
-    /* These name what they ran through opsi_set_path. */
-    ops_status (*product)(const ops_context *ctx, const struct product *product);
-    ops_status (*map)(const ops_context *ctx, const struct map *map);
+    const struct solver *solver[FAMILY_COUNT]; /* NULL for a family that is not built */
+
+    /* These surround solvers, to make the device current and put the caller's back. NULL on the host. */
+    ops_status (*enter)(const ops_context *ctx, bool *switched);
+    ops_status (*leave)(const ops_context *ctx, bool switched, ops_status status);
 
     /* b is k by n and not empty. pack fills packed_size bytes at PACKED_ALIGNMENT, and waits until it has. */
     int64_t (*packed_size)(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n);

@@ -1,6 +1,7 @@
 /* The steps that every operator shares. */
 #include "dispatch/core/call.h"
 
+#include "dispatch/core/form.h"
 #include "dispatch/core/overlap.h"
 #include "dispatch/core/parse.h"
 #include "dispatch/core/seal.h"
@@ -32,22 +33,22 @@ ops_status opsi_map_add(struct map *map, const struct argument *out, const struc
 }
 
 /* Math libraries differ in their last bits. */
-static ops_status check_reproducible(const struct program *program, bool wide)
+static ops_status check_reproducible(const struct program *program, bool is_f64)
 {
     for (int step = 0; step < program->length; step++) {
         const int opcode = program->code[step].opcode;
-        if (comes_from_libm(opcode, wide))
+        if (comes_from_libm(opcode, is_f64))
             return opsi_fail(
                 OPS_ERR_UNSUPPORTED,
                 "expr calls %s, which%s comes from the math library and so cannot be OPS_REPRODUCIBLE",
-                opsi_function_name(opcode), wide ? " in f64" : "");
+                opsi_function_name(opcode), is_f64 ? " in f64" : "");
     }
     return OPS_OK;
 }
 
 ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
-                                   const struct argument *workspace, struct program *program,
-                                   const ops_expr *expr, const ops_tensor *inputs, int count)
+                                   const struct argument *workspace, const ops_expr *expr,
+                                   const ops_tensor *inputs, int count)
 {
     static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {"inputs[0]", "inputs[1]", "inputs[2]",
                                                                "inputs[3]", "inputs[4]", "inputs[5]",
@@ -57,6 +58,7 @@ ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
                          MAX_INPUTS - map->count);
     if (count > 0)
         TRY(require(inputs, "inputs"));
+    struct program *const program = &map->program;
     TRY(opsi_expr_unseal(program, expr));
     if (program->unset)
         return opsi_fail(OPS_ERR_ARGUMENT, "expr reads p%d, which ops_expr_set has not given a value",
@@ -66,8 +68,7 @@ ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
             return opsi_fail(OPS_ERR_ARGUMENT, "expr reads x%d, which is %s, but count is %d", input,
                              names[input - map->count], count);
     if (map->flags & OPS_REPRODUCIBLE)
-        TRY(check_reproducible(program, map->wide));
-    map->program = program;
+        TRY(check_reproducible(program, map->is_f64));
     for (int i = 0; i < count; i++) {
         struct argument input;
         TRY(check_argument(&input, &inputs[i], names[i]));

@@ -11,11 +11,23 @@ static inline ops_status check_context(const ops_context *ctx)
     return require(ctx->handle, "ctx->handle");
 }
 
+HOT_PATH ops_status check_family(enum family family)
+{
+    static const char names[FAMILY_COUNT][8] = {[FAMILY_MAP] = "map", [FAMILY_PRODUCT] = "product"};
+    if (LEFT_OUT_FAMILIES >> family & 1)
+        return opsi_fail(OPS_ERR_UNSUPPORTED,
+                         "this libops was built without the %s operators; see --with-operators",
+                         names[family]);
+    return OPS_OK;
+}
+
 ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed);
 
-/* Checks the context, and the flags against those that the operator takes. */
-HOT_PATH ops_status check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
+/* Checks the context, and the flags against those that the operator takes. Every operator starts here, so the
+ * compiler drops the rest of one whose family is not built. */
+HOT_PATH ops_status check_call(const ops_context *ctx, enum family family, unsigned flags, unsigned allowed)
 {
+    TRY(check_family(family));
     const bool usual =
         ctx && ctx->handle && ctx->workspace.data && (flags & (~allowed | OPS_REPRODUCIBLE)) == 0;
     return usual ? OPS_OK : opsi_check_call(ctx, flags, allowed);
@@ -28,9 +40,9 @@ HOT_PATH ops_status start_map_over(struct map *map, const struct argument *out)
     TRY(check_distinct_elements(out));
     map->rank = tensor->rank > 2 ? tensor->rank : 2;
     map->count = 0;
-    map->wide = tensor->dtype == OPS_F64;
+    map->is_f64 = tensor->dtype == OPS_F64;
     map->flags = 0;
-    map->program = NULL;
+    clear_program(&map->program);
     for (int axis = 0; axis < OPS_MAX_RANK; axis++)
         map->shape[axis] = 1;
     for (int axis = 0; axis < tensor->rank; axis++)
@@ -50,11 +62,11 @@ HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_t
 /* Checks one more input of a map, and adds it. */
 ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input);
 
-/* Adds the caller's inputs after those that the map has, and the expression, which it unseals into *program.
+/* Adds the caller's inputs after those that the map has, and the expression.
  * `workspace` is NULL if the operator uses none. */
 ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
-                                   const struct argument *workspace, struct program *program,
-                                   const ops_expr *expr, const ops_tensor *inputs, int count);
+                                   const struct argument *workspace, const ops_expr *expr,
+                                   const ops_tensor *inputs, int count);
 
 ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
                             const ops_tensor *out, const ops_tensor *weights) __attribute__((cold));

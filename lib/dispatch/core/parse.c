@@ -7,6 +7,7 @@
  */
 #include "config.h"
 
+#include "dispatch/core/form.h"
 #include "dispatch/core/parse.h"
 #include "dispatch/core/report.h"
 
@@ -337,5 +338,6 @@ ops_status opsi_parse(struct program *program, const char *text)
         TRY(add_node(&parser, &root, (struct node){OP_COPY, {root}, 0}));
     program->temporaries = (uint8_t)temporaries_of(&parser, root);
     emit(&parser, root, FIRST_TEMPORARY);
+    opsi_classify(program);
     return OPS_OK;
 }

@@ -1,14 +1,14 @@
-/* Contract: the two problems that every operator reduces to. A backend gets them validated and not empty. */
+/* Contract: the problems that operators reduce to. A backend gets them validated and not empty. A problem
+ * points only at tensors' elements and at static names, so it can be copied, and kept for as long as the
+ * tensors are. */
 #ifndef OPS_DISPATCH_CORE_PROBLEM_H
 #define OPS_DISPATCH_CORE_PROBLEM_H
 
+#include "dispatch/core/axis.h"
 #include "dispatch/core/program.h"
 #include "dispatch/core/types.h"
 
 #include <stdbool.h>
-
-/* Axes run from the innermost out. Those past a problem's rank have size 1. */
-enum { COLUMN, ROW, FIRST_BATCH };
 
 struct operand {
     char *data;
@@ -28,12 +28,12 @@ struct operand {
 struct map {
     int rank; /* at least 2 */
     int count;
-    bool wide;      /* computed in f64; only in a copy do the other types mix with f64 */
+    bool is_f64;    /* computed in f64; only in a copy do the other types mix with f64 */
     unsigned flags; /* OPS_FAST_MATH or OPS_REPRODUCIBLE */
     int64_t shape[OPS_MAX_RANK];
-    const struct program *program; /* NULL: out = in[0] */
     struct operand out;
     struct operand in[MAX_INPUTS];
+    struct program program;
 };
 
 /* A map over [batch..., m, n] whose x0 is alpha * (a b) + beta * in[0].
@@ -51,8 +51,21 @@ struct product {
     struct operand a, b;
 };
 
-/* The same numbers as out' = b' a'. See may_transpose. */
-void opsi_product_transpose(struct product *product);
+enum family { FAMILY_MAP, FAMILY_PRODUCT, FAMILY_COUNT };
+
+struct problem {
+    enum family family;
+    union {
+        struct map map;
+        struct product product;
+    };
+};
+
+/* Without one, out is x0. */
+static inline bool has_program(const struct map *map)
+{
+    return map->program.length > 0;
+}
 
 static inline bool map_has_blocks(const struct map *map)
 {

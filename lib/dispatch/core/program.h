@@ -2,6 +2,7 @@
 #ifndef OPS_DISPATCH_CORE_PROGRAM_H
 #define OPS_DISPATCH_CORE_PROGRAM_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum opcode {
@@ -75,16 +76,40 @@ struct instruction {
     uint8_t source[3]; /* those past the opcode's arity repeat source[0] */
 };
 
+/* The terms of (x0 - shift) * scale + offset. */
+enum { TERM_SHIFT, TERM_SCALE, TERM_OFFSET, AFFINE_TERMS, NO_TERM = MAX_INPUTS };
+
+/* What a program amounts to, where that is something that kernels can do without interpreting it. */
+struct form {
+    bool is_affine;             /* it is that formula, or a part of it */
+    uint8_t term[AFFINE_TERMS]; /* the input that is each term, or NO_TERM */
+
+    bool is_layer;      /* it is merge(activation(x0), x1), as after most of a network's products */
+    uint8_t activation; /* OP_RELU, OP_GELU or OP_SILU; OP_COPY for none */
+    uint8_t merge;      /* OP_ADD or OP_MULTIPLY; OP_COPY for none */
+
+    bool calls_libm; /* even in f32 */
+};
+
 /* The code is a tree in post-order: each result is read exactly once, and the last is the value. */
 struct program {
-    uint8_t length;         /* at least 1 */
+    uint8_t length;         /* with 0, the value is x0 */
     uint8_t temporaries;    /* how many it uses, from FIRST_TEMPORARY up */
     uint8_t constant_count; /* parameters included */
     uint8_t inputs;         /* bit i: xi is read */
     uint8_t unset;          /* bit i: pi is read and has no value yet; a backend always sees 0 */
     uint8_t padding[3];
+    struct form form;
     struct instruction code[MAX_INSTRUCTIONS];
     double constant[MAX_PARAMETERS + MAX_NUMBERS];
 };
+
+/* Leaves the code and the constants alone: clearing a kilobyte would show in a tiny call. */
+static inline void clear_program(struct program *program)
+{
+    const struct form none = {false, {NO_TERM, NO_TERM, NO_TERM}, true, OP_COPY, OP_COPY, false};
+    program->length = program->temporaries = program->constant_count = program->inputs = program->unset = 0;
+    program->form = none;
+}
 
 #endif

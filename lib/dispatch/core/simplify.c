@@ -1,5 +1,5 @@
 /* Swaps, flips and merges the axes of a problem, in all its operands at once. */
-#include "dispatch/core/axes.h"
+#include "dispatch/core/simplify.h"
 
 struct axes {
     struct map *map;

@@ -1,0 +1,8 @@
+/* Contract: a problem's axes run from the innermost out. Those past its rank have size 1. Device code
+ * includes this. */
+#ifndef OPS_DISPATCH_CORE_AXIS_H
+#define OPS_DISPATCH_CORE_AXIS_H
+
+enum { COLUMN, ROW, FIRST_BATCH };
+
+#endif

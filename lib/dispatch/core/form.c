@@ -1,0 +1,67 @@
+/* Recognises the forms of program that kernels have short cuts for. */
+#include "dispatch/core/form.h"
+
+static const uint8_t term_opcodes[AFFINE_TERMS] = {
+    [TERM_SHIFT] = OP_SUBTRACT, [TERM_SCALE] = OP_MULTIPLY, [TERM_OFFSET] = OP_ADD};
+
+/* The input that a binary instruction combines `value` with, or NO_TERM. */
+static uint8_t input_applied_to(uint8_t value, const struct instruction *instruction)
+{
+    const bool commuted = instruction->opcode != OP_SUBTRACT && instruction->source[0] != value;
+    const uint8_t other = instruction->source[!commuted];
+    return instruction->source[commuted] == value && other < MAX_INPUTS ? other : NO_TERM;
+}
+
+static bool match_affine(struct form *form, const struct instruction *next, const struct instruction *end)
+{
+    uint8_t value = 0;
+    for (int term = 0; term < AFFINE_TERMS; term++) {
+        form->term[term] =
+            next < end && next->opcode == term_opcodes[term] ? input_applied_to(value, next) : NO_TERM;
+        if (form->term[term] != NO_TERM)
+            value = next++->target;
+    }
+    return next == end;
+}
+
+static bool match_layer(struct form *form, const struct instruction *next, const struct instruction *end)
+{
+    uint8_t value = 0;
+    form->activation = form->merge = OP_COPY;
+    if ((next->opcode == OP_RELU || next->opcode == OP_GELU || next->opcode == OP_SILU) &&
+        next->source[0] == 0) {
+        form->activation = next->opcode;
+        value = next++->target;
+    }
+    if (next < end && (next->opcode == OP_ADD || next->opcode == OP_MULTIPLY) &&
+        input_applied_to(value, next) == 1)
+        form->merge = next++->opcode;
+    return next == end;
+}
+
+void opsi_classify(struct program *program)
+{
+    const struct instruction *const end = program->code + program->length;
+    struct form *const form = &program->form;
+    form->is_affine = match_affine(form, program->code, end);
+    form->is_layer = match_layer(form, program->code, end);
+    form->calls_libm = false;
+    for (const struct instruction *next = program->code; next < end; next++)
+        form->calls_libm |= comes_from_libm(next->opcode, false);
+}
+
+void opsi_affine_program(struct program *program, const uint8_t term[AFFINE_TERMS])
+{
+    clear_program(program);
+    program->temporaries = program->inputs = 1;
+    uint8_t value = 0;
+    for (int i = 0; i < AFFINE_TERMS; i++) {
+        if (term[i] == NO_TERM)
+            continue;
+        program->code[program->length++] =
+            (struct instruction){term_opcodes[i], FIRST_TEMPORARY, {value, term[i], value}};
+        program->inputs |= (uint8_t)(1U << term[i]);
+        value = FIRST_TEMPORARY;
+    }
+    opsi_classify(program);
+}
