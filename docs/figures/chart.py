@@ -124,7 +124,7 @@ def main() -> None:
     rows = [table_row(f"{device}, {name}", panels[device][name]) for device in panels for name in panels[device]]
     replace_tables(TOP / "README.md", head + "".join(rows), "Speed of libops")
     cpu_files = [operand for cpu, name in CPUS.items() for operand in (f"machine={cpu}", name)]
-    summaries = summary("bench/cpu/summary.awk", *cpu_files) + summary("bench/gpu_summary.awk", "gpu.csv")
+    summaries = summary("bench/cpu/summary.awk", *cpu_files) + summary("bench/gpu/summary.awk", "gpu.csv")
     replace_tables(
         TOP / "docs/performance.md", summaries, "Work on the CPU", "Work on the GPU", "n, k", "Host time"
     )

@@ -134,20 +134,20 @@ static struct types types_of(const struct layer *l)
     return types;
 }
 
-/* The other side may round twice; ours may not. */
+/* The other side may round twice; ours may not. Without another side, ours runs alone. */
 static void compare(const char *section, struct side *ours, struct side *theirs)
 {
     const struct layer *l = &ours->layer;
     const int fewest = l->m >= LARGE_M ? MIN_LARGE_CALLS : MIN_CALLS;
     const int calls = (fewest + ours->copies - 1) / ours->copies * ours->copies;
-    const unsigned their_faults = faults_of(theirs);
+    const unsigned their_faults = theirs ? faults_of(theirs) : 0;
     if (their_faults != 0 && theirs->peer)
         printf("# on the next row, cuBLASLt has %u outputs outside the bound\n", their_faults);
     MUST(faults_of(ours));
     const char *path = ops_last_path();
 
     struct contender contenders[] = {{call, ours, 0}, {call, theirs, 0}};
-    race(ours->ctx->stream.native, contenders, 2, calls);
+    race(ours->ctx->stream.native, contenders, theirs ? 2 : 1, calls);
     const double bytes =
         (double)(bytes_of(l->dtype, l->m * (l->n + l->k)) + bytes_of(l->weight_type, l->n * l->k));
     report(section, types_of(l).text, (const int64_t[]){l->m, l->n, l->k}, contenders[0].microseconds,
@@ -177,6 +177,10 @@ static void run_row(const struct bench *bench, struct group group, struct shape 
         pack(&ours, &arena);
     ours.variable = group.variable;
     ours.ctx = group.without_vendor ? &bench->without_vendor : &bench->ctx;
+    if (bench->alone) {
+        compare(group.section, &ours, NULL);
+        return;
+    }
     if (layer.dtype != layer.weight_type) {
         /* cuBLAS has no mixed or quantised product, so it gets both factors in 16 bits. */
         layer.dtype = layer.weight_type = layer.weight_type >= OPS_I8 ? OPS_BF16 : layer.weight_type;
@@ -294,14 +298,16 @@ void bench_host(const struct bench *bench)
         const struct layer *l = &layers[i];
         struct side ours = make_side(bench, &arena, *l, false);
         struct side theirs = ours;
-        theirs.peer = peer_plan(&theirs.layer);
+        theirs.peer = bench->alone ? NULL : peer_plan(&theirs.layer);
         MUST(faults_of(&ours));
         const double our_time =
             host_microseconds(bench->ctx.stream.native, &(struct contender){call, &ours, 0});
         const double their_time =
-            host_microseconds(bench->ctx.stream.native, &(struct contender){call, &theirs, 0});
+            bench->alone ? 0
+                         : host_microseconds(bench->ctx.stream.native, &(struct contender){call, &theirs, 0});
         report("host", type_name(l->dtype), (const int64_t[]){l->m, l->n, l->k}, our_time, their_time, 0,
                ops_last_path());
-        peer_free(theirs.peer);
+        if (theirs.peer)
+            peer_free(theirs.peer);
     }
 }

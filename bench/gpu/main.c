@@ -1,5 +1,5 @@
 /* The GPU benchmark: libops beside cuBLASLt and a device copy, as CSV. Arguments name sections; none means
- * all. */
+ * all. After --quick, libops runs alone. */
 #include "gpu.h"
 
 #include <stdio.h>
@@ -46,8 +46,11 @@ static void flush_output(void)
 void report(const char *section, const char *types, const int64_t size[3], double ours, double theirs,
             double bytes, const char *path)
 {
-    printf("%s,%s,%lld,%lld,%lld,%.2f,%.2f,%.2f,%.0f,%s\n", section, types, (long long)size[0],
-           (long long)size[1], (long long)size[2], ours, theirs, theirs / ours, bytes / ours * 1e-3, path);
+    char peer[64] = ",";
+    if (theirs > 0)
+        snprintf(peer, sizeof peer, "%.2f,%.2f", theirs, theirs / ours);
+    printf("%s,%s,%lld,%lld,%lld,%.2f,%s,%.0f,%s\n", section, types, (long long)size[0], (long long)size[1],
+           (long long)size[2], ours, peer, bytes / ours * 1e-3, path);
     flush_output();
 }
 
@@ -82,12 +85,12 @@ static bool choose(bool chosen[SECTIONS], const char *name)
 int main(int argc, char **argv)
 {
     bool chosen[SECTIONS] = {false};
-    for (int i = 1; i < argc; i++) {
+    struct bench bench = {.alone = argc > 1 && strcmp(argv[1], "--quick") == 0};
+    for (int i = 1 + bench.alone; i < argc; i++) {
         if (!choose(chosen, argv[i]))
             return EXIT_FAILURE;
     }
 
-    struct bench bench = {0};
     if (ops_open(&bench.ctx, &(ops_config){.device = OPS_DEVICE_CUDA}) != OPS_OK) {
         printf("# no GPU figures: %s\n", ops_last_error());
         flush_output();
@@ -102,7 +105,7 @@ int main(int argc, char **argv)
            read_gigabytes_a_second(&bench));
     printf("section,type,m,n,k,libops_us,peer_us,speedup,libops_gb_s,path\n");
     for (int i = 0; i < SECTIONS; i++) {
-        if (chosen[i] || argc == 1)
+        if (chosen[i] || argc == 1 + bench.alone)
             sections[i].run(&bench);
     }
     ops_free(bench.ctx.handle, bench.arena);

@@ -93,8 +93,8 @@ static void run_row(const struct bench *bench, enum formula formula, ops_dtype d
     MUST(sweep_faults(stream, &job.sweep));
 
     struct contender contenders[] = {{run_map, &job, 0}, {run_copy, &job, 0}};
-    race(stream, contenders, 2, CALLS);
-    const double eager = eager_copy_microseconds(&job);
+    race(stream, contenders, bench->alone ? 1 : 2, CALLS);
+    const double eager = bench->alone ? 0 : eager_copy_microseconds(&job);
     report(formulas[formula].name, type_name(dtype), shape, contenders[0].microseconds,
            eager < contenders[1].microseconds ? eager : contenders[1].microseconds, (double)job.bytes,
            ops_last_path());

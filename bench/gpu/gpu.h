@@ -19,7 +19,7 @@ static inline size_t bytes_of(ops_dtype dtype, int64_t count)
     return (size_t)count * per_32[dtype] / 32;
 }
 
-/* ---- gpu_kernels.cu: inputs, and judges that share nothing with the library ---- */
+/* ---- kernels.cu: inputs, and judges that share nothing with the library ---- */
 
 /* Uniform on (-scale, scale), or over all codes for OPS_I8. */
 void fill_random(cudaStream_t stream, void *data, ops_dtype dtype, size_t count, float scale);
@@ -52,14 +52,14 @@ struct sweep {
 
 unsigned sweep_faults(cudaStream_t stream, const struct sweep *sweep);
 
-/* ---- gpu_peer.c: cuBLASLt with its bias epilogue and its first heuristic, planned ahead of the timing ----
+/* ---- peer.c: cuBLASLt with its bias epilogue and its first heuristic, planned ahead of the timing ----
  */
 
 struct peer *peer_plan(const struct layer *layer);
 void peer_run(const struct peer *peer, cudaStream_t stream, const struct layer *layer);
 void peer_free(struct peer *peer);
 
-/* ---- gpu_timing.c ---- */
+/* ---- timing.c ---- */
 
 /* Puts the index-th call of a series on the stream. */
 struct contender {
@@ -74,16 +74,17 @@ void race(cudaStream_t stream, struct contender *contenders, int count, int call
 /* The host's time for a call, while the GPU keeps up. */
 double host_microseconds(cudaStream_t stream, const struct contender *contender);
 
-/* ---- The sections, in gpu_layers.c and gpu_maps.c ---- */
+/* ---- The sections, in layers.c and maps.c ---- */
 
 struct bench {
     ops_context ctx, without_vendor;
     char *arena;
+    bool alone; /* only libops is timed */
 };
 
 #define ARENA_BYTES ((size_t)8 << 30)
 
-/* Prints a line of CSV. bytes is the least that the call can move. */
+/* Prints a line of CSV. bytes is the least that the call can move; theirs is 0 if it was not timed. */
 void report(const char *section, const char *types, const int64_t size[3], double ours, double theirs,
             double bytes, const char *path);
 const char *type_name(ops_dtype dtype);
