@@ -3,7 +3,7 @@
  */
 #include "config.h"
 
-#include "cuda/algorithm_cache.h"
+#include "cuda/vendor/algorithm_cache.h"
 #include "cuda_support.h"
 
 #include <cuda.h>

@@ -16,10 +16,10 @@
     X(OPS_I8,   i8,   KIND_INTEGER, 1)
 /* clang-format on */
 
-#ifndef __CUDACC__ /* device code makes templates of the rows instead */
 enum kind { KIND_NONE, KIND_FLOAT, KIND_INTEGER, KIND_BLOCK };
 enum { READ_ONLY, WRITABLE };
 
+#ifndef __CUDACC__ /* device code makes templates of the rows instead */
 /* Elements are stored in blocks. Outside KIND_BLOCK, a block is one element. */
 struct type {
     char name[8];

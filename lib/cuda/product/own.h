@@ -1,0 +1,25 @@
+/* A product on the library's own kernels. */
+#ifndef OPS_CUDA_PRODUCT_OWN_H
+#define OPS_CUDA_PRODUCT_OWN_H
+
+#include "cuda/product/arguments.h"
+#include "cuda/runtime/kernels.h"
+
+struct own_plan {
+    bool in_halves; /* it has more tiles than one launch can count; then only the launch's kernel is set */
+    struct launch launch;
+    union {
+        struct gemv_arguments gemv;
+        struct product_arguments tiled;
+    } arguments;
+};
+
+void opsi_cuda_plan_own(const struct gpu *gpu, const struct product *product, const struct kernel *kernel,
+                        struct own_plan *plan);
+ops_status opsi_cuda_run_own(const struct call *call, const struct product *product,
+                             const struct own_plan *plan);
+
+/* Selects, plans and runs at once, for what cuBLAS has left undone. */
+ops_status opsi_cuda_fall_back(const struct call *call, const struct product *product);
+
+#endif

@@ -1,0 +1,82 @@
+/* Whether the kernel that suits a product is faster than cuBLAS. The thresholds were measured on Hopper. */
+#include "cuda/product/routing.h"
+
+#include "cuda/product/tiles.h"
+
+/* Counts of blocks and bytes are per multiprocessor. */
+enum {
+    GEMV_WAVE = 4,           /* the smallest blocks of the tensor-core kernels that are there at once */
+    REREAD_BYTES = 96 << 10, /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
+    SCALAR_REREAD = 1 << 20, /* the same without tensor cores, where cuBLAS is slow */
+    DECODED_ROWS = 128,      /* past which cuBLAS in f32 beats three terms of bf16 on quantised weights */
+    SKINNY_OVERHEAD = 600,   /* what a wave of skinny blocks costs besides its k, in steps of k */
+    SHORT_RUN = 3000         /* such steps that end within cuBLAS's fixed cost */
+};
+
+static bool gemv_beats_vendor(const struct gpu *gpu, const struct product *product,
+                              const struct kernel *kernel)
+{
+    const struct map *map = &product->map;
+    const int64_t blocks = tile_count(map, kernel);
+    const int64_t block_bytes = kernel->columns * product->k * dtype_size(kernel->b_type);
+    if (2 * blocks < gpu->multiprocessors && kernel->columns * product->k > LONELY_BLOCK)
+        return false;
+    const int64_t per_multiprocessor = divide_up(blocks, gpu->multiprocessors);
+    const int64_t reread = blocks * block_bytes / gpu->multiprocessors;
+    if (kernel == KERNEL_NAMED(gemv_f16_unaligned) || kernel == KERNEL_NAMED(gemv_bf16_unaligned))
+        return map->shape[ROW] <= FEW_ROWS / 2 || reread <= REREAD_BYTES;
+    if (kernel->rows < FEW_ROWS)
+        return map->shape[ROW] <= FEW_ROWS || reread <= SCALAR_REREAD;
+    if (map->shape[ROW] > FEW_ROWS)
+        return per_multiprocessor <= GEMV_WAVE / 2 && reread <= REREAD_BYTES;
+    /* Over several waves cuBLAS is level, but only where it needs no second pass. */
+    return per_multiprocessor <= GEMV_WAVE || has_program(map) ||
+           map->shape[COLUMN] * dtype_size(kernel->b_type) % CHUNK != 0;
+}
+
+static bool skinny_beats_vendor(const struct gpu *gpu, const struct product *product,
+                                const struct kernel *kernel)
+{
+    const struct map *map = &product->map;
+    const int64_t m = map->shape[ROW];
+    const int64_t blocks = tile_count(map, kernel);
+    const int64_t waves = divide_up(blocks, gpu->multiprocessors);
+    if (is_quantised(product->b.dtype))
+        return m <= FEW_ROWS;
+    /* Over more than one step, tiles that load misaligned words take 1.4 to 2.8 times cuBLASLt's time. */
+    if (!in_chunks_either_way(&product->b, map->rank))
+        return waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP;
+    if (product->a.dtype != product->b.dtype && m <= ROWS_WORTH_A_COPY)
+        return true;
+
+    const bool on_tensor_cores = dtype_size(kernel->a_type) == 2;
+    const bool may_round = map->flags & OPS_FAST_MATH;
+    if (m > FEW_ROWS && (on_tensor_cores || may_round || map->is_f64))
+        return false;
+    if (product->k <= SHORT_RUN / waves - SKINNY_OVERHEAD)
+        return true;
+    /* cuBLAS has no good f32 kernel between one row and a full tile. */
+    const bool in_its_gap = kernel->a_type == OPS_F32 && m > 1 && !may_round;
+    return m <= FEW_ROWS && 2 * blocks >= gpu->multiprocessors && (in_its_gap || has_program(map));
+}
+
+/* Whether b can go to cuBLAS in 16 bits, though it is quantised. */
+static bool may_decode_to_halves(const struct product *product)
+{
+    return (product->map.flags & OPS_FAST_MATH) ||
+           (product->b.dtype == OPS_I8 && product->a.dtype != OPS_F32);
+}
+
+bool opsi_cuda_beats_vendor(const struct gpu *gpu, const struct product *product, const struct kernel *kernel)
+{
+    switch (kernel->module) {
+    case MODULE_GEMV: return gemv_beats_vendor(gpu, product, kernel);
+    case MODULE_QUANTISED:
+        if (may_decode_to_halves(product))
+            return product->map.shape[ROW] <= ROWS_WORTH_A_COPY;
+        return product->a.dtype != OPS_F32 || product->map.shape[ROW] <= DECODED_ROWS;
+    case MODULE_SKINNY:
+    case MODULE_ORDERED: return skinny_beats_vendor(gpu, product, kernel);
+    default: return false;
+    }
+}

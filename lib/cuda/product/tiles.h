@@ -1,0 +1,55 @@
+/* What the planners of a product share: counts of its tiles, and slices of it. */
+#ifndef OPS_CUDA_PRODUCT_TILES_H
+#define OPS_CUDA_PRODUCT_TILES_H
+
+#include "cuda/product/arguments.h"
+#include "cuda/runtime/kernels.h"
+#include "cuda/runtime/layout.h"
+
+enum {
+    FEW_ROWS = 16,          /* one tile of a gemv or skinny kernel holds them all */
+    LONELY_BLOCK = 1 << 17, /* weights in one block, past which idle multiprocessors should have split k */
+    ROWS_WORTH_A_COPY = 64  /* with more, a product outweighs staging its b in another type or alignment */
+};
+
+static inline int64_t tile_count(const struct map *map, const struct kernel *kernel)
+{
+    return divide_up(map->shape[ROW], kernel->rows) * divide_up(map->shape[COLUMN], kernel->columns) *
+           batch_count(map);
+}
+
+/* Gemv kernels, quantised or not, end with a thread for each of these outputs. */
+static inline int64_t warps_for_outputs(int64_t m, const struct kernel *kernel)
+{
+    return divide_up(smaller(smaller(m, kernel->rows), OUTPUT_ROW_STEP) * kernel->columns, WARP);
+}
+
+/* The widest copy, in bytes, that each column of quantised weights consists of. */
+static inline int grain_of(const struct product *product)
+{
+    const int64_t length = bytes_of(product->b.dtype, product->k);
+    return (int)smaller(alignment_along(&product->b, 2, ROW), length & -length);
+}
+
+static inline void advance(struct operand *operand, int axis, int64_t count)
+{
+    if (operand->data)
+        operand->data += bytes_of(operand->dtype, count * operand->stride[axis]);
+}
+
+/* Keeps count indices of one of the output's axes, from first on. */
+static inline struct product slice_of(const struct product *product, int axis, int64_t first, int64_t count)
+{
+    struct product slice = *product;
+    slice.map.shape[axis] = count;
+    advance(&slice.map.out, axis, first);
+    for (int i = 0; i < slice.map.count; i++)
+        advance(&slice.map.in[i], axis, first);
+    if (axis != COLUMN)
+        advance(&slice.a, axis, first);
+    if (axis != ROW)
+        advance(&slice.b, axis, first);
+    return slice;
+}
+
+#endif

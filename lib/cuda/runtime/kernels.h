@@ -1,0 +1,33 @@
+/* The table of kernels, and their launch. */
+#ifndef OPS_CUDA_RUNTIME_KERNELS_H
+#define OPS_CUDA_RUNTIME_KERNELS_H
+
+#include "cuda/runtime/gpu.h"
+
+/* A line of the catalog. A map kernel's type is a_type and b_type, and it has no tile. */
+struct kernel {
+    const char *name, *path;
+    enum module module;
+    int32_t a_type, b_type;
+    int rows, columns, depth;
+};
+
+extern const struct kernel opsi_cuda_kernels[KERNEL_COUNT];
+
+#define KERNEL_NAMED(name) (&opsi_cuda_kernels[KERNEL_##name])
+
+/* Among a module's kernels for these types, the first with enough rows, or else the tallest. NULL if it has
+ * none. */
+const struct kernel *opsi_cuda_find_kernel(enum module module, int32_t a_type, int32_t b_type, int64_t rows);
+
+struct launch {
+    const struct kernel *kernel;
+    int64_t blocks, block_rows; /* the grid's x and y */
+    int64_t threads, shared_bytes;
+};
+
+ops_status opsi_cuda_load_kernels(struct gpu *gpu);
+void opsi_cuda_unload_kernels(struct gpu *gpu);
+ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch, const void *arguments);
+
+#endif
