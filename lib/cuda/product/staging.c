@@ -30,11 +30,13 @@ static int32_t common_type(const struct product *product)
 static int64_t step_for(const struct product *product, int32_t dtype)
 {
     const struct map *map = &product->map;
+    const bool in_halves = dtype == OPS_F16 || dtype == OPS_BF16;
+    if (!in_halves && !(dtype == OPS_F32 && (map->flags & OPS_FAST_MATH)))
+        return 1;
     const int64_t step = CHUNK / dtype_size(dtype);
-    const bool tensor_cores = dtype_size(dtype) == 2 || (dtype == OPS_F32 && (map->flags & OPS_FAST_MATH));
     const bool copies_b = product->k % step != 0 || !in_chunks_either_way(&product->b, map->rank);
     const int64_t rows = smaller(map->shape[ROW], map->shape[COLUMN]);
-    return tensor_cores && rows > (copies_b ? ROWS_WORTH_A_COPY : FEW_ROWS) ? step : 1;
+    return rows > (copies_b ? ROWS_WORTH_A_COPY : FEW_ROWS) ? step : 1;
 }
 
 static bool suits(const struct operand *operand, int rank, int64_t rows, int64_t columns, int64_t step)
