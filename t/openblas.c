@@ -2,7 +2,7 @@
  * the library's dlopen and dlsym through here. */
 #include "config.h"
 
-#include "cpu/openblas_library.h"
+#include "cpu/vendor/openblas_library.h"
 #include "os/processors.h"
 #include "support/capture.h"
 #include "support/harness.h"

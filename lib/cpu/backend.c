@@ -1,6 +1,6 @@
 /* The CPU backend: its handle, and the choice between own kernels and OpenBLAS. */
-#include "cpu/openblas.h"
-#include "cpu/plan.h"
+#include "cpu/product/plan.h"
+#include "cpu/vendor/openblas.h"
 #include "os/processors.h"
 
 /* Why OPS_VENDOR_AUTO leaves OpenBLAS unloaded, or NULL. */

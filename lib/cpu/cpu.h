@@ -2,7 +2,7 @@
 #ifndef OPS_CPU_CPU_H
 #define OPS_CPU_CPU_H
 
-#include "cpu/kernel_set.h"
+#include "cpu/isa/kernel_set.h"
 #include "cpu/runtime/host.h"
 #include "dispatch/core/simplify.h"
 
@@ -34,7 +34,7 @@ static inline int64_t round_up(int64_t a, int64_t unit)
 }
 
 /* Along the axis of a type's blocks, a step is a whole block. */
-static inline struct block block_from(const struct operand *operand, char *start)
+static inline struct view view_from(const struct operand *operand, char *start)
 {
     int64_t rows = operand->stride[ROW], columns = operand->stride[COLUMN];
     if (has_blocks(operand->dtype)) {
@@ -42,28 +42,28 @@ static inline struct block block_from(const struct operand *operand, char *start
         columns /= columns == 1 ? 1 : 32;
     }
     const int64_t size = dtype_size(operand->dtype);
-    return (struct block){start, operand->dtype, (ptrdiff_t)(rows * size), (ptrdiff_t)(columns * size)};
+    return (struct view){start, operand->dtype, (ptrdiff_t)(rows * size), (ptrdiff_t)(columns * size)};
 }
 
 /* Where b is at this depth of k. */
-static inline struct block weights_at(struct block b, int64_t depth, int64_t column)
+static inline struct view weights_at(struct view b, int64_t depth, int64_t column)
 {
-    return block_at(b, (ptrdiff_t)(has_blocks(b.dtype) ? depth / 32 : depth), (ptrdiff_t)column);
+    return view_at(b, (ptrdiff_t)(has_blocks(b.dtype) ? depth / 32 : depth), (ptrdiff_t)column);
 }
 
-static inline struct block block_of(const struct map *map, const struct operand *operand, int64_t batch)
+static inline struct view view_of(const struct map *map, const struct operand *operand, int64_t batch)
 {
-    return block_from(operand, batch_start(map, operand, batch));
+    return view_from(operand, batch_start(map, operand, batch));
 }
 
 /* Points a patch's operands at one place in one matrix of the batch. */
 static inline void aim_patch(struct patch *patch, const struct map *map, int64_t batch, int64_t row,
                              int64_t column)
 {
-    patch->out = block_at(block_of(map, &map->out, batch), (ptrdiff_t)row, (ptrdiff_t)column);
+    patch->out = view_at(view_of(map, &map->out, batch), (ptrdiff_t)row, (ptrdiff_t)column);
     for (int i = 0; i < map->count; i++) {
-        const struct block in = block_of(map, &map->in[i], batch);
-        patch->in[i] = in.data ? block_at(in, (ptrdiff_t)row, (ptrdiff_t)column) : in;
+        const struct view in = view_of(map, &map->in[i], batch);
+        patch->in[i] = in.data ? view_at(in, (ptrdiff_t)row, (ptrdiff_t)column) : in;
     }
 }
 

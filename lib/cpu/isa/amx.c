@@ -2,4 +2,4 @@
 #define MATRIX_TABLE opsi_matrix_amx
 #include "cpu/simd/amx.h"
 
-#include "cpu/kernels/matrix.h"
+#include "cpu/product/kernels/matrix.h"

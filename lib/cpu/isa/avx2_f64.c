@@ -2,4 +2,4 @@
 #define KERNEL_TABLE opsi_kernels_avx2_f64
 #include "cpu/simd/avx2.h"
 
-#include "cpu/kernels/table.h"
+#include "cpu/isa/table.h"

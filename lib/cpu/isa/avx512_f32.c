@@ -2,4 +2,4 @@
 #define KERNEL_TABLE opsi_kernels_avx512_f32
 #include "cpu/simd/avx512.h"
 
-#include "cpu/kernels/table.h"
+#include "cpu/isa/table.h"

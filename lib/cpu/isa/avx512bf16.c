@@ -3,4 +3,4 @@
 #define OVERRIDE_KERNELS opsi_override_avx512bf16
 #include "cpu/simd/avx512bf16.h"
 
-#include "cpu/kernels/pairs.h"
+#include "cpu/product/kernels/pairs.h"

@@ -2,4 +2,4 @@
 #define KERNEL_TABLE opsi_kernels_generic_f64
 #include "cpu/simd/generic.h"
 
-#include "cpu/kernels/table.h"
+#include "cpu/isa/table.h"

@@ -2,4 +2,4 @@
 #define KERNEL_TABLE opsi_kernels_neon_f64
 #include "cpu/simd/neon.h"
 
-#include "cpu/kernels/table.h"
+#include "cpu/isa/table.h"

@@ -1,5 +1,5 @@
 /* The vocabulary of generic.h in AVX2, with FMA and F16C. */
-#include "cpu/simd/storage.h"
+#include "cpu/simd/base.h"
 
 #include <immintrin.h>
 

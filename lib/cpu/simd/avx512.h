@@ -1,5 +1,5 @@
 /* The vocabulary of generic.h in AVX-512 (F, BW, DQ and VL), with F16C. */
-#include "cpu/simd/storage.h"
+#include "cpu/simd/base.h"
 
 #include <immintrin.h>
 

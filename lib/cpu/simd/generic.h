@@ -1,7 +1,7 @@
 /* The vector vocabulary in portable C, one lane wide. The includer defines REAL_BITS as 32 or 64.
  * This is the vocabulary's definition: every other instruction set says the same in its own words. */
 #define SCALAR
-#include "cpu/simd/storage.h"
+#include "cpu/simd/base.h"
 
 #include <math.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 /* The vocabulary of generic.h in AArch64's Advanced SIMD. */
-#include "cpu/simd/storage.h"
+#include "cpu/simd/base.h"
 
 #include <arm_neon.h>
 

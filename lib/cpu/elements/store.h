@@ -1,0 +1,88 @@
+/* From dense rows of reals to a block in any type, on any strides, with one rounding. */
+#include "cpu/elements/storage.h"
+
+VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from, int rows, int columns)
+{
+    for (int row = 0; row < rows; row++, to.data += to.row_step, from += columns) {
+        int at = 0;
+        for (; at + LANES <= columns; at += LANES)
+            store_as(storage, to.data + at * stored_size(storage), v_load(from + at), LANES);
+        if (at < columns)
+            store_as(storage, to.data + at * stored_size(storage), v_load_part(from + at, columns - at),
+                     columns - at);
+    }
+}
+
+static int8_t saturated(real x)
+{
+    const real rounder = REAL_BITS == 32 ? 0x1.8p23F : 0x1.8p52F; /* beside it, a sum keeps no fraction */
+    return (int8_t)(x >= 127 ? 127 : x <= -128 ? -128 : x == x ? x + rounder - rounder : 0);
+}
+
+static void store_scattered(struct view to, const real *from, int rows, int columns)
+{
+    for (int row = 0; row < rows; row++)
+        for (int column = 0; column < columns; column++) {
+            void *const element = view_at(to, row, column).data;
+            const real x = *from++;
+            if (to.dtype == OPS_F32)
+                *(float *)element = (float)x;
+            else if (to.dtype == OPS_F64)
+                *(double *)element = x;
+            else if (to.dtype == OPS_I8)
+                *(int8_t *)element = saturated(x);
+            else if (to.dtype == OPS_F16)
+                *(uint16_t *)element = f16_from_float(float_towards_odd(x));
+            else
+                *(uint16_t *)element = bf16_from_float(float_towards_odd(x));
+        }
+}
+
+static void store(const struct view *to, const real *from, int rows, int columns)
+{
+    const bool contiguous = to->column_step == dtype_size(to->dtype);
+    if (contiguous && to->dtype == REAL_DTYPE)
+        store_rows(STORED_REAL, *to, from, rows, columns);
+    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_F16)
+        store_rows(STORED_F16, *to, from, rows, columns);
+    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_BF16)
+        store_rows(STORED_BF16, *to, from, rows, columns);
+    else
+        store_scattered(*to, from, rows, columns);
+}
+
+/* Stores around the caches go in aligned vectors. An ordinary store among them waits for its line to be read,
+ * so the end of one row is held back, in case the next row goes on from it. */
+struct stream {
+    char *start, *end; /* of what is held */
+    real held[2 * LANES];
+};
+
+static void stream_flush(struct stream *stream)
+{
+    if (stream->start != stream->end)
+        v_store_part(stream->start, v_load(stream->held), (int)((stream->end - stream->start) / REAL_SIZE));
+    stream->start = stream->end = NULL;
+}
+
+static void stream_row(struct stream *stream, char *to, const real *from, int count)
+{
+    const int missing = (int)(-(uintptr_t)to % sizeof(vec) / sizeof(real));
+    int at = smaller(count, missing);
+    if (to == stream->end && at > 0 && at == missing) {
+        v_store(stream->held + LANES - at, v_load_part(from, at));
+        v_stream(stream->start, v_load(stream->held));
+    } else {
+        stream_flush(stream);
+        if (at > 0)
+            v_store_part(to, v_load_part(from, at), at);
+    }
+    for (; at + LANES <= count; at += LANES)
+        v_stream(to + at * REAL_SIZE, v_load(from + at));
+    stream->start = stream->end = NULL;
+    if (at < count) {
+        v_store(stream->held, v_load_part(from + at, count - at));
+        stream->start = to + at * REAL_SIZE;
+        stream->end = to + count * REAL_SIZE;
+    }
+}

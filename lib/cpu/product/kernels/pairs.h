@@ -1,0 +1,54 @@
+/* The kernels for bf16 in pairs. OVERRIDE_KERNELS adds them to a table. The includer defines HAS_PAIRS,
+ * v_dot_pairs and v_load_part_pairs. */
+#include "cpu/product/kernels/dot.h"
+
+extern const struct kernels BASE_TABLE;
+
+static void tile_pairs(struct tile *tile)
+{
+    tile_of_storage(tile_pairs, STORED_PAIRS, tile);
+}
+static void tile_both_pairs(struct tile *tile)
+{
+    tile_of_storage(tile_both_pairs, STORED_BOTH_PAIRS, tile);
+}
+static void dot_both_pairs(struct tile *tile)
+{
+    dot_of_storage(STORED_BOTH_PAIRS, tile);
+}
+
+VECTOR_FN vbits gather_halves(struct view from, int count)
+{
+    if (from.column_step == 2)
+        return h_widen(h_load_part(from.data, count));
+    uint16_t halves[LANES] = {0};
+    for (int i = 0; i < count; i++)
+        memcpy(&halves[i], from.data + i * from.column_step, sizeof halves[i]);
+    return h_widen(h_load(halves));
+}
+
+static void load_pairs(char *to, ptrdiff_t pitch, const struct view *from, int rows, int columns)
+{
+    int row = 0;
+    if (from->row_step == 2 && rows > 1) { /* pairs already, which can be moved as if they were f32 */
+        const struct view pairs = {from->data, OPS_F32, 4, from->column_step};
+        BASE_TABLE.load(to, pitch, &pairs, rows / 2, columns);
+        row = rows / 2 * 2;
+    }
+    for (; row < rows; row += 2)
+        for (int at = 0; at < columns; at += LANES) {
+            const int count = smaller(LANES, columns - at);
+            vbits pairs = gather_halves(view_at(*from, row, at), count);
+            if (row + 1 < rows)
+                pairs |= gather_halves(view_at(*from, row + 1, at), count) << 16;
+            v_store(to + row / 2 * pitch + at * REAL_SIZE, v_from_bits(pairs));
+        }
+}
+
+void OVERRIDE_KERNELS(struct kernels *kernels)
+{
+    kernels->tile[STORED_PAIRS] = tile_pairs;
+    kernels->tile[STORED_BOTH_PAIRS] = tile_both_pairs;
+    kernels->dot[STORED_BOTH_PAIRS] = dot_both_pairs;
+    kernels->load_pairs = load_pairs;
+}

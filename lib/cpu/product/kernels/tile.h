@@ -1,0 +1,162 @@
+/* The outer-product kernel: each step of k broadcasts a column of a against a row of b. Every sum is one
+ * chain of multiply-adds in the order of k, whatever the tile's size. */
+#ifndef OPS_CPU_PRODUCT_KERNELS_TILE_H
+#define OPS_CPU_PRODUCT_KERNELS_TILE_H
+
+#include "cpu/elements/storage.h"
+
+/* Into the second-level cache: the first is busy with what is being multiplied. */
+VECTOR_FN void prefetch_step(struct ahead *ahead)
+{
+    if (ahead->streams == 0)
+        return;
+    __builtin_prefetch((const void *)ahead->at, 0, 2);
+    if (ahead->streams > 1) {
+        __builtin_prefetch((const void *)(ahead->at + ahead->spread), 0, 2);
+        if (ahead->streams > 2) {
+            __builtin_prefetch((const void *)(ahead->at + 2 * ahead->spread), 0, 2);
+            __builtin_prefetch((const void *)(ahead->at + 3 * ahead->spread), 0, 2);
+        }
+    }
+    ahead->at += ahead->advance;
+    if (__builtin_expect(ahead->at >= ahead->row_end, 0)) {
+        ahead->row_end += ahead->pitch;
+        ahead->at = ahead->row_end - ahead->row_bytes;
+    }
+}
+
+/* A kernel keeps the cursor in registers while it takes these many steps. */
+VECTOR_FN struct ahead take_ahead(struct tile *tile, int steps)
+{
+    struct ahead ahead = tile->ahead;
+    ahead.streams = tile->prefetch_steps > 0 ? ahead.streams : 0;
+    tile->prefetch_steps -= steps;
+    return ahead;
+}
+
+VECTOR_FN void return_ahead(struct tile *tile, const struct ahead *ahead)
+{
+    tile->ahead.at = ahead->at;
+    tile->ahead.row_end = ahead->row_end;
+}
+
+VECTOR_FN vec accumulate(enum storage storage, vec a, vec b, vec sum)
+{
+#ifdef HAS_PAIRS
+    if (storage == STORED_BOTH_PAIRS)
+        return v_dot_pairs(a, b, sum);
+#endif
+    (void)storage;
+    return v_multiply_add(a, b, sum);
+}
+
+/* Calls body(rows, ...) with the rows as a constant, from 1 to `most`, so that each height gets its own code.
+ */
+#define WITH_HEIGHT(rows, most, body, ...)                              \
+    ((rows) == (most)             ? body(most, __VA_ARGS__)             \
+     : (most) == 2 || (rows) == 1 ? body(1, __VA_ARGS__)                \
+     : (most) == 3 || (rows) == 2 ? body(2, __VA_ARGS__)                \
+     : (most) == 4 || (rows) == 3 ? body(smaller(3, most), __VA_ARGS__) \
+     : (rows) == 4                ? body(smaller(4, most), __VA_ARGS__) \
+                                  : body(smaller(5, most), __VA_ARGS__))
+_Static_assert(TILE_ROWS <= 6 && DOT_ROWS <= 6, "each height needs a case");
+
+VECTOR_FN void tile_clear(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS])
+{
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++)
+        sum[i / vectors][i % vectors] = v_set(0);
+}
+
+/* One step of k: a column of the staged rows against a row of b. */
+VECTOR_FN void tile_multiply(enum storage storage, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS],
+                             const real *a, const vec row[TILE_VECTORS])
+{
+    UNROLL
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        const vec element = v_set(a[i * STAGED_PITCH]);
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            sum[i][j] = accumulate(storage, element, row[j], sum[i][j]);
+    }
+}
+
+/* The first run is added to +0 like any other, so that no total is -0. */
+VECTOR_FN void tile_add_run(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS], real *sums, bool first)
+{
+    static const vec zeros[TILE_VECTORS];
+    const real *before = first ? (const real *)zeros : sums;
+    UNROLL
+    for (int i = 0; i < rows; i++, sums += TILE_COLUMNS, before += first ? 0 : TILE_COLUMNS)
+        UNROLL
+    for (ptrdiff_t j = 0; j < vectors; j++)
+        v_store(sums + j * LANES, v_load(before + j * LANES) + sum[i][j]);
+}
+
+/* `second` picks the half of a pair that is widened. */
+VECTOR_FN void tile_step(enum storage storage, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS],
+                         const real *a, const char *b, bool second)
+{
+    vec row[TILE_VECTORS];
+    UNROLL
+    for (int j = 0; j < vectors; j++) {
+        row[j] = load_as(storage, b + j * stored_size(storage) * LANES, LANES);
+#ifdef HAS_PAIRS
+        if (storage == STORED_PAIRS)
+            row[j] = v_from_bits(second ? v_bits(row[j]) & 0xFFFF0000U : v_bits(row[j]) << 16);
+#endif
+    }
+    tile_multiply(storage, rows, vectors, sum, a + second, row);
+}
+
+VECTOR_FN void tile_body(int rows, enum storage storage, int vectors, struct tile *tile)
+{
+    vec sum[TILE_ROWS][TILE_VECTORS];
+    tile_clear(rows, vectors, sum);
+    struct ahead ahead = take_ahead(tile, storage >= STORED_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
+    const ptrdiff_t b_pitch = tile->b_pitch;
+    const char *b = tile->b;
+    const real *a = (const real *)tile->a;
+    const real *const end = a + (storage == STORED_BOTH_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
+    for (; a < end; a += storage == STORED_PAIRS ? 2 : 1, b += b_pitch) {
+        prefetch_step(&ahead);
+        tile_step(storage, rows, vectors, sum, a, b, false);
+        if (storage == STORED_PAIRS && a + 1 < end)
+            tile_step(storage, rows, vectors, sum, a, b, true);
+    }
+    return_ahead(tile, &ahead);
+    tile_add_run(rows, vectors, sum, (real *)tile->sums, tile->first);
+}
+
+/* Three vectors as two and one, or two as one and one, where a width is not worth code of its own. */
+static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct tile *tile)
+{
+    const int first = tile->columns > 2 * LANES ? 2 * LANES : LANES;
+    struct tile rest = *tile;
+    rest.columns = first;
+    kernel(&rest);
+    rest.columns = tile->columns - first;
+    rest.b += stored_size(storage) * first;
+    rest.sums += REAL_SIZE * first;
+    kernel(&rest);
+    tile->ahead = rest.ahead;
+    tile->prefetch_steps = rest.prefetch_steps;
+}
+
+/* `self` is the kernel that this is the body of. */
+VECTOR_FN void tile_of_storage(tile_kernel *self, enum storage storage, struct tile *tile)
+{
+    _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
+    if (tile->columns > TILE_COLUMNS - LANES)
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS, tile);
+    else if (TILE_VECTORS == 2 || tile->columns <= LANES)
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, 1, tile);
+    else if (tile->columns <= 2 * LANES && (LANES > 4 || (storage == STORED_REAL && LANES > 2)))
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, 2, tile);
+    else if (storage == STORED_REAL && LANES > 8)
+        WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS - 1, tile);
+    else
+        tile_in_two(self, storage, tile);
+}
+
+#endif

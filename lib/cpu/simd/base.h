@@ -1,0 +1,31 @@
+/* What every vocabulary starts from. */
+#ifndef OPS_CPU_SIMD_BASE_H
+#define OPS_CPU_SIMD_BASE_H
+
+#include "config.h"
+
+#include "math/half.h"
+#include "os/ieee.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Built for size, a kernel keeps its loops, and its shapes share one body. So is the portable set where every
+ * processor has a better one. */
+#if defined(__OPTIMIZE_SIZE__) || (defined(SCALAR) && defined(HAVE_NEON))
+#define VECTOR_FN static inline
+#define UNROLL
+#else
+#define VECTOR_FN static inline __attribute__((always_inline))
+/* For loops over arrays of vectors, which stay in registers only if every index is a constant. */
+#define UNROLL _Pragma("GCC unroll 32")
+#endif
+
+#if REAL_BITS == 32
+typedef float real;
+#else
+typedef double real;
+#endif
+
+#endif
