@@ -1,11 +1,12 @@
-# The CPU kernel sets that this compiler can build. Each probe compiles a real intrinsic with the set's flags.
-# The user's flags come last, as they do in the Makefile, so -mno-avx512f leaves those sets out. A set builds on
-# the one before it, so the first that fails ends the list.
+# The CPU kernel sets that are asked for, and that this compiler can build. Each probe compiles a real intrinsic with
+# the set's flags. The user's flags come last, as they do in the Makefile, so -mno-avx512f leaves those sets out.
+# A processor that has a set has those before it, so the first that fails ends the list.
 
 # OPS_KERNEL_SET(NAME, name, CPU, FLAGS, HEADER, CODE, [PRAGMAS])
 AC_DEFUN([OPS_KERNEL_SET], [
 ops_have_set=no
-AS_IF([test "$host_cpu" = $3 && test $ops_sets_ended = no], [
+AS_CASE([$ops_wanted_sets], [*" $2 "*], [ops_wanted=yes], [ops_wanted=no])
+AS_IF([test "$host_cpu" = $3 && test $ops_wanted = yes && test $ops_sets_ended = no], [
   AC_MSG_CHECKING([whether $CC builds $2 kernels])
   ops_saved_CFLAGS=$CFLAGS
   CFLAGS="$4 $CFLAGS"
@@ -36,8 +37,21 @@ AS_IF([test "$host_cpu" = x86_64], [
 AC_SUBST([JUMP_CFLAGS])
 ])
 
+# Sets for other processors are ignored, so one list can serve several builds.
+AC_DEFUN([OPS_WANTED_SETS], [
+AC_ARG_WITH([kernel-sets],
+  [AS_HELP_STRING([--with-kernel-sets=LIST],
+    [the CPU kernel sets to build beside generic, such as avx2,avx512vnni, or no @<:@default: all@:>@])])
+OPS_CHOICE([kernel-sets], [ops_wanted_sets], [generic avx2 avx512 avx512vnni avx512bf16 amx neon neondot], [kernel sets])
+# A set that only adds instructions to another brings that one with it.
+for ops_pair in amx:avx512bf16 avx512bf16:avx512vnni avx512vnni:avx512 neondot:neon; do
+  AS_CASE([$ops_wanted_sets], [*" ${ops_pair%:*} "*], [ops_wanted_sets="$ops_wanted_sets${ops_pair@%:@*:} "])
+done
+])
+
 AC_DEFUN([OPS_SIMD], [
 OPS_JUMP_PADDING
+OPS_WANTED_SETS
 ops_kernel_sets=generic ops_sets_ended=no
 OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],
   [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }
@@ -50,15 +64,14 @@ OPS_KERNEL_SET([AVX512_BF16], [avx512bf16], [x86_64], [$AVX512_VNNI_CFLAGS -mavx
   [__m512 f(__m512 x) { return _mm512_dpbf16_ps(x, (__m512bh)x, (__m512bh)x); }])
 OPS_KERNEL_SET([AMX], [amx], [x86_64], [$AVX512_BF16_CFLAGS], [sys/syscall.h],
   [int f(void) { __asm__ volatile("tdpbf16ps %tmm2, %tmm1, %tmm0"); return SYS_arch_prctl; }])
-# Kernels never call back, and AArch64 keeps frame pointers, so they can do without unwinding tables.
-OPS_KERNEL_SET([NEON], [neon], [aarch64], [-fno-asynchronous-unwind-tables -fno-unwind-tables], [arm_neon.h],
+OPS_KERNEL_SET([NEON], [neon], [aarch64], [], [arm_neon.h],
   [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])
 # A -march here would lose to the user's, or clash with a -mcpu. Clang has a flag that adds to either, and GCC has
 # the pragma that is in neondot.h.
 ops_dot_flags=
 AS_IF([test "$host_cpu" = aarch64],
   [AC_CHECK_DECL([__clang__], [ops_dot_flags="-Xclang -target-feature -Xclang +dotprod"])])
-OPS_KERNEL_SET([NEON_DOT], [neondot], [aarch64], [$NEON_CFLAGS $ops_dot_flags], [arm_neon.h],
+OPS_KERNEL_SET([NEON_DOT], [neondot], [aarch64], [$ops_dot_flags], [arm_neon.h],
   [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }],
   [#if !defined(__ARM_FEATURE_DOTPROD) && !defined(__clang__)
 #pragma GCC target("arch=armv8.2-a+dotprod")

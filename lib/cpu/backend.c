@@ -1,14 +1,17 @@
-/* The CPU backend: its handle, and the choice between own kernels and OpenBLAS. */
-#include "cpu/product/plan.h"
-#include "cpu/vendor/openblas.h"
+/* The CPU backend: its handle, and the solver of each family. */
+#include "config.h"
+
+#include "cpu/map/solver.h"
+#include "cpu/product/packed.h"
+#include "cpu/product/solver.h"
+#include "cpu/vendor/openblas_library.h"
 #include "os/processors.h"
 
 /* Why OPS_VENDOR_AUTO leaves OpenBLAS unloaded, or NULL. */
 static const char *reason_against_openblas(const struct cpu *cpu, const struct settings *settings)
 {
-    /* It wins a few layers, by a fifth at most but for tiny ones, which is not worth its threads and memory.
-     */
-    if (cpu->set.isa != ISA_GENERIC)
+    /* It wins a few layers, mostly by under a fifth, which is not worth its threads and memory. */
+    if (cpu->set->isa != ISA_GENERIC)
         return "own kernels are faster";
     /* It allocates for itself and starts a thread for each processor, whatever a handle or quota says. */
     if (settings->alloc || settings->parallel_for)
@@ -20,10 +23,10 @@ static ops_status open_vendor(struct cpu *cpu, ops_handle *handle)
 {
     const struct settings *const settings = &handle->settings;
     if (settings->vendor == OPS_VENDOR_ALWAYS)
-        return opsi_openblas_open(cpu, handle);
+        return opsi_openblas_open(&cpu->openblas, handle);
     const char *reason =
         settings->vendor == OPS_VENDOR_NEVER ? "it is turned off" : reason_against_openblas(cpu, settings);
-    if (!reason && opsi_openblas_open(cpu, handle) != OPS_OK)
+    if (!reason && opsi_openblas_open(&cpu->openblas, handle) != OPS_OK)
         reason = ops_last_error();
     if (reason)
         opsi_describe(handle, ", no OpenBLAS (%s)", reason);
@@ -40,12 +43,16 @@ static void close_cpu(ops_handle *handle)
 
 static ops_status set_up(struct cpu *cpu, ops_handle *handle)
 {
-    opsi_kernel_set_pick(&cpu->set, handle->settings.highest_isa);
+    const struct processor processor = opsi_processor();
+    cpu->set = opsi_kernel_set_pick(processor.features, handle->settings.highest_isa);
+    cpu->tuning = processor.tuning;
     TRY(opsi_team_open(&cpu->team, &handle->settings));
     handle->workspace_size = (size_t)cpu->team.size * FULL_SCRATCH + CACHE_LINE;
-    handle->layout = 0xC000U | (uint32_t)cpu->set.isa << 1;
-    opsi_describe(handle, "cpu: %s kernels, ", cpu->set.paths->name);
+    handle->layout = 0xC000U | (uint32_t)cpu->set->isa << 1;
+    opsi_describe(handle, "cpu: %s kernels, ", cpu->set->name);
     opsi_team_describe(&cpu->team, handle);
+    if (opsi_best_set_is_left_out(processor.features, handle->settings.highest_isa))
+        opsi_describe(handle, ", a faster set was not built (see --with-kernel-sets)");
     return open_vendor(cpu, handle);
 }
 
@@ -60,43 +67,18 @@ static ops_status open_cpu(ops_handle *handle)
     return status;
 }
 
-static ops_status run_product(const ops_context *ctx, const struct product *product)
-{
-    const struct cpu *const cpu = ctx->handle->state;
-    if (!cpu->openblas || product->map.flags & OPS_REPRODUCIBLE || !opsi_openblas_product(cpu, product))
-        opsi_cpu_product(cpu, ctx->workspace, product);
-    return OPS_OK;
-}
-
-static ops_status run_map(const ops_context *ctx, const struct map *map)
-{
-    const struct cpu *const cpu = ctx->handle->state;
-    opsi_cpu_map(cpu, map);
-    opsi_set_path(cpu->set.paths->map);
-    return OPS_OK;
-}
-
-static ops_status plan_later(const ops_context *ctx, struct problem *problem, void *plan)
-{
-    (void)ctx, (void)problem, (void)plan;
-    return OPS_OK;
-}
-
-static ops_status run(const ops_context *ctx, const struct problem *problem, const void *plan)
-{
-    (void)plan;
-    return problem->family == FAMILY_MAP ? run_map(ctx, &problem->map) : run_product(ctx, &problem->product);
-}
-
-static const struct solver solver = {0, plan_later, run};
-
 const struct backend opsi_cpu_backend = {
     .device = OPS_DEVICE_CPU,
     .open = open_cpu,
     .close = close_cpu,
-    .solver = {[FAMILY_MAP] = &solver, [FAMILY_PRODUCT] = &solver},
+#ifdef HAVE_MAP
+    .solver[FAMILY_MAP] = &opsi_cpu_map_solver,
+#endif
+#ifdef HAVE_PRODUCT
+    .solver[FAMILY_PRODUCT] = &opsi_cpu_product_solver,
     .packed_size = opsi_cpu_packed_size,
     .pack = opsi_cpu_pack,
+#endif
     .alloc = opsi_host_buffer_alloc,
     .free = opsi_host_buffer_free,
     .upload = opsi_host_buffer_copy,

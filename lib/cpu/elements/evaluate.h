@@ -1,17 +1,19 @@
 /* Runs a program over a patch, a chunk at a time. A chunk's values are flat arrays that stay in the
  * first-level cache, so memory is crossed once, and each instruction is decoded once for hundreds of
- * elements. */
+ * elements.
+ *
+ * Parameters: a vocabulary. */
 #include "cpu/elements/execute.h"
 #include "cpu/elements/load.h"
 #include "cpu/elements/store.h"
-#include "cpu/map/kernels/affine.h"
 
-/* In vectors. Longer chunks decode less often; shorter ones keep loads and arithmetic overlapped. */
-enum { CHUNK_VECTORS = LANES == 1 ? 64 : 2048 / sizeof(vec) };
+/* Longer chunks decode less often; shorter ones keep loads and arithmetic overlapped. Without vectors, the
+ * stack of a microcontroller is the limit. */
+enum { CHUNK_VECTORS = (LANES == 1 ? 256 : 2048) / sizeof(vec) };
 /* Out of cache, chunks are short, so that the memory serves all the operands at once. */
 enum { STREAMING_VECTORS = CHUNK_VECTORS / 4, PREFETCH_BYTES = 1024 };
-/* Stack for a chunk's arrays. A program with more than eight of them gets shorter chunks. */
-enum { ARRAY_VECTORS = 8 * (CHUNK_VECTORS + 1) };
+/* Stack for a chunk's arrays. A program with more of them gets chunks of half the length. */
+enum { USUAL_ARRAYS = 8, ARRAY_VECTORS = USUAL_ARRAYS * (CHUNK_VECTORS + 1) };
 
 struct chunk {
     ptrdiff_t row, column;
@@ -20,7 +22,7 @@ struct chunk {
 
 /* Where a program's values are. Each input that it reads and each temporary has an array. */
 struct frame {
-    struct stream stream;
+    struct stream_tail tail;
     unsigned inputs, fetched_ahead;
     int capacity; /* of an array, in reals, not counting a vector of slack */
     real *array[FIRST_CONSTANT];
@@ -33,24 +35,24 @@ static void lay_out(struct frame *frame, const struct patch *patch, vec *arrays)
     frame->inputs = (program ? program->inputs : 1U) | (patch->sums ? 1U : 0U);
     const unsigned used = frame->inputs | ((1U << (program ? program->temporaries : 0)) - 1)
                                               << FIRST_TEMPORARY;
-    const int length = __builtin_popcount(used) <= 8 ? CHUNK_VECTORS : CHUNK_VECTORS / 2;
+    const int length = __builtin_popcount(used) <= USUAL_ARRAYS ? CHUNK_VECTORS : CHUNK_VECTORS / 2;
     const bool streams = LANES > 1 && patch->streaming && patch->count > 0 && has_real_rows(&patch->in[0]) &&
                          has_real_rows(&patch->out);
     frame->fetched_ahead = streams ? frame->inputs : 0;
     frame->capacity = (streams ? STREAMING_VECTORS : length) * LANES;
-    frame->stream.start = frame->stream.end = NULL;
+    frame->tail.start = frame->tail.end = NULL;
     for (unsigned left = used; left != 0; left &= left - 1, arrays += length + 1)
         frame->value[__builtin_ctz(left)] = frame->array[__builtin_ctz(left)] = (real *)arrays;
 }
 
-/* The chunk's part of a block, as a single row if it is one unbroken stretch of memory. */
-static inline struct view part_of(const struct view *block, struct chunk *chunk)
+/* The chunk's part of a view, as a single row if it has no gaps. */
+static inline struct view part_of(const struct view *view, struct chunk *chunk)
 {
-    if (block->row_step == block->column_step * chunk->columns) {
+    if (view->row_step == view->column_step * chunk->columns) {
         chunk->columns *= chunk->rows;
         chunk->rows = 1;
     }
-    return view_at(*block, chunk->row, chunk->column);
+    return view_at(*view, chunk->row, chunk->column);
 }
 
 static inline bool is_array(const struct view *part, const struct chunk *chunk)
@@ -163,7 +165,7 @@ static void evaluate_chunk(const struct patch *patch, struct frame *frame, struc
         patch->program ? run_program(patch->program, frame, direct ? (real *)out.data : NULL, count)
                        : frame->value[0];
     if (flat && patch->streaming)
-        stream_row(&frame->stream, out.data, value, count);
+        stream_row(&frame->tail, out.data, value, count);
     else if (!direct)
         store(&out, value, chunk.rows, chunk.columns);
 }
@@ -195,7 +197,7 @@ __attribute__((noinline)) static void evaluate_in_chunks(const struct patch *pat
             evaluate_chunk(patch, &frame, chunk);
         }
     if (patch->streaming) {
-        stream_flush(&frame.stream);
+        stream_flush(&frame.tail);
         v_stream_fence();
     }
 }
@@ -207,6 +209,6 @@ static void evaluate(const struct patch *patch)
         (!patch->in[0].data || has_real_rows(&patch->in[0])))
         scale_and_add(patch, (const real *)patch->sums, &patch->out, &patch->in[0], (int)patch->rows,
                       (int)patch->columns);
-    else if (patch->sums || !patch->program || !evaluate_affine(patch))
+    else
         evaluate_in_chunks(patch);
 }

@@ -1,4 +1,6 @@
-/* One instruction of a program, over an array of reals. */
+/* One instruction of a program, over an array of reals.
+ *
+ * Parameters: a vocabulary. */
 #include "cpu/elements/storage.h"
 #include "math/libm.h"
 #include "math/piecewise.h"

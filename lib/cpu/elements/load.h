@@ -1,5 +1,6 @@
-/* From a block in any type, on any strides, to rows of reals. This stages a, packs b and feeds expressions.
- */
+/* From a view in any type, on any strides, to rows of reals. This stages a, packs b and feeds expressions.
+ *
+ * Parameters: a vocabulary. */
 #include "cpu/elements/storage.h"
 
 VECTOR_FN void load_rows(enum storage storage, char *to, ptrdiff_t pitch, struct view from, int rows,
@@ -33,7 +34,7 @@ VECTOR_FN void load_square(enum storage storage, char *to, ptrdiff_t pitch, stru
     store_transposed(to, pitch, square, LANES);
 }
 
-/* The edges of all formats share this one. */
+/* The edges of all storages share this one. */
 __attribute__((noinline)) static void load_part_of_square(enum storage storage, char *to, ptrdiff_t pitch,
                                                           struct view from, int rows, int columns)
 {

@@ -1,9 +1,10 @@
-/* Vectors of reals to and from memory in any storage format. The format is a constant wherever these are
- * used. */
+/* Vectors of reals to and from memory in any storage, which is a constant wherever these are used.
+ *
+ * Parameters: a vocabulary. */
 #ifndef OPS_CPU_ELEMENTS_STORAGE_H
 #define OPS_CPU_ELEMENTS_STORAGE_H
 
-#include "cpu/product/kernels/contract.h"
+#include "cpu/elements/contract.h"
 
 enum { REAL_DTYPE = REAL_BITS == 32 ? OPS_F32 : OPS_F64 };
 
@@ -21,9 +22,9 @@ VECTOR_FN ptrdiff_t stored_size(enum storage storage)
     return storage == STORED_F16 || storage == STORED_BF16 ? 2 : REAL_SIZE;
 }
 
-VECTOR_FN bool has_real_rows(const struct view *block)
+VECTOR_FN bool has_real_rows(const struct view *view)
 {
-    return block->dtype == REAL_DTYPE && block->column_step == REAL_SIZE;
+    return view->dtype == REAL_DTYPE && view->column_step == REAL_SIZE;
 }
 
 /* Fewer than LANES elements load with zeros after them. */

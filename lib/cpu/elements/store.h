@@ -1,4 +1,6 @@
-/* From dense rows of reals to a block in any type, on any strides, with one rounding. */
+/* From dense rows of reals to a view in any type, on any strides, with one rounding.
+ *
+ * Parameters: a vocabulary. */
 #include "cpu/elements/storage.h"
 
 VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from, int rows, int columns)
@@ -53,36 +55,36 @@ static void store(const struct view *to, const real *from, int rows, int columns
 
 /* Stores around the caches go in aligned vectors. An ordinary store among them waits for its line to be read,
  * so the end of one row is held back, in case the next row goes on from it. */
-struct stream {
+struct stream_tail {
     char *start, *end; /* of what is held */
     real held[2 * LANES];
 };
 
-static void stream_flush(struct stream *stream)
+static void stream_flush(struct stream_tail *tail)
 {
-    if (stream->start != stream->end)
-        v_store_part(stream->start, v_load(stream->held), (int)((stream->end - stream->start) / REAL_SIZE));
-    stream->start = stream->end = NULL;
+    if (tail->start != tail->end)
+        v_store_part(tail->start, v_load(tail->held), (int)((tail->end - tail->start) / REAL_SIZE));
+    tail->start = tail->end = NULL;
 }
 
-static void stream_row(struct stream *stream, char *to, const real *from, int count)
+static void stream_row(struct stream_tail *tail, char *to, const real *from, int count)
 {
     const int missing = (int)(-(uintptr_t)to % sizeof(vec) / sizeof(real));
     int at = smaller(count, missing);
-    if (to == stream->end && at > 0 && at == missing) {
-        v_store(stream->held + LANES - at, v_load_part(from, at));
-        v_stream(stream->start, v_load(stream->held));
+    if (to == tail->end && at > 0 && at == missing) {
+        v_store(tail->held + LANES - at, v_load_part(from, at));
+        v_stream(tail->start, v_load(tail->held));
     } else {
-        stream_flush(stream);
+        stream_flush(tail);
         if (at > 0)
             v_store_part(to, v_load_part(from, at), at);
     }
     for (; at + LANES <= count; at += LANES)
         v_stream(to + at * REAL_SIZE, v_load(from + at));
-    stream->start = stream->end = NULL;
+    tail->start = tail->end = NULL;
     if (at < count) {
-        v_store(stream->held, v_load_part(from + at, count - at));
-        stream->start = to + at * REAL_SIZE;
-        stream->end = to + count * REAL_SIZE;
+        v_store(tail->held, v_load_part(from + at, count - at));
+        tail->start = to + at * REAL_SIZE;
+        tail->end = to + count * REAL_SIZE;
     }
 }

@@ -1,18 +1,33 @@
-/* The kernels that suit this processor. */
+/* A kernel set is what one name of OPS_ISA stands for: some features, and the kernels that need no others. */
 #ifndef OPS_CPU_ISA_KERNEL_SET_H
 #define OPS_CPU_ISA_KERNEL_SET_H
 
-#include "cpu/product/kernels/contract.h"
+#include "cpu/isa/kernels.h"
 #include "dispatch/core/settings.h"
 
 struct kernel_set {
     enum isa isa;
-    const struct paths {
-        const char *name, *map, *tile, *dot;
-    } * paths;
-    struct kernels f32, f64;
+    const char *name;
+    struct {
+        const char *map, *tile, *dot;
+    } path;
+    const struct kernels *f32, *f64;
+
+    /* What single instructions add to f32 products; NULL without them. */
+    const struct integer_kernels *integer;
+    const struct pair_kernels *pairs;
+    const struct matrix_kernels *matrix;
 };
 
-void opsi_kernel_set_pick(struct kernel_set *set, enum isa highest);
+/* The best set that is built, and that needs only features of both the processor and the highest set. */
+const struct kernel_set *opsi_kernel_set_pick(unsigned features, enum isa highest);
+
+/* Whether configure has left out the set that would otherwise be picked. */
+bool opsi_best_set_is_left_out(unsigned features, enum isa highest);
+
+static inline const struct kernels *kernels_for(const struct kernel_set *set, bool is_f64)
+{
+    return is_f64 ? set->f64 : set->f32;
+}
 
 #endif

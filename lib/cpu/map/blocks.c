@@ -1,38 +1,64 @@
-/* ops_copy to and from the types with blocks, by way of a few blocks' worth of f32. */
-#define REAL_BITS 32
-#include "cpu/simd/base.h"
+/* Copies between blocks and any other type, by way of a chunk of f32. */
+#include "config.h"
 
-#include "cpu/cpu.h"
+#include "cpu/map/blocks.h"
+
+#include "cpu/runtime/integers.h"
+#include "os/ieee.h"
 
 enum { CHUNK = 2 * LONGEST_BLOCK };
 
-static void copy_row(const struct kernels *kernels, struct view to, struct view from, ptrdiff_t count)
+FORMAT_FN void decode_blocks_of(int32_t dtype, float *to, const uint8_t *block, ptrdiff_t count)
 {
-    struct patch patch = {.rows = 1, .columns = count, .count = 1, .out = to, .in = {from}};
+    const int length = type_of(dtype)->block_length;
+    for (; count > 0; count -= length, block += dtype_size(dtype))
+        for (int first = 0; first < length; first += 4) {
+            const struct quad quad = decode_quad(dtype, block, first);
+            for (int i = 0; i < 4; i++)
+                *to++ = quad_weight(quad, i);
+        }
+}
+
+/* Each format has a loop of its own, in which its decoder is inlined. */
+static void decode_blocks(int32_t dtype, float *to, const uint8_t *block, ptrdiff_t count)
+{
+#define DECODE_BLOCKS(type, ...)           \
+    if (IS_BUILT(type) && dtype == (type)) \
+        decode_blocks_of(type, to, block, count);
+    EACH_BLOCK_TYPE(DECODE_BLOCKS)
+#undef DECODE_BLOCKS
+}
+
+static void encode_blocks(int32_t dtype, uint8_t *block, const float *from, ptrdiff_t count)
+{
+    for (ptrdiff_t at = 0; at < count; at += type_of(dtype)->block_length, block += dtype_size(dtype))
+        encode_block(dtype, block, from + at);
+}
+
+static void copy_row(const struct element_kernels *kernels, struct view to, struct view from, ptrdiff_t count)
+{
+    const struct patch patch = {.rows = 1, .columns = count, .count = 1, .out = to, .in = {from}};
     kernels->evaluate(&patch);
 }
 
-void opsi_cpu_copy_blocks(const struct kernels *kernels, const struct patch *patch, ptrdiff_t first)
+void opsi_copy_blocks(const struct element_kernels *kernels, const struct patch *patch, ptrdiff_t first)
 {
     float values[CHUNK];
     const struct view between = {(char *)values, OPS_F32, 0, sizeof(float)};
-    const bool writes = has_blocks(patch->out.dtype);
-    const struct view coded = writes ? patch->out : patch->in[0], plain = writes ? patch->in[0] : patch->out;
-    const int length = type_of(coded.dtype)->block_length;
+    const bool encodes = has_blocks(patch->out.dtype);
+    const struct view coded = encodes ? patch->out : patch->in[0],
+                      plain = encodes ? patch->in[0] : patch->out;
     for (ptrdiff_t row = 0; row < patch->rows; row++)
         for (ptrdiff_t column = first; column < first + patch->columns; column += CHUNK) {
             const ptrdiff_t count = (ptrdiff_t)least(CHUNK, first + patch->columns - column);
-            if (writes)
+            uint8_t *const block =
+                (uint8_t *)view_at(coded, row, (ptrdiff_t)blocks_of(coded.dtype, column)).data;
+            if (encodes) {
                 copy_row(kernels, between, view_at(plain, row, column), count);
-            for (ptrdiff_t at = 0; at < count; at += length) {
-                uint8_t *const block = (uint8_t *)view_at(coded, row, (column + at) / length).data;
-                if (writes)
-                    encode_block(coded.dtype, block, values + at);
-                else
-                    for (int i = 0; i < length; i++)
-                        values[at + i] = quad_weight(decode_quad(coded.dtype, block, i & -4), i & 3);
-            }
-            if (!writes)
+                encode_blocks(coded.dtype, block, values, count);
+            } else {
+                decode_blocks(coded.dtype, values, block, count);
                 copy_row(kernels, view_at(plain, row, column), between, count);
+            }
         }
 }

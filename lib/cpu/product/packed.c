@@ -7,57 +7,71 @@
 enum { LEAST_SHARE = 1 << 16 };
 
 struct job {
-    struct packed_layout layout;
+    const struct kernel_set *set;
     struct view from;
     char *to;
+    int64_t k, n;
     int shares;
 };
 
 int64_t opsi_cpu_packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n)
 {
     const struct cpu *const cpu = handle->state;
-    const struct packed_layout layout = packed_layout(&cpu->set, dtype, k, n);
-    return bytes_of(dtype, round_up(k, layout.together) * round_up(n, layout.kernels->lanes));
+    if (!packs_in_panels(cpu->set, dtype))
+        return bytes_of(dtype, k * n);
+    const struct packed_layout layout = packed_layout(cpu->set, dtype, k, n);
+    return bytes_of(dtype, layout.depth * layout.columns);
 }
 
-static void pack_panel(const struct job *job, int64_t depth, int64_t column)
+static void pack_run(const struct job *job, const struct packed_layout *layout, int64_t depth, int64_t column)
 {
-    const struct kernels *const kernels = job->layout.kernels;
-    const struct patch copy = {
-        .rows = (ptrdiff_t)least(RUN, job->layout.k - depth),
-        .columns = (ptrdiff_t)least(kernels->tile_columns, job->layout.n - column),
-        .count = 1,
-        .out = packed_panel(&job->layout, job->to, depth, column),
-        .in = {weights_at(job->from, depth, column)},
-    };
-    const ptrdiff_t pitch = copy.out.row_step;
-    if (copy.columns < kernels->tile_columns)
-        memset(copy.out.data, 0,
-               (size_t)bytes_of(copy.out.dtype, round_up(copy.rows, job->layout.together) *
-                                                    round_up(copy.columns, kernels->lanes)));
-    if (job->layout.together == 4)
-        kernels->gather(copy.out.data, pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
-    else if (job->layout.together == 2)
-        kernels->load_pairs(copy.out.data, pitch, &copy.in[0], (int)copy.rows, (int)copy.columns);
+    const struct kernels *const kernels = kernels_for(job->set, layout->dtype == OPS_F64);
+    const int rows = (int)least(RUN, job->k - depth), columns = (int)least(layout->width, job->n - column);
+    const struct view from = weights_at(job->from, depth, column);
+    const struct view to = packed_panel(layout, job->to, depth, column);
+    if (columns < layout->width)
+        memset(to.data, 0,
+               (size_t)bytes_of(to.dtype, round_up(rows, layout->together) * (layout->columns - column)));
+    if (layout->together == 4)
+        kernels->product->tuned[to.dtype]->gather(to.data, to.row_step, &from, rows, columns);
+    else if (layout->together == 2)
+        job->set->pairs->load(to.data, to.row_step, &from, rows, columns);
     else
-        kernels->evaluate(&copy);
+        kernels->elements.evaluate(
+            &(struct patch){.rows = rows, .columns = columns, .count = 1, .out = to, .in = {from}});
 }
 
-static void pack_share(void *argument, size_t share)
+static void pack_panels(void *argument, size_t share)
 {
     const struct job *const job = argument;
-    const int64_t width = job->layout.kernels->tile_columns, panels = divide_up(job->layout.n, width);
-    for (int64_t panel = share_start(panels, (int64_t)share, job->shares);
-         panel < share_start(panels, (int64_t)share + 1, job->shares); panel++)
-        for (int64_t depth = 0; depth < job->layout.k; depth += RUN)
-            pack_panel(job, depth, panel * width);
+    const struct packed_layout layout = packed_layout(job->set, job->from.dtype, job->k, job->n);
+    const int64_t panels = divide_up(job->n, layout.width);
+    const int64_t end = share_start(panels, (int64_t)share + 1, job->shares);
+    for (int64_t panel = share_start(panels, (int64_t)share, job->shares); panel < end; panel++)
+        for (int64_t depth = 0; depth < job->k; depth += RUN)
+            pack_run(job, &layout, depth, panel * layout.width);
+}
+
+static void pack_columns(void *argument, size_t share)
+{
+    const struct job *const job = argument;
+    const struct view from = job->from;
+    const ptrdiff_t size = (ptrdiff_t)dtype_size(from.dtype),
+                    blocks = (ptrdiff_t)blocks_of(from.dtype, job->k);
+    const ptrdiff_t at_once = from.row_step == size ? blocks : 1;
+    const ptrdiff_t end = (ptrdiff_t)share_start(job->n, (int64_t)share + 1, job->shares);
+    for (ptrdiff_t column = (ptrdiff_t)share_start(job->n, (int64_t)share, job->shares); column < end;
+         column++)
+        for (ptrdiff_t block = 0; block < blocks; block += at_once)
+            memcpy(job->to + (column * blocks + block) * size, view_at(from, block, column).data,
+                   (size_t)(at_once * size));
 }
 
 ops_status opsi_cpu_pack(const ops_context *ctx, void *packed, const struct operand *b, int64_t k, int64_t n)
 {
     const struct cpu *const cpu = ctx->handle->state;
-    struct job job = {packed_layout(&cpu->set, b->dtype, k, n), view_from(b, b->data), packed,
-                      team_share_count(&cpu->team, (double)(k * n), LEAST_SHARE)};
-    team_run(&cpu->team, job.shares, pack_share, &job);
+    const int shares = team_share_count(&cpu->team, (double)(k * n), LEAST_SHARE);
+    struct job job = {cpu->set, view_from(b, b->data), packed, k, n, shares};
+    team_run(&cpu->team, shares, packs_in_panels(cpu->set, b->dtype) ? pack_panels : pack_columns, &job);
     return OPS_OK;
 }

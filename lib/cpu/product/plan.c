@@ -1,332 +1,252 @@
-/* Every choice that a product on own kernels involves, and the thresholds behind them. */
+/* Makes a product's plan, each part from those before it: threads, method, prefetching, and then sizes that
+ * fit the caches and the scratch memory. */
 #include "cpu/product/plan.h"
 
-/* Up to this many rows, b is read where it lies, by k or by n. Above, copying a panel pays for itself. */
-enum { MOST_DOT_ROWS = 40, MOST_STREAM_ROWS = 64 };
+#include "dispatch/core/simplify.h"
 
-/* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
-enum { MOST_DECODING_ROWS = 8 };
+/* ---- The problem as the loops will see it ---- */
 
-/* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */
-enum { LEAST_MATRIX_ROWS = 12 };
+/* Whether out' = b' a' suits the kernels better. Lanes go along n, so that is the place for the long side of
+ * a narrow product, and otherwise for the axis along which out is contiguous. */
+static bool prefers_transpose(const struct product *product)
+{
+    enum { NARROW = 12 };
+    const struct map *const map = &product->map;
+    const int64_t m = map->shape[ROW], n = map->shape[COLUMN];
+    if (m == 1 || !may_transpose(product))
+        return false;
+    if (least(m, n) <= NARROW && m != n)
+        return n < m;
+    return map->out.stride[ROW] == 1 && map->out.stride[COLUMN] != 1;
+}
 
-/* Its sums are dear to put down and pick up, so it takes long runs if there is room for their rows. */
-enum { LONG_RUN = 1024 };
+static struct extent extent_of(const struct product *product)
+{
+    const struct map *const map = &product->map;
+    const int64_t m = map->shape[ROW], n = map->shape[COLUMN], batches = batch_count(map);
+    if (batches == 1 || product->b.stride[FIRST_BATCH] != 0)
+        return (struct extent){m, n, product->k, batches, 1};
+    const int64_t stacked = map->shape[FIRST_BATCH];
+    return (struct extent){m * stacked, n, product->k, batches / stacked, stacked};
+}
 
-/* With so few rows, a product is bound by reading b. */
-enum { FEW_ROWS = 4 };
-
-/* Weights up to this size are gone before prefetching could pay; those up to the second may well be in a
- * cache, where prefetching slows a kernel that does little but load. */
-enum { SMALL_WEIGHTS = 128 << 10, CACHED_WEIGHTS = 3 << 19 };
-
-/* Bytes of a row in a dot product's stretch of k. Longer is better for memory, but a prefetched panel must
- * not push the one in use out of the second-level cache. With one row no panel is prefetched, and the
- * stack is the limit. */
-enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = 16 << 10 };
-
-/* A single row prefetches this far along each column of b. A long column is stream enough by itself. */
-enum { LEAD_BYTES = 1 << 10, LONG_COLUMN_BYTES = 8 << 10 };
-
-/* A panel in use and the next, which is being prefetched, share the second-level cache with the rest. */
-enum { PANEL_BYTES = 144 << 10 };
-
-/* Staged rows and sums of one block. Together they should stay in the second-level cache. Where each block of
- * rows copies b for itself, twice the rows are worth the risk. */
-enum { MOST_STAGED_BYTES = 176 << 10, MOST_SUMS_BYTES = 384 << 10 };
+/* ---- Threads ---- */
 
 /* A thread's least share, in vector multiply-adds: about what handing it work costs. Reading a vector of b
  * counts as READ_COST of them, and a matrix unit does MATRIX_GAIN in the time of one. */
 enum { LEAST_SHARE = 8192, READ_COST = 3, MATRIX_GAIN = 8 };
 
-/* With this many blocks for each thread, an uneven last round no longer matters. */
-enum { AMPLE_BLOCKS = 8 };
-
-bool opsi_plan_prefers_transpose(const struct product *product)
+static int threads_for(const struct team *team, const struct facts *facts)
 {
-    enum { NARROW = 12 };
-    const struct map *const map = &product->map;
-    const int64_t m = map->shape[ROW], n = map->shape[COLUMN];
-    if (!may_transpose(product) || m == 1)
-        return false;
-    if (least(m, n) <= NARROW && m != n) /* lanes go along n, so that is the place for the long side */
-        return n < m;
-    return map->out.stride[ROW] == 1 && map->out.stride[COLUMN] != 1;
+    if (team->size == 1)
+        return 1;
+    const struct extent *const extent = &facts->extent;
+    const int64_t rows =
+        facts->set->matrix && opsi_suits_matrix_unit(facts) ? extent->m / MATRIX_GAIN : extent->m;
+    const double work =
+        (double)(extent->batches * extent->n) * (double)(rows + READ_COST) * (double)(extent->k + 1);
+    return team_share_count(team, work, (double)LEAST_SHARE * facts->kernels->lanes);
 }
 
-static enum storage storage_of(int32_t dtype)
+static size_t workspace_share(size_t workspace, int threads)
 {
-    return dtype == OPS_F16 ? STORED_F16 : dtype == OPS_BF16 ? STORED_BF16 : STORED_REAL;
+    const size_t share = threads == 1 ? workspace : workspace / (size_t)threads;
+    if (share < STACK_SCRATCH)
+        return 0;
+    return share < FULL_SCRATCH ? share & -(size_t)CACHE_LINE : FULL_SCRATCH;
 }
 
-static int64_t staged_size(const struct plan *plan)
-{
-    return plan->pairs ? 2 : plan->kernels->real_size;
-}
+/* ---- Prefetching ---- */
 
-/* Cuts k into equal runs, of which only the last has a tail. */
-static int even_run(int64_t k, int64_t longest)
-{
-    enum { GRAIN = 64 };
-    return (int)(k <= longest ? k : round_up(divide_up(k, divide_up(k, longest)), GRAIN));
-}
+/* A single row prefetches this far along each column of b. A long column is stream enough by itself. */
+enum { LEAD_BYTES = 1 << 10, LONG_COLUMN_BYTES = 8 << 10 };
 
-static void plan_dot(struct plan *plan, const struct product *product, int64_t weight_bytes)
+static int panels_ahead(const struct facts *facts, enum access access)
 {
-    const int64_t m = product->map.shape[ROW], k = product->k;
-    plan->method = METHOD_DOT;
-    plan->lookahead = m > 1 || is_quantised(product->b.dtype);
-    if (m == 1 && weight_bytes > SMALL_WEIGHTS) {
-        const bool long_columns = bytes_of(product->b.dtype, k) >= LONG_COLUMN_BYTES;
-        plan->order = long_columns && !plan->kernels->follows_streams ? BY_NEIGHBOURS : BY_QUARTERS;
-        plan->lead = plan->kernels->follows_streams ? 0 : LEAD_BYTES;
-    }
-    plan->run = even_run(k, (m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES) >>
-                                __builtin_ctzll((uint64_t)staged_size(plan)));
-}
-
-/* Memory follows few rows of b at once, but each stretch costs a trip through the sums. */
-static void plan_stream(struct plan *plan, int64_t m, int64_t weight_bytes)
-{
-    plan->method = METHOD_STREAM;
-    plan->run = m > 8 || weight_bytes <= CACHED_WEIGHTS ? 64 : m > FEW_ROWS ? 32 : 16;
-    plan->lookahead = 2;
-}
-
-/* A sweep does not prefetch, so it suits weights that are in a cache or that the processor fetches itself. */
-static bool is_worth_sweeping(const struct kernels *kernels, int64_t weight_bytes)
-{
-    return kernels->sweep && weight_bytes > SMALL_WEIGHTS &&
-           (kernels->follows_streams || weight_bytes <= CACHED_WEIGHTS);
-}
-
-static void plan_sweep(struct plan *plan)
-{
-    plan->method = METHOD_SWEEP;
-    plan->in_place = plan->kernels->sweep;
-    plan->lookahead = 0;
-    plan->pairs = false;
-}
-
-static void plan_on_matrix_unit(struct plan *plan, const struct operand *b)
-{
-    plan->matrix = plan->pairs = true;
-    plan->method = b->packed ? METHOD_PACKED : METHOD_COPY;
-    plan->on_copy = plan->kernels->matrix->tile;
-    plan->in_place = b->packed ? plan->on_copy : NULL;
-    plan->height = MATRIX_ROWS;
-    plan->step = 2;
-}
-
-static void plan_on_quads(struct plan *plan, const struct operand *b)
-{
-    plan->expands = false;
-    plan->on_copy = plan->quantised->tile;
-    plan->in_place = b->packed ? plan->on_copy : NULL;
-    plan->height = plan->quantised->tile_rows;
-    plan->step = b->dtype == OPS_Q4_0 && plan->quantised->quantise ? 8 : 4;
-}
-
-static void choose_quantised_method(struct plan *plan, const struct product *product, int64_t weight_bytes)
-{
-    const struct operand *const b = &product->b;
-    const int64_t m = product->map.shape[ROW];
-    const bool integer = product->map.flags & OPS_FAST_MATH;
-    const struct quantised_kernels *const kernels =
-        integer ? &plan->kernels->integer : &plan->kernels->widening;
-    plan->quantised = kernels;
-    if (!b->packed && b->stride[ROW] == 1 && kernels->dot && m <= MOST_DECODING_ROWS &&
-        !(product->map.flags & OPS_REPRODUCIBLE)) {
-        plan_dot(plan, product, weight_bytes);
-        plan->in_place = kernels->dot;
-        plan->height = kernels->dot_rows;
-        plan->step = 32;
-        return;
-    }
-    plan->method = b->packed ? METHOD_PACKED : METHOD_COPY;
-    plan->expands = !kernels->tile || (!integer && m > MOST_DECODING_ROWS);
-    if (!plan->expands)
-        plan_on_quads(plan, b);
-}
-
-static void choose_plain_method(struct plan *plan, const struct product *product, int64_t weight_bytes)
-{
-    const struct kernels *const kernels = plan->kernels;
-    const struct operand *const a = &product->a, *const b = &product->b;
-    const int64_t m = product->map.shape[ROW], k = product->k;
-    const bool any_order = !(product->map.flags & OPS_REPRODUCIBLE);
-    const bool b_pairs = b->dtype == OPS_BF16 && kernels->load_pairs;
-    const enum storage stored = storage_of(b->dtype);
-    const bool both_pairs = any_order && b_pairs && a->dtype == OPS_BF16 && a->stride[COLUMN] == 1;
-    const bool pairs = both_pairs && (!kernels->slow_pairs || m <= FEW_ROWS);
-
-    plan->pairs = pairs;
-    if (both_pairs && kernels->matrix && k >= MATRIX_DEPTH &&
-        (b->packed || m >= (b->stride[ROW] == 1 ? LEAST_MATRIX_ROWS : MATRIX_ROWS))) {
-        plan_on_matrix_unit(plan, b);
-    } else if (b->packed) {
-        const enum storage storage = pairs ? STORED_BOTH_PAIRS : b_pairs ? STORED_PAIRS : stored;
-        plan->method = METHOD_PACKED;
-        plan->in_place = storage == STORED_REAL ? plan->on_copy : kernels->tile[storage];
-        plan->step = b_pairs ? 2 : 1;
-    } else if (any_order && b->stride[ROW] == 1 && kernels->dot[stored] && m <= MOST_DOT_ROWS &&
-               2 * k >= m * kernels->lanes) {
-        /* With a shorter k, summing across lanes would cost more than a transpose. */
-        plan_dot(plan, product, weight_bytes);
-        plan->in_place = kernels->dot[pairs ? STORED_BOTH_PAIRS : stored];
-        plan->height = kernels->dot_rows;
-        plan->step = pairs ? 2 * kernels->lanes : kernels->lanes;
-    } else if (any_order && b->stride[COLUMN] == 1 && m == 1 && is_worth_sweeping(kernels, weight_bytes)) {
-        plan_sweep(plan);
-    } else if (b->stride[COLUMN] == 1 && kernels->tile[stored] &&
-               m <= (pairs || !any_order ? kernels->tile_rows : MOST_STREAM_ROWS)) {
-        plan_stream(plan, m, weight_bytes);
-        plan->run = any_order ? plan->run : RUN;
-        plan->in_place = stored == STORED_REAL ? plan->on_copy : kernels->tile[stored];
-        plan->pairs = false;
-    } else if (pairs) {
-        plan->on_copy = kernels->tile[STORED_BOTH_PAIRS];
-        plan->step = 2;
+    const int32_t dtype = facts->product->b.dtype;
+    const int64_t m = facts->extent.m;
+    const bool only_loads = m == 1 && dtype_size(dtype) == facts->kernels->real_size && is_float(dtype);
+    if (facts->weight_bytes <= SMALL_BYTES || (only_loads && has_cached_weights(facts)))
+        return 0;
+    switch (access) {
+    case ACCESS_PACKED: /* one stream, if a single tile reads it about as fast as it comes */
+        return facts->tuning->follows_streams && m <= (is_quantised(dtype) ? 1 : FEW_ROWS) ? 0 : 1;
+    case ACCESS_SKINNY: return 2; /* its runs are short */
+    case ACCESS_SWEEP: return 0;
+    case ACCESS_DOT: return m == 1 && is_float(dtype) ? 0 : 1; /* that kernel has its lead */
+    default: return 1;
     }
 }
 
-static bool is_worth_prefetching(const struct plan *plan, const struct product *product, int64_t weight_bytes)
+static enum column_order column_order(const struct facts *facts, enum access access)
 {
-    const int64_t m = product->map.shape[ROW];
-    const bool one_stream = plan->method == METHOD_PACKED && m <= (plan->quantised ? 1 : FEW_ROWS);
-    if (one_stream && plan->kernels->follows_streams)
-        return false;
-    const bool load_bound = m == 1 && product->b.dtype <= OPS_F64;
-    return weight_bytes > (load_bound ? CACHED_WEIGHTS : SMALL_WEIGHTS);
+    if (access != ACCESS_DOT || facts->extent.m > 1 || facts->weight_bytes <= SMALL_BYTES)
+        return AS_FOR_MANY_ROWS;
+    const bool long_columns = bytes_of(facts->product->b.dtype, facts->extent.k) >= LONG_COLUMN_BYTES;
+    return long_columns && !facts->tuning->follows_streams ? BY_NEIGHBOURS : BY_QUARTERS;
 }
 
-/* What serves every product is to copy each panel as reals. The rest are faster where they apply. */
-static void choose_method(struct plan *plan, const struct product *product)
+static struct prefetching prefetching_for(const struct facts *facts, enum access access)
 {
-    const struct kernels *const kernels = plan->kernels;
-    const int64_t weight_bytes = bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN]);
-    plan->method = METHOD_COPY;
-    plan->run = RUN;
-    plan->pairs = plan->matrix = plan->expands = false;
-    plan->quantised = NULL;
-    plan->in_place = NULL;
-    plan->on_copy = product->map.flags & OPS_REPRODUCIBLE ? kernels->fused_tile : kernels->tile[STORED_REAL];
-    plan->height = kernels->tile_rows;
-    plan->step = 1;
-    plan->lookahead = 1;
-    plan->order = AS_FOR_MANY_ROWS;
-    plan->lead = 0;
-    if (is_quantised(product->b.dtype))
-        choose_quantised_method(plan, product, weight_bytes);
-    else
-        choose_plain_method(plan, product, weight_bytes);
-    if (!is_worth_prefetching(plan, product, weight_bytes))
-        plan->lookahead = 0;
+    const struct extent *const extent = &facts->extent;
+    const bool plain = extent->stacked == 1 && extent->k > 0;
+    return (struct prefetching){
+        .panels_ahead = panels_ahead(facts, access),
+        .order = column_order(facts, access),
+        .lead = facts->tuning->follows_streams ? 0 : LEAD_BYTES,
+        .rows = plain && extent->m > MOST_SKINNY_ROWS,
+        .sink = plain && extent->m * extent->n * facts->kernels->real_size > SMALL_BYTES,
+    };
 }
+
+/* ---- Sizes ---- */
+
+/* Sixty-fourths of a core's cache: for a panel in use, beside which the next is being prefetched; for a
+ * region's staged rows; and for its sums. */
+enum { PANEL_PARTS = 9, STAGED_PARTS = 11, SUMS_PARTS = 24 };
+
+static int64_t cache_parts(const struct facts *facts, int parts)
+{
+    return (int64_t)(facts->tuning->core_cache >> 6) * parts;
+}
+
+/* A panel whose copy would not fit narrows to one vector. */
+static struct panel_layout lay_out_panel(const struct facts *facts, const struct method *method,
+                                         int64_t scratch)
+{
+    const struct kernels *const kernels = facts->kernels;
+    const int whole = kernels->product->tile_columns;
+    const ptrdiff_t sums_pitch = whole * kernels->real_size;
+    if (!method->gather && !method->convert)
+        return (struct panel_layout){whole, 0, 0, sums_pitch};
+    const int64_t depth = copy_depth(method->run, facts->extent.k);
+    const int64_t quads = method->gather ? bytes_of(facts->product->b.dtype, depth) : 0;
+    const int64_t converted = method->convert ? depth * staged_size(kernels, method->staging) : 0;
+    const int width = quads + converted <= room_for_a_column(kernels, scratch) ? whole : kernels->lanes;
+    const int64_t quads_size = round_up(quads * width, CACHE_LINE);
+    return (struct panel_layout){width, (ptrdiff_t)quads_size,
+                                 (ptrdiff_t)(quads_size + round_up(converted * width, CACHE_LINE)),
+                                 sums_pitch};
+}
+
+/* For a region's staged rows and one panel of their sums. A quarter of the room is kept for more sums. Where
+ * each region copies b for itself, or a matrix unit is done with it so soon, twice the rows are worth the
+ * risk of leaving the cache. */
+static int64_t room_for_rows(const struct facts *facts, const struct method *method, ptrdiff_t copy_size,
+                             int64_t scratch)
+{
+    const bool wants_more = copy_size != 0 || method->staging == STAGE_FOR_MATRIX_UNIT;
+    const int64_t room = scratch - copy_size;
+    return least(cache_parts(facts, wants_more ? 2 * STAGED_PARTS : STAGED_PARTS), room - room / 4);
+}
+
+/* Tile kernels have a fixed pitch. The others read whole steps, and an odd number of cache lines spreads
+ * their rows over the cache's sets. */
+static ptrdiff_t staged_pitch(const struct kernels *kernels, const struct method *method)
+{
+    if (method->access != ACCESS_DOT && method->staging != STAGE_FOR_MATRIX_UNIT)
+        return STAGED_PITCH * kernels->real_size;
+    const int64_t length = round_up(method->run, greatest(MATRIX_DEPTH, SHORTEST_BLOCK));
+    return (ptrdiff_t)(round_up(length * staged_size(kernels, method->staging), CACHE_LINE) | CACHE_LINE);
+}
+
+/* A deeper k block is a longer stream for the memory. One that is all of k leaves no sums waiting, which is
+ * worth a panel of twice the size. */
+static int64_t runs_per_k_block(const struct facts *facts, const struct method *method, int width,
+                                int64_t run_bytes, int64_t room)
+{
+    const bool in_panels = method->access == ACCESS_PACKED || method->access == ACCESS_COPY;
+    if (facts->extent.k <= RUN || !in_panels || method->run != RUN || 2 * run_bytes > room)
+        return 1;
+    const int64_t all = divide_up(facts->extent.k, RUN), fitting = room / run_bytes;
+    const int64_t panel_bytes = bytes_of(facts->product->b.dtype, (int64_t)RUN * width);
+    const int64_t cached = greatest(1, cache_parts(facts, PANEL_PARTS) / panel_bytes);
+    return all <= least(fitting, 2 * cached) ? all : divide_up(all, divide_up(all, least(fitting, cached)));
+}
+
+static struct k_layout lay_out_k_block(const struct facts *facts, const struct method *method,
+                                       const struct panel_layout *panel, int64_t rows_room)
+{
+    const int64_t m = facts->extent.m;
+    const ptrdiff_t pitch = staged_pitch(facts->kernels, method);
+    const int64_t runs =
+        runs_per_k_block(facts, method, panel->width, m * pitch, rows_room - m * panel->sums_pitch);
+    return (struct k_layout){(int)(runs * method->run), pitch, (ptrdiff_t)runs * pitch};
+}
+
+/* The fewest regions whose rows and sums fit. Sums wait in scratch memory only in a sweep, or if there is
+ * more than one k block. */
+static struct grid grid_to_fit(const struct facts *facts, enum access access,
+                               const struct panel_layout *panel, const struct k_layout *k_block,
+                               int64_t rows_room, int64_t scratch)
+{
+    const struct extent *const extent = &facts->extent;
+    const int64_t panels = shift_down(extent->n + panel->width - 1, panel->width);
+    const int64_t m = extent->m, row_size = k_block->row_size + panel->sums_pitch;
+    const int64_t down = m <= rows_room && m * row_size <= rows_room ? 1 : divide_up(m, rows_room / row_size);
+    int64_t across = 1;
+    if (extent->k > k_block->depth || access == ACCESS_SWEEP) {
+        const int64_t rows = divide_up(m, down), left = scratch - panel->copy_size - rows * k_block->row_size;
+        across = divide_up(panels, least(cache_parts(facts, SUMS_PARTS), left) / (rows * panel->sums_pitch));
+    }
+    return (struct grid){panels, down, across, extent->batches * down * across};
+}
+
+/* With this many regions for each thread, an uneven last round no longer matters. */
+enum { AMPLE_REGIONS = 8 };
 
 /* Cuts further until the threads can have equal shares. Columns go first, as b is the dearer to fetch twice.
  */
-static void cut_for_threads(struct plan *plan, int64_t m, int64_t batches)
+static struct grid grid_to_share(struct grid grid, const struct extent *extent, int height, int width,
+                                 int threads)
 {
-    for (;;) {
-        plan->blocks = batches * plan->row_blocks * plan->column_blocks;
-        if (plan->threads == 1 || plan->blocks >= (int64_t)AMPLE_BLOCKS * plan->threads ||
-            plan->blocks % plan->threads == 0)
-            return;
-        const int64_t rows = m / plan->row_blocks, panels = plan->panels / plan->column_blocks;
-        const bool has_rows = rows >= 2 * (int64_t)plan->height;
-        if (plan->column_blocks < plan->panels && (!has_rows || panels * plan->width >= 2 * rows))
-            plan->column_blocks++;
-        else if (has_rows)
-            plan->row_blocks++;
+    while (threads > 1 && grid.regions < (int64_t)AMPLE_REGIONS * threads && grid.regions % threads != 0) {
+        const int64_t rows = extent->m / grid.down, columns = grid.panels / grid.across * width;
+        const bool has_two_tiles = rows >= 2 * (int64_t)height;
+        if (grid.across < grid.panels && (!has_two_tiles || columns >= 2 * rows))
+            grid.across++;
+        else if (has_two_tiles)
+            grid.down++;
         else
-            return;
+            break;
+        grid.regions = extent->batches * grid.down * grid.across;
     }
+    return grid;
 }
 
-/* A copy may take half of the scratch memory. A panel narrows to fit, unless it is packed. */
-static void choose_width(struct plan *plan, const struct product *product, int64_t scratch)
+void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product *product, size_t workspace)
 {
-    const struct kernels *const kernels = plan->kernels;
-    const int64_t depth = round_up(least(plan->run, product->k), 4);
-    const int64_t most = scratch / 2 >> __builtin_ctz((unsigned)kernels->tile_columns);
-    if (plan->expands && plan->method == METHOD_PACKED && depth * kernels->real_size > most)
-        plan_on_quads(plan, &product->b);
-    const bool in_reals = plan->quantised ? plan->expands : !plan->in_place || plan->method == METHOD_STREAM;
-    const int64_t quads =
-        plan->quantised && plan->method == METHOD_COPY ? bytes_of(product->b.dtype, depth) : 0;
-    const int64_t reals = in_reals ? depth * staged_size(plan) : 0;
-    plan->width = quads + reals <= most ? kernels->tile_columns : kernels->lanes;
-    plan->quads_size = (ptrdiff_t)round_up(quads * plan->width, CACHE_LINE);
-    plan->copy_size = plan->quads_size + (ptrdiff_t)round_up(reals * plan->width, CACHE_LINE);
-}
+    if (prefers_transpose(product))
+        opsi_product_transpose(product);
+    if (product->b.packed && !packs_in_panels(cpu->set, product->b.dtype))
+        product->b = packed_by_column(product->b, product->k);
 
-/* A deeper stretch is a longer stream for the memory, and one that is all of k leaves no sums waiting. */
-static int64_t runs_per_stretch(const struct plan *plan, const struct product *product, int64_t staged_room)
-{
-    const int64_t run_bytes = product->map.shape[ROW] * plan->a_pitch;
-    const bool in_panels = plan->method == METHOD_PACKED || plan->method == METHOD_COPY;
-    if (!in_panels || plan->run != RUN || product->k <= RUN || 2 * run_bytes > staged_room)
-        return 1;
-    const int64_t all = divide_up(product->k, RUN), fitting = staged_room / run_bytes;
-    const int64_t most = PANEL_BYTES / bytes_of(product->b.dtype, (int64_t)RUN * plan->width);
-    return all <= least(fitting, 2 * most) ? all : divide_up(all, divide_up(all, least(fitting, most)));
-}
-
-static void choose_blocks(struct plan *plan, const struct product *product, int64_t scratch)
-{
-    const struct kernels *const kernels = plan->kernels;
-    const int64_t m = product->map.shape[ROW], n = product->map.shape[COLUMN], size = kernels->real_size;
-
-    if (plan->matrix && plan->in_place && scratch >= FULL_SCRATCH / 2)
-        plan->run = even_run(product->k, LONG_RUN);
-    choose_width(plan, product, scratch);
-    plan->panels = (n + plan->width - 1) >> __builtin_ctz((unsigned)plan->width);
-    /* An odd number of cache lines spreads the rows over the cache's sets. */
-    plan->a_pitch =
-        (ptrdiff_t)(plan->method == METHOD_DOT || plan->matrix
-                        ? round_up(round_up(plan->run, 32) * staged_size(plan), CACHE_LINE) | CACHE_LINE
-                        : STAGED_PITCH * size);
-
-    const int64_t room = scratch - plan->copy_size, sums_row = kernels->tile_columns * size;
-    const int64_t staged_room =
-        least(plan->matrix || plan->copy_size ? 2 * MOST_STAGED_BYTES : MOST_STAGED_BYTES, room - room / 4);
-    const int64_t runs = runs_per_stretch(plan, product, staged_room - m * sums_row);
-    plan->sums_pitch = (ptrdiff_t)sums_row;
-    plan->depth = (int)(runs * plan->run);
-    plan->staged_row = (ptrdiff_t)runs * plan->a_pitch;
-    int64_t rows = m;
-    plan->row_blocks = 1;
-    if (m > staged_room || m * (plan->staged_row + sums_row) > staged_room) {
-        plan->row_blocks = divide_up(m, staged_room / (plan->staged_row + sums_row));
-        rows = divide_up(m, plan->row_blocks);
-    }
-    /* Sums wait in scratch memory only in a sweep, or if there is more than one stretch of k. */
-    const int64_t sums_room = least(MOST_SUMS_BYTES, room - rows * plan->staged_row);
-    plan->column_blocks = 1;
-    if ((product->k > plan->depth || plan->method == METHOD_SWEEP) &&
-        plan->panels * rows * sums_row > sums_room)
-        plan->column_blocks = divide_up(plan->panels, sums_room / (rows * sums_row));
-}
-
-void opsi_plan(struct plan *plan, const struct cpu *cpu, const struct product *product, size_t workspace)
-{
-    const struct map *const map = &product->map;
-    const int64_t batches = batch_count(map), m = map->shape[ROW], n = map->shape[COLUMN];
-    plan->kernels = map->is_f64 ? &cpu->set.f64 : &cpu->set.f32;
-    choose_method(plan, product);
-    plan->finish_by_tile = m * n * plan->kernels->real_size > SMALL_WEIGHTS;
-    plan->prefetch_rows = plan->method != METHOD_DOT && m > MOST_STREAM_ROWS;
-
-    const double work = (double)(batches * n) * (double)((plan->matrix ? m / MATRIX_GAIN : m) + READ_COST) *
-                        (double)(product->k + 1);
-    plan->threads = team_share_count(&cpu->team, work, (double)LEAST_SHARE * plan->kernels->lanes);
-    const size_t share = plan->threads == 1 ? workspace : workspace / (size_t)plan->threads;
-    plan->scratch = share < STACK_SCRATCH  ? 0
-                    : share < FULL_SCRATCH ? share & -(size_t)CACHE_LINE
-                                           : FULL_SCRATCH;
-
-    choose_blocks(plan, product, plan->scratch ? (int64_t)plan->scratch : STACK_SCRATCH);
-    cut_for_threads(plan, m, batches);
-    plan->threads = (int)least(plan->threads, plan->blocks);
+    const struct facts facts = {.set = cpu->set,
+                                .kernels = kernels_for(cpu->set, product->map.is_f64),
+                                .tuning = &cpu->tuning,
+                                .product = product,
+                                .extent = extent_of(product),
+                                .weight_bytes =
+                                    bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN])};
+    const int threads = threads_for(&cpu->team, &facts);
+    const size_t share = workspace_share(workspace, threads);
+    const int64_t scratch = share ? (int64_t)share : STACK_SCRATCH;
+    const struct method method = opsi_choose_method(&facts, scratch);
+    const struct panel_layout panel = lay_out_panel(&facts, &method, scratch);
+    const int64_t rows_room = room_for_rows(&facts, &method, panel.copy_size, scratch);
+    const struct k_layout k_block = lay_out_k_block(&facts, &method, &panel, rows_room);
+    const struct grid grid =
+        grid_to_share(grid_to_fit(&facts, method.access, &panel, &k_block, rows_room, scratch), &facts.extent,
+                      method.height, panel.width, threads);
+    *plan = (struct plan){.set = facts.set,
+                          .kernels = facts.kernels,
+                          .extent = facts.extent,
+                          .method = method,
+                          .packed = packed_layout(cpu->set, product->b.dtype, product->k, facts.extent.n),
+                          .prefetching = prefetching_for(&facts, method.access),
+                          .panel = panel,
+                          .k_block = k_block,
+                          .grid = grid,
+                          .threads = (int)least(threads, grid.regions),
+                          .workspace_share = share};
 }

@@ -5,9 +5,9 @@
 #include "cpu/product/plan.h"
 
 /* For a panel like `b`, but at address 0, while `rows` rows meet another. */
-struct errand opsi_panel_errand(const struct plan *plan, const struct view *b, int rows, int depth);
+struct prefetch_range opsi_panel_range(const struct plan *plan, const struct view *b, int rows, int depth);
 
 /* For a few rows, of a or of the output, a line at each step. */
-struct errand opsi_rows_errand(const struct view *corner, int rows, int columns);
+struct prefetch_range opsi_rows_range(const struct view *corner, int rows, int columns);
 
 #endif

@@ -112,7 +112,7 @@ VECTOR_FN vec v_spread_f16(uint64_t halves)
 }
 
 enum { BYTE_BIAS = 0 };
-/* A block's products with nibbles cannot overflow 16 bits, so their sums are widened only at its end. */
+/* A group's products with nibbles cannot overflow 16 bits, so their sums are widened only at its end. */
 #define HAS_HALF_SUMS
 VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints halves)
 {

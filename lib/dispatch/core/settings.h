@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* This architecture's kernel sets, in rising order. */
+/* This architecture's kernel sets, in rising order. cpu/isa/kernel_set.c has the features that each names. */
 enum isa {
     ISA_GENERIC,
 #if defined(__x86_64__)

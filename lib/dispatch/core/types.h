@@ -37,10 +37,15 @@ static const struct type type_table[] = {EACH_ELEMENT_TYPE(ELEMENT_ROW) EACH_BLO
 
 enum { DTYPE_LIMIT = sizeof type_table / sizeof *type_table };
 
-/* A number that is no dtype has a row of zeros. */
+/* Its place in any table by dtype. A number that is no dtype has a row of zeros. */
+static inline int32_t type_row(int32_t dtype)
+{
+    return (uint32_t)dtype < DTYPE_LIMIT ? dtype : 0;
+}
+
 static inline const struct type *type_of(int32_t dtype)
 {
-    return &type_table[(uint32_t)dtype < DTYPE_LIMIT ? dtype : 0];
+    return &type_table[type_row(dtype)];
 }
 
 static inline bool is_type(int32_t dtype)

@@ -1,7 +1,10 @@
 /* (x - shift) * scale + offset in one loop, where the three terms all go by row or all by column. Per-channel
  * scaling has too little arithmetic to hide the passes that evaluate.h makes over each chunk. Rows may be
- * short, so x and out are walked as one array, in aligned vectors, some of which straddle two rows. */
+ * short, so x and out are walked as one array, in aligned vectors, some of which straddle two rows.
+ *
+ * Parameters: a vocabulary with vectors. */
 #include "cpu/elements/storage.h"
+#include "cpu/map/kernels/contract.h"
 
 /* These leave every value as it is, -0 included. */
 static const real neutral[AFFINE_TERMS] = {0, 1, (real)-0.0};
@@ -14,9 +17,9 @@ struct affine {
     struct view term[AFFINE_TERMS];
 };
 
-static bool is_dense(const struct view *block, const struct patch *patch)
+static bool is_dense(const struct view *view, const struct patch *patch)
 {
-    return has_real_rows(block) && (patch->rows == 1 || block->row_step == patch->columns * REAL_SIZE);
+    return has_real_rows(view) && (patch->rows == 1 || view->row_step == patch->columns * REAL_SIZE);
 }
 
 /* Are all the program's terms reals with this step along a row? */
@@ -72,15 +75,23 @@ VECTOR_FN vec affine_straddling(bool by_row, const struct affine *affine, const 
     return v_load(lanes);
 }
 
-/* Out of cache, prefetches the next 16 KiB as four streams of a page each: one stream cannot fill the bus. */
+/* One stream cannot fill the bus, and a processor follows one for each page. So while a window of four pages
+ * is read in order, the next is prefetched across its pages: the first line of each, then the second, and so
+ * on. This is the line that goes with reading at x. */
+VECTOR_FN uintptr_t line_to_prefetch(uintptr_t x)
+{
+    enum { PAGE = 4096, STREAMS = 4, WINDOW = STREAMS * PAGE };
+    const uintptr_t next_window = (x | (WINDOW - 1)) + 1, line = x % WINDOW / CACHE_LINE;
+    return next_window + line % STREAMS * PAGE + line / STREAMS * CACHE_LINE;
+}
+
 VECTOR_FN void affine_put(const struct affine *affine, ptrdiff_t at, vec value)
 {
     if (!affine->streaming) {
         v_store(affine->out + at, value);
         return;
     }
-    const uintptr_t x = (uintptr_t)(affine->x + at);
-    __builtin_prefetch((const void *)((x | 0x3FFF) + 1 + (x << 6 & 0x3000) + (x >> 2 & 0xFC0)), 0, 2);
+    __builtin_prefetch((const void *)line_to_prefetch((uintptr_t)(affine->x + at)), 0, 2);
     v_stream(affine->out + at, value);
 }
 
@@ -106,12 +117,12 @@ VECTOR_FN void affine_body(bool by_row, const struct affine *whole)
         v_stream_fence();
 }
 
-/* Declines a patch that is not of this form, or that would be mostly single elements. */
-__attribute__((noinline)) static bool evaluate_affine(const struct patch *patch)
+/* Declines a patch that is not dense reals, or that would be mostly single elements. */
+static bool evaluate_affine(const struct patch *patch)
 {
     enum { LEAST_VECTORS = 16 };
-    if (LANES == 1 || patch->columns < LANES || patch->rows * patch->columns < LEAST_VECTORS * LANES ||
-        !patch->program->form.is_affine || !is_dense(&patch->out, patch) || !is_dense(&patch->in[0], patch))
+    if (patch->columns < LANES || patch->rows * patch->columns < LEAST_VECTORS * LANES ||
+        !is_dense(&patch->out, patch) || !is_dense(&patch->in[0], patch))
         return false;
     struct affine affine = {(const real *)patch->in[0].data,
                             (real *)patch->out.data,

@@ -1,5 +1,7 @@
 /* The inner-product kernels, for a few rows of a against weights that are contiguous in k. They read the
- * weights where they lie, and sum across lanes only at the end, four columns at a time. */
+ * weights where they lie, and sum across lanes only at the end, four columns at a time.
+ *
+ * Parameters: a vocabulary, with its DOT_ROWS. */
 #ifndef OPS_CPU_PRODUCT_KERNELS_DOT_H
 #define OPS_CPU_PRODUCT_KERNELS_DOT_H
 
@@ -18,19 +20,19 @@ VECTOR_FN void start_sums(int rows, const struct tile *tile)
 }
 
 /* For a kernel that takes this much of k at a step. */
-VECTOR_FN struct ahead start_dot(int rows, struct tile *tile, int step)
+VECTOR_FN struct prefetch_range start_dot(int rows, struct tile *tile, int step)
 {
     start_sums(rows, tile);
-    return take_ahead(tile, tile->depth / step * (tile->columns / DOT_COLUMNS));
+    return borrow_range(tile, tile->depth / step * (tile->columns / DOT_COLUMNS));
 }
 
-/* Past the last column, that column again. */
-VECTOR_FN void dot_columns(const char *b[DOT_COLUMNS], const struct tile *tile, int column)
+/* Four columns that are `apart`. Past the panel's end, the one before again. */
+VECTOR_FN void dot_columns(const char *b[DOT_COLUMNS], const struct tile *tile, int column, int apart)
 {
     b[0] = tile->b + column * tile->b_pitch;
     UNROLL
     for (int j = 1; j < DOT_COLUMNS; j++)
-        b[j] = b[j - 1] + (column + j < tile->columns ? tile->b_pitch : 0);
+        b[j] = b[j - 1] + (column + j * apart < tile->columns ? apart * tile->b_pitch : 0);
 }
 
 VECTOR_FN void dot_clear(int rows, vec sum[DOT_ROWS][DOT_COLUMNS])
@@ -81,12 +83,13 @@ VECTOR_FN void dot_step(enum storage storage, int rows, vec sum[DOT_ROWS][DOT_CO
 }
 
 /* Four columns side by side, which loads each vector of a once for all of them. */
-VECTOR_FN void dot_abreast(enum storage storage, int rows, const struct tile *tile, struct ahead *ahead,
-                           const char *const b[DOT_COLUMNS], vec sum[DOT_ROWS][DOT_COLUMNS])
+VECTOR_FN void dot_abreast(enum storage storage, int rows, const struct tile *tile,
+                           struct prefetch_range *range, const char *const b[DOT_COLUMNS],
+                           vec sum[DOT_ROWS][DOT_COLUMNS])
 {
     const int step = dot_step_of(storage), tail = tile->depth & (step - 1), whole = tile->depth - tail;
     for (ptrdiff_t at = 0; at < whole; at += step) {
-        prefetch_step(ahead);
+        prefetch_step(range);
         dot_step(storage, rows, sum, tile->a, tile->a_pitch, b, at, step);
     }
     if (tail != 0)
@@ -120,16 +123,15 @@ VECTOR_FN void dot_single_row(enum storage storage, const struct tile *tile, con
         dot_step(storage, 1, sum, tile->a, 0, b, at, smaller(step, (int)(tile->depth - at)));
 }
 
+/* One row, with its columns in the tile's order. */
 VECTOR_FN void dot_in_order(enum storage storage, const struct tile *tile)
 {
     const int groups = (tile->columns + DOT_COLUMNS - 1) / DOT_COLUMNS;
     const int apart = tile->order == BY_QUARTERS ? groups : 1;
     for (int group = 0; group < groups; group++) {
         const int column = tile->order == BY_QUARTERS ? group : group * DOT_COLUMNS;
-        const char *b[DOT_COLUMNS]; /* teaching dot_columns this spacing costs 4 KiB on AArch64 */
-        UNROLL
-        for (int j = 0; j < DOT_COLUMNS; j++)
-            b[j] = tile->b + smaller(column + j * apart, tile->columns - 1) * tile->b_pitch;
+        const char *b[DOT_COLUMNS];
+        dot_columns(b, tile, column, apart);
         vec sum[DOT_ROWS][DOT_COLUMNS];
         dot_clear(1, sum);
         dot_single_row(storage, tile, b, sum);
@@ -145,22 +147,22 @@ VECTOR_FN void dot_body(int rows, enum storage storage, struct tile *callers)
 {
     const struct tile tile = *callers; /* which the stores cannot alias */
     real *const sums = (real *)tile.sums;
-    struct ahead ahead = start_dot(rows, callers, dot_step_of(storage));
+    struct prefetch_range range = start_dot(rows, callers, dot_step_of(storage));
     if (LANES > 1 && rows == 1 && tile.order != AS_FOR_MANY_ROWS) {
         dot_in_order(storage, &tile);
         return;
     }
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
-        dot_columns(b, &tile, column);
+        dot_columns(b, &tile, column, 1);
         vec sum[DOT_ROWS][DOT_COLUMNS];
         dot_clear(rows, sum);
-        dot_abreast(storage, rows, &tile, &ahead, b, sum);
+        dot_abreast(storage, rows, &tile, &range, b, sum);
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++)
             v_add_sums(sums + i * TILE_COLUMNS + column, sum[i]);
     }
-    return_ahead(callers, &ahead);
+    return_range(callers, &range);
 }
 
 VECTOR_FN void dot_of_storage(enum storage storage, struct tile *tile)

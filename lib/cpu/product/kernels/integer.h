@@ -1,5 +1,7 @@
-/* Products of quantised weights and activations that are quantised to match. Each block of 32 is summed
- * exactly, in 32-bit integers, and then scaled and added in f32. */
+/* Products of quantised weights and activations that are quantised to match. Each group is summed
+ * exactly, in 32-bit integers, and then scaled and added in f32.
+ *
+ * Parameters: a vocabulary for f32, with vectors; and INTEGER_TABLE, the name of their table. */
 #include "cpu/product/kernels/dot.h"
 #include "cpu/product/kernels/quads.h"
 
@@ -9,9 +11,11 @@ enum { INTEGER_ROWS = TILE_ROWS };
 enum { INTEGER_ROWS = 4 }; /* a dot product in several instructions needs registers of its own */
 #endif
 
+enum { WORD_BITS = 32 };
+
 /* A staged row of a is an array of these. */
 struct activations {
-    int8_t code[BLOCK_WEIGHTS]; /* -127 to 127 */
+    int8_t code[GROUP]; /* -127 to 127 */
     real scale;
     int32_t offset;         /* cancels the bias of the weights' codes */
     int32_t lane_offset[4]; /* the same, for a sum that is spread over four lanes */
@@ -26,157 +30,154 @@ VECTOR_FN vbits i_repeat(const void *from)
 }
 
 VECTOR_FN const struct activations *activations_at(const char *a, ptrdiff_t pitch, ptrdiff_t row,
-                                                   ptrdiff_t block)
+                                                   ptrdiff_t group)
 {
-    return (const struct activations *)(a + row * pitch) + block;
+    return (const struct activations *)(a + row * pitch) + group;
 }
 
-/* The operand of a dot instruction. Of nibbles, the half that goes with this half of the block. */
-VECTOR_FN vbits codes_of(bool nibbles, vbits stored, int half)
+/* The operand of a dot instruction. Of nibbles, the half that goes with this half of the group. */
+VECTOR_FN vbits codes_of(struct coding coding, vbits stored, int half)
 {
-    return nibbles ? stored >> 4 * half & 0x0F0F0F0FU : stored ^ BYTE_BIAS * 0x01010101U;
+    return coding.bits == 4 ? stored >> 4 * half & 0x0F0F0F0FU : stored ^ BYTE_BIAS * 0x01010101U;
 }
 
-VECTOR_FN vints dot_codes(bool nibbles, vbits codes, vbits a, vints sum)
+VECTOR_FN vints dot_codes(struct coding coding, vbits codes, vbits a, vints sum)
 {
-    return nibbles ? i_dot_nibbles(codes, a, sum) : i_dot_bytes(codes, a, sum);
+    return coding.bits == 4 ? i_dot_nibbles(codes, a, sum) : i_dot_bytes(codes, a, sum);
 }
 
-/* A block's sum takes its offset at the start, or at the end if it is in halves until then. */
-VECTOR_FN vints dot_start(bool nibbles, vbits offset)
+/* A group's sum takes its offset at the start, or at the end if it is in halves until then. */
+VECTOR_FN vints dot_start(struct coding coding, vbits offset)
 {
 #ifdef HAS_HALF_SUMS
-    if (nibbles)
+    if (coding.bits == 4)
         return (vints){0};
 #endif
-    return nibbles || BYTE_BIAS != 0 ? (vints)offset : (vints){0};
+    return coding.bits == 4 || BYTE_BIAS != 0 ? (vints)offset : (vints){0};
 }
 
-VECTOR_FN vints dot_end(bool nibbles, vbits offset, vints sum)
+VECTOR_FN vints dot_end(struct coding coding, vbits offset, vints sum)
 {
 #ifdef HAS_HALF_SUMS
-    if (nibbles)
+    if (coding.bits == 4)
         sum = i_add_halves(sum) + (vints)offset;
 #endif
-    (void)nibbles, (void)offset;
+    (void)coding, (void)offset;
     return sum;
 }
 
 /* `to` may overlap x. */
-VECTOR_FN void quantise_block(struct activations *to, const real *x)
+VECTOR_FN void quantise_group(struct activations *to, const real *x)
 {
-    vec value[BLOCK_WEIGHTS / LANES];
+    vec value[GROUP / LANES];
     vbits size = {0}; /* by its bits, NaN is larger than any number */
     UNROLL
-    for (ptrdiff_t i = 0; i < BLOCK_WEIGHTS / LANES; i++) {
+    for (ptrdiff_t i = 0; i < GROUP / LANES; i++) {
         value[i] = v_load(x + i * LANES);
         size = i_max(size, v_bits(v_abs(value[i])));
     }
     const uint32_t largest = i_largest(size);
     const real divisor = largest == 0 ? 1 : float_from_bits(largest);
     UNROLL
-    for (ptrdiff_t i = 0; i < BLOCK_WEIGHTS / LANES; i++)
+    for (ptrdiff_t i = 0; i < GROUP / LANES; i++)
         i_store_bytes(to->code + i * LANES,
                       v_bits(value[i] / v_set(divisor) * v_set(127) + v_set(0x1.8p23F)));
     to->scale = isfinite(divisor) ? divisor / 127 : NAN;
 }
 
 /* The offset is what weights of zero would sum to, negated. */
-VECTOR_FN void set_offsets(bool nibbles, struct activations *block)
+VECTOR_FN void set_offsets(struct coding coding, struct activations *group)
 {
-    const vbits none = {0}, zeros = none + (nibbles ? 8 : BYTE_BIAS) * 0x01010101U;
-    vints sum = dot_codes(nibbles, zeros, i_repeat_quarter(block->code), (vints)none);
-    sum = -dot_end(nibbles, none, dot_codes(nibbles, zeros, i_repeat_quarter(block->code + 16), sum));
+    const vbits none = {0}, zeros = none + (coding.bits == 4 ? NIBBLE_ZERO : BYTE_BIAS) * 0x01010101U;
+    vints sum = dot_codes(coding, zeros, i_repeat_quarter(group->code), (vints)none);
+    sum = -dot_end(coding, none, dot_codes(coding, zeros, i_repeat_quarter(group->code + HALF_GROUP), sum));
     const int32_t offset = sum[0] + sum[1] + sum[2] + sum[3];
-    memcpy(&block->offset, &offset, sizeof offset);
-    memcpy(block->lane_offset, &sum, sizeof block->lane_offset);
+    memcpy(&group->offset, &offset, sizeof offset);
+    memcpy(group->lane_offset, &sum, sizeof group->lane_offset);
 }
 
 /* In two passes, because loads would wait for the narrower stores just before them. */
-static void quantise_rows(char *rows, ptrdiff_t pitch, int count, int depth, int32_t weights)
+static void quantise_rows(struct coding coding, char *rows, ptrdiff_t pitch, int count, int depth)
 {
-    const ptrdiff_t blocks = (depth + BLOCK_WEIGHTS - 1) / BLOCK_WEIGHTS;
+    const ptrdiff_t groups = (depth + GROUP - 1) / GROUP;
     for (; count > 0; count--, rows += pitch) {
-        if (depth % BLOCK_WEIGHTS != 0)
-            memset(rows + depth * REAL_SIZE, 0, (size_t)(blocks * BLOCK_WEIGHTS - depth) * sizeof(real));
-        for (ptrdiff_t block = 0; block < blocks; block++)
-            quantise_block((struct activations *)rows + block, (const real *)rows + block * BLOCK_WEIGHTS);
-        for (ptrdiff_t block = 0; block < blocks; block++)
-            set_offsets(weights == OPS_Q4_0, (struct activations *)rows + block);
+        if (depth % GROUP != 0)
+            memset(rows + depth * REAL_SIZE, 0, (size_t)(groups * GROUP - depth) * sizeof(real));
+        for (ptrdiff_t group = 0; group < groups; group++)
+            quantise_group((struct activations *)rows + group, (const real *)rows + group * GROUP);
+        for (ptrdiff_t group = 0; group < groups; group++)
+            set_offsets(coding, (struct activations *)rows + group);
     }
 }
 
-VECTOR_FN void integer_tile_step(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
-                                 const struct quads *quads, int word, int half)
+VECTOR_FN void integer_tile_step(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
+                                 const char *a, const struct quads *quads, int word, int half)
 {
     vbits codes[TILE_VECTORS];
     UNROLL
     for (int j = 0; j < TILE_VECTORS; j++)
-        codes[j] = codes_of(nibbles, quads_word(quads, word, j), half);
+        codes[j] = codes_of(coding, quads_word(quads, word, j), half);
     UNROLL
     for (int i = 0; i < rows; i++) {
         const vbits four =
-            i_repeat(activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->code + 16 * half + 4 * word);
+            i_repeat(activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->code + HALF_GROUP * half + 4 * word);
         UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] = dot_codes(nibbles, codes[j], four, dot[i][j]);
+            dot[i][j] = dot_codes(coding, codes[j], four, dot[i][j]);
     }
 }
 
-/* The registers hold a block's integers, so the sums in f32 stay in memory. A branch between the integers'
+/* The registers hold a group's integers, so the sums in f32 stay in memory. A branch between the integers'
  * loop and this makes GCC spill them all. */
-VECTOR_FN void integer_tile_scale(int rows, bool nibbles, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
-                                  const struct quads *quads, real *sums)
+VECTOR_FN void integer_tile_scale(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
+                                  const char *a, const struct quads *quads, real *sums)
 {
     UNROLL
     for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) {
-        const vec scale = quads_scale(quads, (int)j);
+        const vec scale = quads_scale(coding, quads, (int)j);
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++) {
             real *const sum = sums + i * TILE_COLUMNS + j * LANES;
             const struct activations *const row = activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0);
-            const vec whole = v_from_integers(dot_end(nibbles, i_repeat(&row->offset), dot[i][j]));
+            const vec whole = v_from_integers(dot_end(coding, i_repeat(&row->offset), dot[i][j]));
             v_store(sum, v_multiply_add(whole * scale, v_set(row->scale), v_load(sum)));
         }
     }
 }
 
-VECTOR_FN void integer_tile_body(int rows, bool nibbles, struct tile *tile)
+VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *tile)
 {
-    struct ahead ahead = take_ahead(tile, tile->depth / (nibbles ? 8 : 4));
-    struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
+    struct prefetch_range range = borrow_range(tile, tile->depth / (WORD_BITS / coding.bits));
+    struct quads quads = quads_of(coding, tile->b, tile->b_pitch);
     const char *a = tile->a;
-    for (int left = tile->depth; left > 0; left -= BLOCK_WEIGHTS, a += sizeof(struct activations)) {
-        if (quads.scale_step != 0)
-            prefetch_step(&ahead);
+    for (int left = tile->depth; left > 0; left -= GROUP, a += sizeof(struct activations)) {
+        if (coding.scale_bytes != 0)
+            prefetch_step(&range);
         vints dot[TILE_ROWS][TILE_VECTORS];
         UNROLL
         for (int i = 0; i < rows; i++)
             UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
             dot[i][j] =
-                dot_start(nibbles, i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset));
-        const int words = nibbles ? 4 : smaller(8, (left + 3) / 4);
+                dot_start(coding, i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset));
+        const int words = coding.bits == 4 ? GROUP_QUADS / 2 : smaller(GROUP_QUADS, (left + 3) / 4);
         int word = 0;
         do {
-            prefetch_step(&ahead);
-            integer_tile_step(rows, nibbles, dot, a, &quads, word, 0);
-            if (nibbles)
-                integer_tile_step(rows, nibbles, dot, a, &quads, word, 1);
+            prefetch_step(&range);
+            integer_tile_step(rows, coding, dot, a, &quads, word, 0);
+            if (coding.bits == 4)
+                integer_tile_step(rows, coding, dot, a, &quads, word, 1);
         } while (++word < words);
-        integer_tile_scale(rows, nibbles, dot, a, &quads, (real *)tile->sums);
+        integer_tile_scale(rows, coding, dot, a, &quads, (real *)tile->sums);
         quads_advance(&quads);
     }
-    return_ahead(tile, &ahead);
+    return_range(tile, &range);
 }
 
-static void integer_tile(struct tile *tile)
+VECTOR_FN void integer_tile(struct coding coding, struct tile *tile)
 {
     start_sums(tile->rows, tile);
-    if (tile->b_dtype == OPS_Q4_0)
-        WITH_HEIGHT(tile->rows, INTEGER_ROWS, integer_tile_body, true, tile);
-    else
-        WITH_HEIGHT(tile->rows, INTEGER_ROWS, integer_tile_body, false, tile);
+    WITH_HEIGHT(tile->rows, INTEGER_ROWS, integer_tile_body, coding, tile);
 }
 
 /* For weights where they lie, each quarter of a vector belongs to a column of its own. */
@@ -201,75 +202,89 @@ VECTOR_FN void add_quarter_sums(real *to, const vec sum[DOT_VECTORS])
         to[j] += (lanes[j][0] + lanes[j][1]) + (lanes[j][2] + lanes[j][3]);
 }
 
-VECTOR_FN void integer_dot_block(int rows, bool nibbles, bool scaled, vec sum[DOT_ROWS][DOT_VECTORS],
+VECTOR_FN void integer_dot_group(int rows, struct coding coding, vec sum[DOT_ROWS][DOT_VECTORS],
                                  const char *a, ptrdiff_t a_pitch, const char *const b[DOT_COLUMNS],
                                  ptrdiff_t offset)
 {
     UNROLL
     for (int j = 0; j < DOT_VECTORS; j++, b += QUARTERS) {
-        const ptrdiff_t start = offset + (scaled ? BLOCK_SCALE_BYTES : 0);
+        const ptrdiff_t start = offset + coding.scale_bytes;
         const vbits stored = i_load_quarters(b, start);
-        const vbits first = codes_of(nibbles, stored, 0);
-        const vbits second = codes_of(nibbles, nibbles ? stored : i_load_quarters(b, start + 16), 1);
-        const vec scale = scaled ? quarter_scales(b, offset) : v_set(1);
+        const vbits first = codes_of(coding, stored, 0);
+        const vbits second =
+            codes_of(coding, coding.bits == 4 ? stored : i_load_quarters(b, start + HALF_GROUP), 1);
+        const vec scale = coding.scale_bytes != 0 ? quarter_scales(b, offset) : v_set(1);
         UNROLL
         for (int i = 0; i < rows; i++) {
             const struct activations *const row = activations_at(a, a_pitch, i, 0);
-            vints dot = dot_start(nibbles, i_repeat_quarter(row->lane_offset));
-            dot = dot_codes(nibbles, first, i_repeat_quarter(row->code), dot);
-            dot = dot_codes(nibbles, second, i_repeat_quarter(row->code + 16), dot);
-            dot = dot_end(nibbles, i_repeat_quarter(row->lane_offset), dot);
+            vints dot = dot_start(coding, i_repeat_quarter(row->lane_offset));
+            dot = dot_codes(coding, first, i_repeat_quarter(row->code), dot);
+            dot = dot_codes(coding, second, i_repeat_quarter(row->code + HALF_GROUP), dot);
+            dot = dot_end(coding, i_repeat_quarter(row->lane_offset), dot);
             sum[i][j] = v_multiply_add(v_from_integers(dot) * scale, v_set(row->scale), sum[i][j]);
         }
     }
 }
 
-VECTOR_FN void integer_dot_body(int rows, bool nibbles, struct tile *callers)
+VECTOR_FN void integer_dot_body(int rows, struct coding coding, struct tile *callers)
 {
     const struct tile tile = *callers;
-    const bool scaled = nibbles || has_blocks(tile.b_dtype);
-    const ptrdiff_t block_size = (ptrdiff_t)bytes_of(tile.b_dtype, BLOCK_WEIGHTS);
-    struct ahead ahead = start_dot(rows, callers, BLOCK_WEIGHTS);
+    const ptrdiff_t group_size = group_bytes(coding);
+    struct prefetch_range range = start_dot(rows, callers, GROUP);
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
         vec sum[DOT_ROWS][DOT_VECTORS];
-        dot_columns(b, &tile, column);
+        dot_columns(b, &tile, column, 1);
         UNROLL
         for (int i = 0; i < rows * DOT_VECTORS; i++)
             sum[i / DOT_VECTORS][i % DOT_VECTORS] = v_set(0);
         const char *a = tile.a;
-        const ptrdiff_t end = tile.depth / BLOCK_WEIGHTS * block_size;
-        for (ptrdiff_t offset = 0; offset < end; offset += block_size, a += sizeof(struct activations)) {
-            prefetch_step(&ahead);
-            integer_dot_block(rows, nibbles, scaled, sum, a, tile.a_pitch, b, offset);
+        const ptrdiff_t end = tile.depth / GROUP * group_size;
+        for (ptrdiff_t offset = 0; offset < end; offset += group_size, a += sizeof(struct activations)) {
+            prefetch_step(&range);
+            integer_dot_group(rows, coding, sum, a, tile.a_pitch, b, offset);
         }
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++)
             add_quarter_sums((real *)tile.sums + i * TILE_COLUMNS + column, sum[i]);
     }
-    return_ahead(callers, &ahead);
+    return_range(callers, &range);
 }
 
-static void integer_dot(struct tile *tile)
+VECTOR_FN void integer_dot(struct coding coding, struct tile *tile)
 {
-    if (tile->b_dtype == OPS_Q4_0)
-        WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, integer_dot_body, true, tile);
-    else
-        WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, integer_dot_body, false, tile);
-
-    /* Only OPS_I8 can end inside a block. */
-    const ptrdiff_t block = tile->depth / BLOCK_WEIGHTS, tail = tile->depth % BLOCK_WEIGHTS;
+    WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, integer_dot_body, coding, tile);
+    if (!may_end_inside_a_group(coding))
+        return;
+    const ptrdiff_t group = tile->depth / GROUP, tail = tile->depth % GROUP;
     for (ptrdiff_t i = 0; i < tile->rows && tail > 0; i++)
         for (ptrdiff_t j = 0; j < tile->columns; j++) {
-            const struct activations *const row = activations_at(tile->a, tile->a_pitch, i, block);
+            const struct activations *const row = activations_at(tile->a, tile->a_pitch, i, group);
             int32_t dot = 0;
             for (ptrdiff_t at = 0; at < tail; at++)
-                dot += row->code[at] * (int8_t)tile->b[j * tile->b_pitch + block * BLOCK_WEIGHTS + at];
+                dot += row->code[at] * (int8_t)tile->b[j * tile->b_pitch + group * GROUP + at];
             ((real *)tile->sums)[i * TILE_COLUMNS + j] += (real)dot * row->scale;
         }
 }
 
-#define INTEGER_KERNELS                                                            \
-    {                                                                              \
-        integer_tile, integer_dot, INTEGER_ROWS, QUANTISED_DOT_ROWS, quantise_rows \
-    }
+#define DEFINE_INTEGER_KERNELS(dtype, name, scale_bytes, bits)                                       \
+    static void integer_tile_##name(struct tile *tile)                                               \
+    {                                                                                                \
+        integer_tile(name##_coding, tile);                                                           \
+    }                                                                                                \
+    static void integer_dot_##name(struct tile *tile)                                                \
+    {                                                                                                \
+        integer_dot(name##_coding, tile);                                                            \
+    }                                                                                                \
+    static void quantise_for_##name(char *rows, ptrdiff_t pitch, int count, int depth)               \
+    {                                                                                                \
+        quantise_rows(name##_coding, rows, pitch, count, depth);                                     \
+    }                                                                                                \
+    static const struct quantised_kernels integer_##name = {integer_tile_##name, integer_dot_##name, \
+                                                            INTEGER_ROWS,        QUANTISED_DOT_ROWS, \
+                                                            WORD_BITS / (bits),  GROUP,              \
+                                                            quantise_for_##name};
+EACH_TUNED_TYPE(DEFINE_INTEGER_KERNELS)
+
+#define INTEGER_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &integer_##name : NULL,
+const struct integer_kernels INTEGER_TABLE = {{EACH_TUNED_TYPE(INTEGER_SLOT)}};

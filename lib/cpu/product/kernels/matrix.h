@@ -1,6 +1,8 @@
 /* The kernel for a matrix unit, on pairs of bf16. One instruction multiplies up to 16 rows of a by 16 columns
  * of b, over MATRIX_DEPTH of k. Four registers hold sums: in a row for a low tile, and in a square, which
- * loads less for each product, for a tall one. */
+ * loads less for each product, for a tall one.
+ *
+ * Parameters: a vocabulary with the M_ operations; and MATRIX_TABLE, the name of its table. */
 #include "cpu/product/kernels/tile.h"
 
 enum { SUM_0, SUM_1, SUM_2, SUM_3, A_UPPER, A_LOWER, B_EVEN, B_ODD };
@@ -38,17 +40,17 @@ static void copy_tail(char *to, const struct tile *tile)
 }
 
 /* What is prefetched beside the arithmetic. */
-struct errands {
-    struct ahead b, out;
-    int out_left, out_each; /* steps, in all and for each quarter of a step of k */
+struct prefetches {
+    struct prefetch_range b, out;
+    int out_each; /* steps of out, for each quarter of a step of k */
 };
 
-VECTOR_FN void prefetch_quarter(struct errands *errands)
+VECTOR_FN void prefetch_quarter(struct prefetches *prefetches)
 {
-    for (int i = 0; i < PAIR_ROWS / 4 && errands->b.streams != 0; i++)
-        prefetch_step(&errands->b);
-    for (int i = 0; i < errands->out_each && errands->out_left > 0; i++, errands->out_left--)
-        prefetch_step(&errands->out);
+    for (int i = 0; i < PAIR_ROWS / 4 && prefetches->b.streams != 0; i++)
+        prefetch_step(&prefetches->b);
+    for (int i = 0; i < prefetches->out_each && prefetches->out.steps > 0; i++, prefetches->out.steps--)
+        prefetch_step(&prefetches->out);
 }
 
 /* The last two sums are `second_two` bytes from the first two. */
@@ -75,7 +77,7 @@ VECTOR_FN void store_matrices(char *sums, ptrdiff_t second_two)
     M_STORE(sums + second_two + VECTOR_SIZE, SUMS_PITCH, SUM_3);
 }
 
-VECTOR_FN void multiply_row(const struct tile *tile, const char *tail, struct errands *errands)
+VECTOR_FN void multiply_row(const struct tile *tile, const char *tail, struct prefetches *prefetches)
 {
     const ptrdiff_t pitch = tile->b_pitch;
     const char *a = tile->a, *b = tile->b;
@@ -85,21 +87,22 @@ VECTOR_FN void multiply_row(const struct tile *tile, const char *tail, struct er
         M_LOAD(A_UPPER, a, tile->a_pitch);
         M_LOAD_ONCE(B_EVEN, b, pitch);
         M_DOT_PAIRS(SUM_0, A_UPPER, B_EVEN);
-        prefetch_quarter(errands);
+        prefetch_quarter(prefetches);
         M_LOAD_ONCE(B_ODD, b + vector_offset(tile, 1), pitch);
         M_DOT_PAIRS(SUM_1, A_UPPER, B_ODD);
-        prefetch_quarter(errands);
+        prefetch_quarter(prefetches);
         M_LOAD_ONCE(B_EVEN, b + vector_offset(tile, 2), pitch);
         M_DOT_PAIRS(SUM_2, A_UPPER, B_EVEN);
-        prefetch_quarter(errands);
+        prefetch_quarter(prefetches);
         M_LOAD_ONCE(B_ODD, b + vector_offset(tile, 3), pitch);
         M_DOT_PAIRS(SUM_3, A_UPPER, B_ODD);
-        prefetch_quarter(errands);
+        prefetch_quarter(prefetches);
     }
     store_matrices(tile->sums, 2 * VECTOR_SIZE);
 }
 
-VECTOR_FN void multiply_square(const struct tile *tile, const char *tail, struct errands *errands, int vector)
+VECTOR_FN void multiply_square(const struct tile *tile, const char *tail, struct prefetches *prefetches,
+                               int vector)
 {
     const ptrdiff_t pitch = tile->b_pitch, even = vector * VECTOR_SIZE, odd = vector_offset(tile, vector + 1);
     const char *a = tile->a, *b = tile->b;
@@ -111,11 +114,11 @@ VECTOR_FN void multiply_square(const struct tile *tile, const char *tail, struct
         M_DOT_PAIRS(SUM_0, A_UPPER, B_EVEN);
         M_LOAD_ONCE(B_ODD, b + odd, pitch);
         M_DOT_PAIRS(SUM_1, A_UPPER, B_ODD);
-        prefetch_quarter(errands);
+        prefetch_quarter(prefetches);
         M_LOAD(A_LOWER, a + LANES * tile->a_pitch, tile->a_pitch);
         M_DOT_PAIRS(SUM_2, A_LOWER, B_EVEN);
         M_DOT_PAIRS(SUM_3, A_LOWER, B_ODD);
-        prefetch_quarter(errands);
+        prefetch_quarter(prefetches);
     }
     store_matrices(tile->sums + even, LANES * SUMS_PITCH);
 }
@@ -124,19 +127,19 @@ static void matrix_tile(struct tile *callers)
 {
     const struct tile tile = *callers;
     const int quarters = 4 * ((tile.depth + MATRIX_DEPTH - 1) / MATRIX_DEPTH);
-    struct errands errands = {take_ahead(callers, tile.depth / 2), tile.out.ahead, tile.out.steps,
-                              (tile.out.steps + quarters - 1) / quarters};
+    struct prefetches prefetches = {borrow_range(callers, tile.depth / 2), tile.out,
+                                    (tile.out.steps + quarters - 1) / quarters};
     vec tail[PAIR_ROWS * TILE_VECTORS];
     if (tile.depth % MATRIX_DEPTH != 0)
         copy_tail((char *)tail, callers);
     if (tile.configured_rows != tile.rows)
         configure_for(callers->configured_rows = tile.rows);
     if (tile.rows <= LANES)
-        multiply_row(&tile, (const char *)tail, &errands);
+        multiply_row(&tile, (const char *)tail, &prefetches);
     else
         for (int vector = 0; vector * LANES < tile.columns; vector += 2)
-            multiply_square(&tile, (const char *)tail, &errands, vector);
-    return_ahead(callers, &errands.b);
+            multiply_square(&tile, (const char *)tail, &prefetches, vector);
+    return_range(callers, &prefetches.b);
 }
 
 static void release(void)

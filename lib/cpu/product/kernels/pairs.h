@@ -1,5 +1,8 @@
-/* The kernels for bf16 in pairs. OVERRIDE_KERNELS adds them to a table. The includer defines HAS_PAIRS,
- * v_dot_pairs and v_load_part_pairs. */
+/* The kernels for bf16 in pairs.
+ *
+ * Parameters: a vocabulary with HAS_PAIRS; PAIR_TABLE, the name of their table; and BASE_TABLE, that of the
+ * f32 kernels which they add to. */
+#include "cpu/isa/kernels.h"
 #include "cpu/product/kernels/dot.h"
 
 extern const struct kernels BASE_TABLE;
@@ -32,7 +35,7 @@ static void load_pairs(char *to, ptrdiff_t pitch, const struct view *from, int r
     int row = 0;
     if (from->row_step == 2 && rows > 1) { /* pairs already, which can be moved as if they were f32 */
         const struct view pairs = {from->data, OPS_F32, 4, from->column_step};
-        BASE_TABLE.load(to, pitch, &pairs, rows / 2, columns);
+        BASE_TABLE.elements.load(to, pitch, &pairs, rows / 2, columns);
         row = rows / 2 * 2;
     }
     for (; row < rows; row += 2)
@@ -45,10 +48,4 @@ static void load_pairs(char *to, ptrdiff_t pitch, const struct view *from, int r
         }
 }
 
-void OVERRIDE_KERNELS(struct kernels *kernels)
-{
-    kernels->tile[STORED_PAIRS] = tile_pairs;
-    kernels->tile[STORED_BOTH_PAIRS] = tile_both_pairs;
-    kernels->dot[STORED_BOTH_PAIRS] = dot_both_pairs;
-    kernels->load_pairs = load_pairs;
-}
+const struct pair_kernels PAIR_TABLE = {tile_pairs, tile_both_pairs, dot_both_pairs, load_pairs};

@@ -1,6 +1,9 @@
 /* A single row of a against weights that are contiguous in n. It takes four distant rows of b at a time, each
- * from end to end and then the one below it, so the memory sees four long streams. */
+ * from end to end and then the one below it, so the memory sees four long streams.
+ *
+ * Parameters: a vocabulary with vectors. */
 #include "cpu/elements/storage.h"
+#include "cpu/product/kernels/contract.h"
 
 enum { SWEEP_ROWS = 4 };
 
@@ -34,18 +37,10 @@ VECTOR_FN void sweep_of_storage(enum storage storage, const struct tile *callers
 {
     const struct tile tile = *callers; /* which the stores cannot alias */
     const ptrdiff_t apart = tile.depth / SWEEP_ROWS;
+    for (ptrdiff_t at = 0; tile.first && at < tile.columns; at += LANES)
+        v_store((real *)tile.sums + at, v_set(0));
     for (ptrdiff_t row = 0; row < apart; row++)
         sweep_rows(storage, SWEEP_ROWS, &tile, row, apart);
     for (ptrdiff_t row = apart * SWEEP_ROWS; row < tile.depth; row++)
         sweep_rows(storage, 1, &tile, row, 0);
-}
-
-static void sweep(struct tile *tile)
-{
-    if (REAL_BITS == 64 || tile->b_dtype == OPS_F32)
-        sweep_of_storage(STORED_REAL, tile);
-    else if (tile->b_dtype == OPS_F16)
-        sweep_of_storage(STORED_F16, tile);
-    else
-        sweep_of_storage(STORED_BF16, tile);
 }

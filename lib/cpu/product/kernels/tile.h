@@ -1,43 +1,46 @@
 /* The outer-product kernel: each step of k broadcasts a column of a against a row of b. Every sum is one
- * chain of multiply-adds in the order of k, whatever the tile's size. */
+ * chain of multiply-adds in the order of k, whatever the tile's size.
+ *
+ * Parameters: a vocabulary, with its TILE_ROWS and TILE_VECTORS. */
 #ifndef OPS_CPU_PRODUCT_KERNELS_TILE_H
 #define OPS_CPU_PRODUCT_KERNELS_TILE_H
 
 #include "cpu/elements/storage.h"
+#include "cpu/product/kernels/contract.h"
 
 /* Into the second-level cache: the first is busy with what is being multiplied. */
-VECTOR_FN void prefetch_step(struct ahead *ahead)
+VECTOR_FN void prefetch_step(struct prefetch_range *range)
 {
-    if (ahead->streams == 0)
+    if (range->streams == 0)
         return;
-    __builtin_prefetch((const void *)ahead->at, 0, 2);
-    if (ahead->streams > 1) {
-        __builtin_prefetch((const void *)(ahead->at + ahead->spread), 0, 2);
-        if (ahead->streams > 2) {
-            __builtin_prefetch((const void *)(ahead->at + 2 * ahead->spread), 0, 2);
-            __builtin_prefetch((const void *)(ahead->at + 3 * ahead->spread), 0, 2);
+    __builtin_prefetch((const void *)range->at, 0, 2);
+    if (range->streams > 1) {
+        __builtin_prefetch((const void *)(range->at + range->spread), 0, 2);
+        if (range->streams > 2) {
+            __builtin_prefetch((const void *)(range->at + 2 * range->spread), 0, 2);
+            __builtin_prefetch((const void *)(range->at + 3 * range->spread), 0, 2);
         }
     }
-    ahead->at += ahead->advance;
-    if (__builtin_expect(ahead->at >= ahead->row_end, 0)) {
-        ahead->row_end += ahead->pitch;
-        ahead->at = ahead->row_end - ahead->row_bytes;
+    range->at += range->advance;
+    if (__builtin_expect(range->at >= range->row_end, 0)) {
+        range->row_end += range->pitch;
+        range->at = range->row_end - range->row_bytes;
     }
 }
 
-/* A kernel keeps the cursor in registers while it takes these many steps. */
-VECTOR_FN struct ahead take_ahead(struct tile *tile, int steps)
+/* A kernel keeps the range in registers while it takes these many steps. */
+VECTOR_FN struct prefetch_range borrow_range(struct tile *tile, int steps)
 {
-    struct ahead ahead = tile->ahead;
-    ahead.streams = tile->prefetch_steps > 0 ? ahead.streams : 0;
-    tile->prefetch_steps -= steps;
-    return ahead;
+    struct prefetch_range range = tile->prefetch;
+    range.streams = range.steps > 0 ? range.streams : 0;
+    tile->prefetch.steps -= steps;
+    return range;
 }
 
-VECTOR_FN void return_ahead(struct tile *tile, const struct ahead *ahead)
+VECTOR_FN void return_range(struct tile *tile, const struct prefetch_range *range)
 {
-    tile->ahead.at = ahead->at;
-    tile->ahead.row_end = ahead->row_end;
+    tile->prefetch.at = range->at;
+    tile->prefetch.row_end = range->row_end;
 }
 
 VECTOR_FN vec accumulate(enum storage storage, vec a, vec b, vec sum)
@@ -113,18 +116,19 @@ VECTOR_FN void tile_body(int rows, enum storage storage, int vectors, struct til
 {
     vec sum[TILE_ROWS][TILE_VECTORS];
     tile_clear(rows, vectors, sum);
-    struct ahead ahead = take_ahead(tile, storage >= STORED_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
+    const bool in_pairs = storage == STORED_PAIRS || storage == STORED_BOTH_PAIRS;
+    struct prefetch_range range = borrow_range(tile, in_pairs ? (tile->depth + 1) / 2 : tile->depth);
     const ptrdiff_t b_pitch = tile->b_pitch;
     const char *b = tile->b;
     const real *a = (const real *)tile->a;
     const real *const end = a + (storage == STORED_BOTH_PAIRS ? (tile->depth + 1) / 2 : tile->depth);
     for (; a < end; a += storage == STORED_PAIRS ? 2 : 1, b += b_pitch) {
-        prefetch_step(&ahead);
+        prefetch_step(&range);
         tile_step(storage, rows, vectors, sum, a, b, false);
         if (storage == STORED_PAIRS && a + 1 < end)
             tile_step(storage, rows, vectors, sum, a, b, true);
     }
-    return_ahead(tile, &ahead);
+    return_range(tile, &range);
     tile_add_run(rows, vectors, sum, (real *)tile->sums, tile->first);
 }
 
@@ -139,11 +143,13 @@ static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct
     rest.b += stored_size(storage) * first;
     rest.sums += REAL_SIZE * first;
     kernel(&rest);
-    tile->ahead = rest.ahead;
-    tile->prefetch_steps = rest.prefetch_steps;
+    tile->prefetch = rest.prefetch;
 }
 
-/* `self` is the kernel that this is the body of. */
+/* `self` is the kernel that this is the body of. The whole width and a single vector always have code of
+ * their own. The widths between get theirs only where vectors are long, so that edges are a large part of a
+ * product.
+ */
 VECTOR_FN void tile_of_storage(tile_kernel *self, enum storage storage, struct tile *tile)
 {
     _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");

@@ -1,117 +1,135 @@
-/* Products on quantised weights that turn each weight into its exact f32 in a register. */
+/* Products on quantised weights that turn each weight into its exact f32 in a register.
+ *
+ * Parameters: a vocabulary for f32, with vectors. */
 #include "cpu/product/kernels/dot.h"
-#include "cpu/product/kernels/quads.h"
+#include "cpu/product/kernels/gather.h"
 
 /* What is left of the registers, beside the scales. */
 enum { WIDENING_ROWS = 4 };
 
 /* The same chain of multiply-adds as tile.h makes on the expanded panel. */
-VECTOR_FN void widening_tile_body(int rows, bool nibbles, struct tile *tile)
+VECTOR_FN void widening_tile_body(int rows, struct coding coding, struct tile *tile)
 {
     vec sum[TILE_ROWS][TILE_VECTORS];
     tile_clear(rows, TILE_VECTORS, sum);
-    struct ahead ahead = take_ahead(tile, tile->depth / 4);
-    struct quads quads = quads_of(tile->b, tile->b_pitch, tile->b_dtype);
+    struct prefetch_range range = borrow_range(tile, tile->depth / 4);
+    struct quads quads = quads_of(coding, tile->b, tile->b_pitch);
     const real *a = (const real *)tile->a;
     for (const real *const end = a + tile->depth; a < end; quads_advance(&quads)) {
-        if (!nibbles && quads.scale_step != 0)
-            prefetch_step(&ahead);
+        if (coding.bits == 8 &&
+            coding.scale_bytes != 0) /* with nibbles, the other steps have time to spare */
+            prefetch_step(&range);
         vec scale[TILE_VECTORS];
         UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            scale[j] = scale_for_codes(nibbles, quads_scale(&quads, j));
-        for (int quad = 0; quad < 8 && a < end; quad++, a += 4) {
-            prefetch_step(&ahead);
+            scale[j] = scale_for_codes(coding, quads_scale(coding, &quads, j));
+        for (int quad = 0; quad < GROUP_QUADS && a < end; quad++, a += 4) {
+            prefetch_step(&range);
             UNROLL
             for (int step = 0; step < 4; step++) {
-                if (!nibbles && step > 0 && a + step >= end)
+                if (may_end_inside_a_group(coding) && step > 0 && a + step >= end)
                     break;
                 vec row[TILE_VECTORS];
                 UNROLL
                 for (int j = 0; j < TILE_VECTORS; j++)
-                    row[j] = weights_of(nibbles, quads_steps(nibbles, &quads, quad, j), 8 * step, scale[j]);
+                    row[j] = weights_of(coding, quads_codes(coding, &quads, quad, j), 8 * step, scale[j]);
                 tile_multiply(STORED_REAL, rows, TILE_VECTORS, sum, a + step, row);
             }
         }
     }
-    return_ahead(tile, &ahead);
+    return_range(tile, &range);
     tile_add_run(rows, TILE_VECTORS, sum, (real *)tile->sums, tile->first);
 }
 
-static void widening_tile(struct tile *tile)
+/* LANES weights, from weight `at` of one half of a group as it is stored. */
+VECTOR_FN vec weights_in_place(struct coding coding, const char *group, int half, ptrdiff_t at, vec scale)
 {
-    if (tile->b_dtype == OPS_Q4_0)
-        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, true, tile);
-    else
-        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, false, tile);
+    const char *const codes = group + coding.scale_bytes + at;
+    if (coding.bits == 4)
+        return weights_of(coding, i_widen_bytes(codes), 4 * half, scale);
+    return v_from_integers((vints)i_widen_bytes(codes + HALF_GROUP * half)) * scale;
 }
 
-/* LANES weights, from weight `at` of one half of a block as it is stored. */
-VECTOR_FN vec weights_in_place(int32_t dtype, const char *block, int half, ptrdiff_t at, vec scale)
-{
-    const char *const codes = block + scale_size(dtype) + at;
-    if (dtype == OPS_Q4_0)
-        return weights_of(true, i_widen_bytes(codes), 4 * half, scale);
-    return v_from_integers((vints)i_widen_bytes(codes + 16 * half)) * scale;
-}
-
-VECTOR_FN void widening_dot_block(int rows, int32_t dtype, vec sum[DOT_ROWS][DOT_COLUMNS], const char *a,
-                                  ptrdiff_t a_pitch, const char *const b[DOT_COLUMNS], ptrdiff_t offset)
+VECTOR_FN void widening_dot_group(int rows, struct coding coding, vec sum[DOT_ROWS][DOT_COLUMNS],
+                                  const char *a, ptrdiff_t a_pitch, const char *const b[DOT_COLUMNS],
+                                  ptrdiff_t offset)
 {
     vec scale[DOT_COLUMNS];
     UNROLL
     for (int j = 0; j < DOT_COLUMNS; j++) {
         const vec stored =
-            has_blocks(dtype) ? v_from_f16(h_set(*(const uint16_t *)(b[j] + offset))) : v_set(1);
-        scale[j] = dtype == OPS_Q4_0 ? scale_for_codes(true, stored) : stored;
+            coding.scale_bytes != 0 ? v_from_f16(h_set(*(const uint16_t *)(b[j] + offset))) : v_set(1);
+        scale[j] = coding.bits == 4 ? scale_for_codes(coding, stored) : stored;
     }
-    for (ptrdiff_t at = 0; at < 16; at += LANES)
+    for (ptrdiff_t at = 0; at < HALF_GROUP; at += LANES)
         UNROLL
     for (int step = 0; step < 2 * DOT_COLUMNS; step++) {
         const int j = step / 2, half = step % 2;
-        const vec weights = weights_in_place(dtype, b[j] + offset, half, at, scale[j]);
+        const vec weights = weights_in_place(coding, b[j] + offset, half, at, scale[j]);
         UNROLL
         for (int i = 0; i < rows; i++)
-            sum[i][j] =
-                v_multiply_add(v_load(a + i * a_pitch + (16 * half + at) * REAL_SIZE), weights, sum[i][j]);
+            sum[i][j] = v_multiply_add(v_load(a + i * a_pitch + (HALF_GROUP * half + at) * REAL_SIZE),
+                                       weights, sum[i][j]);
     }
 }
 
-VECTOR_FN void widening_dot_body(int rows, int32_t dtype, struct tile *callers)
+VECTOR_FN void widening_dot_body(int rows, struct coding coding, struct tile *callers)
 {
     const struct tile tile = *callers;
-    struct ahead ahead = start_dot(rows, callers, BLOCK_WEIGHTS);
+    struct prefetch_range range = start_dot(rows, callers, GROUP);
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
         vec sum[DOT_ROWS][DOT_COLUMNS];
-        dot_columns(b, &tile, column);
+        dot_columns(b, &tile, column, 1);
         dot_clear(rows, sum);
-        for (ptrdiff_t block = 0; block < tile.depth / BLOCK_WEIGHTS; block++) {
-            prefetch_step(&ahead);
-            widening_dot_block(rows, dtype, sum, tile.a + block * BLOCK_WEIGHTS * REAL_SIZE, tile.a_pitch, b,
-                               block * (ptrdiff_t)bytes_of(dtype, BLOCK_WEIGHTS));
+        for (ptrdiff_t group = 0; group < tile.depth / GROUP; group++) {
+            prefetch_step(&range);
+            widening_dot_group(rows, coding, sum, tile.a + group * GROUP * REAL_SIZE, tile.a_pitch, b,
+                               group * group_bytes(coding));
         }
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++)
             v_add_sums((real *)tile.sums + i * TILE_COLUMNS + column, sum[i]);
     }
-    return_ahead(callers, &ahead);
+    return_range(callers, &range);
 }
 
-static void widening_dot(struct tile *tile)
+VECTOR_FN void widening_dot(struct coding coding, struct tile *tile)
 {
-    if (tile->b_dtype == OPS_Q4_0)
-        WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, widening_dot_body, OPS_Q4_0, tile);
-    else if (tile->b_dtype == OPS_Q8_0)
-        WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, widening_dot_body, OPS_Q8_0, tile);
-    else
-        WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, widening_dot_body, OPS_I8, tile);
-
-    /* Only OPS_I8 can end inside a block. */
-    for (ptrdiff_t at = tile->depth - tile->depth % BLOCK_WEIGHTS; at < tile->depth; at++)
+    WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, widening_dot_body, coding, tile);
+    if (!may_end_inside_a_group(coding))
+        return;
+    for (ptrdiff_t at = tile->depth - tile->depth % GROUP; at < tile->depth; at++)
         for (ptrdiff_t i = 0; i < tile->rows; i++)
             for (ptrdiff_t j = 0; j < tile->columns; j++)
                 ((real *)tile->sums)[i * TILE_COLUMNS + j] +=
                     ((const real *)(tile->a + i * tile->a_pitch))[at] *
                     (real)(int8_t)tile->b[j * tile->b_pitch + at];
 }
+
+#define DEFINE_TUNED_TYPE(dtype, name, ...)                                                               \
+    static void gather_##name(char *to, ptrdiff_t pitch, const struct view *from, int depth, int columns) \
+    {                                                                                                     \
+        gather(name##_coding, to, pitch, from, depth, columns);                                           \
+    }                                                                                                     \
+    static void expand_##name(char *to, ptrdiff_t pitch, const struct view *from, int depth, int columns) \
+    {                                                                                                     \
+        (void)columns;                                                                                    \
+        expand(name##_coding, to, pitch, from->data, depth);                                              \
+    }                                                                                                     \
+    static void widening_tile_##name(struct tile *tile)                                                   \
+    {                                                                                                     \
+        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, name##_coding, tile);                  \
+    }                                                                                                     \
+    static void widening_dot_##name(struct tile *tile)                                                    \
+    {                                                                                                     \
+        widening_dot(name##_coding, tile);                                                                \
+    }                                                                                                     \
+    static const struct tuned_type tuned_##name = {                                                       \
+        gather_##name,                                                                                    \
+        expand_##name,                                                                                    \
+        {widening_tile_##name, widening_dot_##name, WIDENING_ROWS, QUANTISED_DOT_ROWS, 4, GROUP, NULL}};
+EACH_TUNED_TYPE(DEFINE_TUNED_TYPE)
+
+/* The compiler drops the kernels of a type that is not built. */
+#define TUNED_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &tuned_##name : NULL,

@@ -1,0 +1,15 @@
+/* Contract: the table that table.h makes of one vocabulary, for one type of real. */
+#ifndef OPS_CPU_ISA_KERNELS_H
+#define OPS_CPU_ISA_KERNELS_H
+
+#include "cpu/map/kernels/contract.h"
+#include "cpu/product/kernels/contract.h"
+
+struct kernels {
+    int real_size, lanes;
+    struct element_kernels elements;
+    struct map_kernels map;
+    const struct product_kernels *product; /* NULL if products are not built */
+};
+
+#endif

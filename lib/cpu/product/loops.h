@@ -1,0 +1,42 @@
+/* The loop nest of products. Rows of a come from a source, and finished sums go to a sink. */
+#ifndef OPS_CPU_PRODUCT_LOOPS_H
+#define OPS_CPU_PRODUCT_LOOPS_H
+
+#include "cpu/product/plan.h"
+
+/* Some rows by some panels of one batch's output. */
+struct region {
+    int64_t batch, row, first_column, end_column;
+    int rows;
+};
+
+/* A source or a sink is the first member of its own state, and serves one region. Rows count from the
+ * region's first. */
+struct source {
+    /* Stages all the region's rows, over one run of k, as the plan's method wants them. */
+    void (*stage)(const struct source *source, char *to, int64_t start, int depth);
+
+    /* The memory that as many rows will be staged from, `row` rows on. Only if the plan prefetches rows. */
+    struct prefetch_range (*locate)(const struct source *source, int row, int64_t start, int depth);
+};
+
+struct sink {
+    /* Takes a tile's sums, which are complete. */
+    void (*take)(struct sink *sink, const struct tile *tile, int row, int64_t column);
+
+    /* Prefetches for that, before the tile's last run. Only if the plan prefetches for the sink. */
+    void (*expect)(const struct sink *sink, struct tile *tile, int row, int64_t column);
+};
+
+struct nest {
+    const struct plan *plan;
+    struct region region;
+    const struct source *source;
+    struct view b;
+    struct sink *sink;
+    char *scratch;
+};
+
+void opsi_multiply_region(const struct nest *nest);
+
+#endif

@@ -1,0 +1,268 @@
+/* Chooses a product's method. What serves every product is to copy each panel to reals; the others are faster
+ * where they apply. */
+#include "cpu/product/method.h"
+
+/* Up to this many rows, b is read where it lies along k. Above, copying a panel pays for itself. */
+enum { MOST_DOT_ROWS = 40 };
+
+/* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
+enum { MOST_DECODING_ROWS = 8 };
+
+/* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */
+enum { LEAST_MATRIX_ROWS = 12 };
+
+/* Its sums are dear to put down and pick up, so it takes long runs if there is room for their rows. */
+enum { LONG_RUN = 1024 };
+
+/* Bytes of a row in a dot product's run. Longer is better for memory, but a prefetched panel must not push
+ * the one in use out of the second-level cache. With one row no panel is prefetched, and STACK_SCRATCH is the
+ * limit. */
+enum { DOT_ROW_BYTES = 4 << 10, SINGLE_ROW_BYTES = STACK_SCRATCH / 2 };
+
+static bool is_reproducible(const struct facts *facts)
+{
+    return facts->product->map.flags & OPS_REPRODUCIBLE;
+}
+
+/* Cuts k into equal runs, of which only the last ends inside a step of a kernel. None cuts a block. */
+static int even_run(const struct facts *facts, int64_t longest)
+{
+    enum { WHOLE_STEPS = 64 };
+    const int64_t k = facts->extent.k;
+    if (k <= longest)
+        return (int)k;
+    const int64_t grain = greatest(WHOLE_STEPS, type_of(facts->product->b.dtype)->block_length);
+    return (int)round_up(divide_up(k, divide_up(k, longest)), grain);
+}
+
+static int dot_run(const struct facts *facts, enum staging staging)
+{
+    const int64_t bytes = facts->extent.m == 1 ? SINGLE_ROW_BYTES : DOT_ROW_BYTES;
+    return even_run(facts, shift_down(bytes, staged_size(facts->kernels, staging)));
+}
+
+static enum access panel_access(const struct facts *facts)
+{
+    return facts->product->b.packed ? ACCESS_PACKED : ACCESS_COPY;
+}
+
+static tile_kernel *tile_on_reals(const struct facts *facts)
+{
+    const struct product_kernels *const kernels = facts->kernels->product;
+    return is_reproducible(facts) ? kernels->fused_tile : kernels->tile[STORED_REAL];
+}
+
+static tile_kernel *tile_on(const struct facts *facts, enum storage storage)
+{
+    return storage == STORED_REAL ? tile_on_reals(facts) : facts->kernels->product->tile[storage];
+}
+
+static struct method copying_to_reals(const struct facts *facts, copy_kernel *gather, copy_kernel *convert)
+{
+    return (struct method){.access = panel_access(facts),
+                           .run = RUN,
+                           .height = facts->kernels->product->tile_rows,
+                           .step = 1,
+                           .on_copy = tile_on_reals(facts),
+                           .gather = gather,
+                           .convert = convert};
+}
+
+/* ---- Quantised weights ---- */
+
+static struct method quantised_dot(const struct facts *facts, const struct quantised_kernels *kernels)
+{
+    return (struct method){.access = ACCESS_DOT,
+                           .run = dot_run(facts, STAGE_REALS),
+                           .height = kernels->dot_rows,
+                           .step = kernels->dot_step,
+                           .in_place = kernels->dot,
+                           .quantise = kernels->quantise};
+}
+
+static struct method on_quads(const struct facts *facts, const struct quantised_kernels *kernels,
+                              copy_kernel *gather)
+{
+    return (struct method){.access = panel_access(facts),
+                           .run = RUN,
+                           .height = kernels->tile_rows,
+                           .step = kernels->tile_step,
+                           .in_place = gather ? NULL : kernels->tile,
+                           .on_copy = kernels->tile,
+                           .gather = gather,
+                           .quantise = kernels->quantise};
+}
+
+/* A packed panel cannot be narrowed to fit, so with little room it is not expanded. */
+static bool is_worth_expanding(const struct facts *facts, int64_t scratch)
+{
+    const int64_t column_bytes = copy_depth(RUN, facts->extent.k) * facts->kernels->real_size;
+    return facts->extent.m > MOST_DECODING_ROWS &&
+           (!facts->product->b.packed || column_bytes <= room_for_a_column(facts->kernels, scratch));
+}
+
+static struct method choose_for_quantised(const struct facts *facts, int64_t scratch)
+{
+    const struct operand *const b = &facts->product->b;
+    const struct tuned_type *const tuned = facts->kernels->product->tuned[type_row(b->dtype)];
+    if (!tuned)
+        return copying_to_reals(facts, NULL,
+                                has_blocks(b->dtype) ? facts->kernels->product->decode
+                                                     : facts->kernels->elements.load);
+
+    const bool may_round = facts->product->map.flags & OPS_FAST_MATH && facts->set->integer;
+    const struct quantised_kernels *const integer = may_round ? facts->set->integer->of[type_row(b->dtype)] : NULL;
+    const struct quantised_kernels *const kernels = integer ? integer : &tuned->widening;
+    if (!b->packed && b->stride[ROW] == 1 && facts->extent.m <= MOST_DECODING_ROWS && !is_reproducible(facts))
+        return quantised_dot(facts, kernels);
+    copy_kernel *const gather = b->packed ? NULL : tuned->gather;
+    if (!integer && is_worth_expanding(facts, scratch))
+        return copying_to_reals(facts, gather, tuned->expand);
+    return on_quads(facts, kernels, gather);
+}
+
+/* ---- Floating-point weights ---- */
+
+/* Whether one instruction may multiply pairs of a by pairs of b. */
+static bool has_both_in_pairs(const struct facts *facts)
+{
+    const struct product *const product = facts->product;
+    return product->b.dtype == OPS_BF16 && product->a.dtype == OPS_BF16 && product->a.stride[COLUMN] == 1 &&
+           facts->set->pairs && !is_reproducible(facts);
+}
+
+bool opsi_suits_matrix_unit(const struct facts *facts)
+{
+    const struct operand *const b = &facts->product->b;
+    return facts->set->matrix && has_both_in_pairs(facts) && facts->extent.k >= MATRIX_DEPTH &&
+           (b->packed || facts->extent.m >= (b->stride[ROW] == 1 ? LEAST_MATRIX_ROWS : MATRIX_ROWS));
+}
+
+static struct method on_matrix_unit(const struct facts *facts, int64_t scratch)
+{
+    const bool packed = facts->product->b.packed;
+    return (struct method){.access = panel_access(facts),
+                           .staging = STAGE_FOR_MATRIX_UNIT,
+                           .run = packed && scratch >= FULL_SCRATCH / 2 ? even_run(facts, LONG_RUN) : RUN,
+                           .height = MATRIX_ROWS,
+                           .step = 2,
+                           .in_place = packed ? facts->set->matrix->tile : NULL,
+                           .on_copy = facts->set->matrix->tile,
+                           .convert = packed ? NULL : facts->set->pairs->load};
+}
+
+static struct method on_pairs(const struct facts *facts)
+{
+    const struct pair_kernels *const pairs = facts->set->pairs;
+    const bool packed = facts->product->b.packed;
+    return (struct method){.access = panel_access(facts),
+                           .staging = STAGE_PAIRS,
+                           .run = RUN,
+                           .height = facts->kernels->product->tile_rows,
+                           .step = 2,
+                           .in_place = packed ? pairs->tile : NULL,
+                           .on_copy = pairs->tile,
+                           .convert = packed ? NULL : pairs->load};
+}
+
+static struct method on_packed(const struct facts *facts, tile_kernel *kernel, int step)
+{
+    return (struct method){.access = ACCESS_PACKED,
+                           .run = RUN,
+                           .height = facts->kernels->product->tile_rows,
+                           .step = step,
+                           .in_place = kernel};
+}
+
+/* With a shorter k, summing across lanes would cost more than a transpose. */
+static bool suits_dot(const struct facts *facts)
+{
+    const int64_t m = facts->extent.m;
+    return facts->product->b.stride[ROW] == 1 && m <= MOST_DOT_ROWS &&
+           2 * facts->extent.k >= m * facts->kernels->lanes && !is_reproducible(facts);
+}
+
+static struct method dot(const struct facts *facts, enum storage storage, bool pairs)
+{
+    const struct kernels *const kernels = facts->kernels;
+    const enum staging staging = pairs ? STAGE_PAIRS : STAGE_REALS;
+    return (struct method){.access = ACCESS_DOT,
+                           .staging = staging,
+                           .run = dot_run(facts, staging),
+                           .height = kernels->product->dot_rows,
+                           .step = pairs ? 2 * kernels->lanes : kernels->lanes,
+                           .in_place = pairs ? facts->set->pairs->dot : kernels->product->dot[storage]};
+}
+
+/* A sweep does not prefetch, so it suits weights that are in a cache or that the processor fetches itself. */
+static bool suits_sweep(const struct facts *facts)
+{
+    return facts->product->b.stride[COLUMN] == 1 && facts->extent.m == 1 &&
+           facts->weight_bytes > SMALL_BYTES &&
+           (facts->tuning->follows_streams || has_cached_weights(facts)) && !is_reproducible(facts);
+}
+
+static struct method sweep(tile_kernel *kernel)
+{
+    return (struct method){.access = ACCESS_SWEEP, .run = RUN, .height = 1, .step = 1, .in_place = kernel};
+}
+
+/* Pairs, and the long runs of OPS_REPRODUCIBLE, both make a copy pay as soon as a second tile uses it. */
+static bool suits_skinny(const struct facts *facts, bool pairs)
+{
+    const int most = pairs || is_reproducible(facts) ? facts->kernels->product->tile_rows : MOST_SKINNY_ROWS;
+    return facts->product->b.stride[COLUMN] == 1 && facts->extent.m <= most;
+}
+
+/* A run's rows of b are as many streams, and memory follows only a few. But each run costs a trip through the
+ * sums, so runs grow with the rows of a, and are longest where memory is not the limit. */
+static int skinny_run(const struct facts *facts)
+{
+    enum { FOR_FEW_ROWS = 16, FOR_SOME_ROWS = 32, FOR_ARITHMETIC = 64 };
+    if (is_reproducible(facts))
+        return RUN;
+    if (facts->extent.m > 2 * FEW_ROWS || has_cached_weights(facts))
+        return FOR_ARITHMETIC;
+    return facts->extent.m > FEW_ROWS ? FOR_SOME_ROWS : FOR_FEW_ROWS;
+}
+
+/* Kernels read whole vectors, so a last panel that ends inside one is copied. */
+static struct method skinny(const struct facts *facts, enum storage storage)
+{
+    return (struct method){.access = ACCESS_SKINNY,
+                           .run = skinny_run(facts),
+                           .height = facts->kernels->product->tile_rows,
+                           .step = 1,
+                           .in_place = tile_on(facts, storage),
+                           .on_copy = tile_on_reals(facts),
+                           .convert = facts->kernels->elements.load};
+}
+
+struct method opsi_choose_method(const struct facts *facts, int64_t scratch)
+{
+    const struct product_kernels *const kernels = facts->kernels->product;
+    const struct operand *const b = &facts->product->b;
+    if (is_quantised(b->dtype))
+        return choose_for_quantised(facts, scratch);
+    if (opsi_suits_matrix_unit(facts))
+        return on_matrix_unit(facts, scratch);
+
+    const enum storage storage = storage_of(b->dtype);
+    const bool pairs =
+        has_both_in_pairs(facts) && (!facts->tuning->slow_pairs || facts->extent.m <= FEW_ROWS);
+    if (!b->packed) {
+        if (kernels->dot[storage] && suits_dot(facts))
+            return dot(facts, storage, pairs);
+        if (kernels->sweep[storage] && suits_sweep(facts))
+            return sweep(kernels->sweep[storage]);
+        if (kernels->tile[storage] && suits_skinny(facts, pairs))
+            return skinny(facts, storage);
+    }
+    if (pairs)
+        return on_pairs(facts);
+    if (b->packed && b->dtype == OPS_BF16 && facts->set->pairs)
+        return on_packed(facts, facts->set->pairs->widening_tile, 2);
+    if (b->packed && kernels->tile[storage])
+        return on_packed(facts, tile_on(facts, storage), 1);
+    return copying_to_reals(facts, NULL, facts->kernels->elements.load);
+}

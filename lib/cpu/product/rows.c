@@ -1,0 +1,63 @@
+/* Stages rows of a. */
+#include "cpu/product/rows.h"
+
+#include "cpu/product/prefetch.h"
+#include "cpu/product/stacked.h"
+
+#include <string.h>
+
+/* With zeros to a whole step of the matrix unit. */
+static void stage_pairs(char *to, ptrdiff_t pitch, const struct view *a, int rows, int depth)
+{
+    for (int row = 0; row < rows; row++) {
+        uint16_t *const halves = (uint16_t *)(to + row * pitch);
+        memcpy(halves, view_at(*a, row, 0).data, (size_t)depth * sizeof *halves);
+        memset(halves + depth, 0, (size_t)(-depth & (MATRIX_DEPTH - 1)) * sizeof *halves);
+    }
+}
+
+static inline void stage(const struct plan *plan, char *to, struct view a, int rows, int depth)
+{
+    const ptrdiff_t pitch = plan->k_block.a_pitch;
+    (plan->method.staging == STAGE_REALS ? plan->kernels->elements.load : stage_pairs)(to, pitch, &a, rows,
+                                                                                       depth);
+    if (plan->method.quantise)
+        plan->method.quantise(to, pitch, rows, depth);
+}
+
+static void stage_plain(const struct source *source, char *to, int64_t start, int depth)
+{
+    const struct matrix_rows *const self = (const struct matrix_rows *)source;
+    const struct region *const region = &self->nest->region;
+    stage(self->nest->plan, to, view_at(self->a, (ptrdiff_t)region->row, (ptrdiff_t)start), region->rows,
+          depth);
+}
+
+static struct prefetch_range locate_plain(const struct source *source, int row, int64_t start, int depth)
+{
+    const struct matrix_rows *const self = (const struct matrix_rows *)source;
+    const struct region *const region = &self->nest->region;
+    const struct view corner = view_at(self->a, (ptrdiff_t)(region->row + row), (ptrdiff_t)start);
+    return opsi_rows_range(&corner, region->rows, depth);
+}
+
+static void stage_stacked(const struct source *source, char *to, int64_t start, int depth)
+{
+    const struct matrix_rows *const self = (const struct matrix_rows *)source;
+    const struct plan *const plan = self->nest->plan;
+    const struct region *const region = &self->nest->region;
+    for (int row = 0; row < region->rows;) {
+        const struct row_range range =
+            row_range_at(&self->product->map, region->row + row, region->rows - row);
+        stage(plan, to + row * plan->k_block.a_pitch, view_in(self->a, &self->product->a, range, start),
+              range.rows, depth);
+        row += range.rows;
+    }
+}
+
+void opsi_open_rows(struct matrix_rows *rows, const struct nest *nest, const struct product *product)
+{
+    static const struct source plain = {stage_plain, locate_plain}, stacked = {stage_stacked, NULL};
+    *rows = (struct matrix_rows){nest->plan->extent.stacked > 1 ? stacked : plain, nest, product,
+                                 view_of(&product->map, &product->a, nest->region.batch)};
+}

@@ -1,0 +1,9 @@
+/* Products on the CPU. */
+#ifndef OPS_CPU_PRODUCT_SOLVER_H
+#define OPS_CPU_PRODUCT_SOLVER_H
+
+#include "dispatch/core/backend.h"
+
+extern const struct solver opsi_cpu_product_solver;
+
+#endif
