@@ -14,6 +14,11 @@ AC_DEFINE_UNQUOTED([BUILT_KERNEL_SETS], ["$ops_kernel_sets"], [For opstool info.
 AC_DEFINE_UNQUOTED([BUILT_OPENBLAS], ["$ops_openblas_summary"], [For opstool info.])
 ops_built_cuda=${ops_cuda_summary@%:@"$NVCC, "}
 AC_DEFINE_UNQUOTED([BUILT_CUDA], ["$ops_built_cuda"], [For opstool info.])
+ops_left_out=
+for ops_name in $ops_all_families; do
+  AS_CASE([$ops_families], [*" $ops_name "*], [], [ops_left_out="$ops_left_out $ops_name"])
+done
+AC_DEFINE_UNQUOTED([LEFT_OUT_OPERATORS], ["$ops_left_out"], [For opstool info.])
 
 AC_CHECK_HEADERS([dlpack/dlpack.h])
 

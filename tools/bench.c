@@ -1,13 +1,14 @@
 /* opstool bench: runs a race for each shape, and prints how it went. */
 #include "config.h"
 
+#include "commands.h"
 #include "contenders.h"
-#include "opstool.h"
+#include "hearing.h"
 #include "os/processors.h"
 #include "request.h"
+#include "usage.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,6 +26,15 @@ struct results {
     double seconds[ROLES], floor;
     int count;
 };
+
+/* Zeroed, and seen by this process and its children alike. */
+static void *allocate_shared(size_t size)
+{
+    void *const memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        quit(EXIT_FAILURE, "out of memory");
+    return memory;
+}
 
 static void describe_machine(void *shared)
 {
@@ -57,10 +67,8 @@ static struct machine find_machine(void)
 static void check_room(const struct work *work, const struct machine *machine, const char *shape)
 {
     const double each = work_bytes(work) + (work->cold ? COLD_BYTES : 0);
-    const double making =
-        2 * work_bytes(work) + (is_product(work) ? 4.0 * (double)work->shape[1] * (double)work->shape[2] : 0);
-    const int copies = is_product(work) ? ROLES - 1 : 2;
-    const double needed = making + (machine->device == OPS_DEVICE_CUDA ? 0 : copies * each);
+    const int copies = work->op->takes & TAKES_WEIGHTS ? ROLES - 1 : 2;
+    const double needed = 2 * work_bytes(work) + (machine->device == OPS_DEVICE_CUDA ? 0 : copies * each);
     const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (needed > fmin(memory, (double)PTRDIFF_MAX))
         quit(EXIT_USAGE, "timing %s needs %.3g GB of memory, and this machine has %.3g", shape, needed / 1e9,
@@ -76,14 +84,14 @@ static void run_heat(struct results *results, const struct heat *heat, int threa
 {
     const bool watched = isatty(STDERR_FILENO);
     results->count = enter_contenders(heat, results->contenders);
-    race_run(&(struct race){heat, threads, results->contenders, results->count, "^",
+    race_run(&(struct race){heat, threads, TURN_SECONDS, results->contenders, results->count,
                             watched ? show_progress : NULL},
              results->seconds);
     if (watched)
         fprintf(stderr, "\r%12s\r", "");
     results->floor = 0;
     for (int i = 0; i < results->count; i++) {
-        const enum role role = results->contenders[i].options;
+        const enum role role = results->contenders[i].number;
         if (results->seconds[i] > 0)
             results->seconds[i] /= heat->notes[role].calls;
         if (role >= MEMORY)
@@ -91,22 +99,20 @@ static void run_heat(struct results *results, const struct heat *heat, int threa
     }
 }
 
-static void print_table(const struct request *request, const struct results *results,
-                        const struct note *notes)
+static void print_table(const struct work *work, const struct results *results, const struct note *notes)
 {
-    const struct work *const work = &request->work;
-    printf("\n%s %s, %s%s%s%s%s%s%s\n", request->operation, results->shape, request->type,
+    printf("\n%s %s, %s%s%s%s%s%s%s\n", work->op->name, results->shape, dtype_name(work->type),
            work->weight_type != work->type ? " on " : "",
-           work->weight_type != work->type ? request->weight_type : "",
-           is_product(work) && !(work->flags & OPS_TRANS_B) ? ", weights [K,N]" : "",
+           work->weight_type != work->type ? dtype_name(work->weight_type) : "",
+           work->op->takes & TAKES_WEIGHTS && !(work->flags & OPS_TRANS_B) ? ", weights [K,N]" : "",
            work->cold ? ", cold" : "", work->flags & OPS_FAST_MATH ? ", fast math" : "",
            work->flags & OPS_REPRODUCIBLE ? ", reproducible" : "");
     printf("%-18s %10s %9s %8s %8s  %s\n", "", "us", "GFLOP/s", "GB/s", "of floor", "what ran");
     for (int i = 0; i < results->count; i++) {
-        const enum role role = results->contenders[i].options;
+        const enum role role = results->contenders[i].number;
         const double time = results->seconds[i];
         char flops[32] = "", bytes[32] = "", share[32] = "";
-        if (is_product(work) && role != MEMORY)
+        if (work_multiply_adds(work) > 0 && role != MEMORY)
             snprintf(flops, sizeof flops, "%.1f", 2e-9 * work_multiply_adds(work) / time);
         if (role != ARITHMETIC)
             snprintf(bytes, sizeof bytes, "%.1f", 1e-9 * work_bytes(work) / time);
@@ -121,31 +127,34 @@ static void print_table(const struct request *request, const struct results *res
     }
 }
 
-static void print_csv(const struct request *request, const struct results *results, const struct note *notes)
+static void print_csv(const struct work *work, const struct results *results, const struct note *notes)
 {
     for (int i = 0; i < results->count; i++) {
-        const enum role role = results->contenders[i].options;
+        const enum role role = results->contenders[i].number;
         if (results->seconds[i] > 0)
-            printf("%s,%s,%s,%s,%s,%.3f,%s\n", request->operation, results->shape, request->type,
-                   request->weight_type, results->contenders[i].name, results->seconds[i] * 1e6,
+            printf("%s,%s,%s,%s,%s,%.3f,%s\n", work->op->name, results->shape, dtype_name(work->type),
+                   work->op->takes & TAKES_WEIGHTS ? dtype_name(work->weight_type) : "",
+                   results->contenders[i].name, results->seconds[i] * 1e6,
                    role < MEMORY ? notes[role].text : "");
     }
 }
 
-static bool time_shape(struct request *request, const struct machine *machine)
+static bool time_shape(const struct request *request, const struct machine *machine)
 {
-    struct work *const work = &request->work;
+    const struct work *const work = &request->work;
     struct results results = {.shape = ""};
-    for (int axis = work->operation == GEMV, used = 0; axis < work->rank; axis++)
+    for (int axis = 0, used = 0; axis < work->shape.rank; axis++)
         used += snprintf(results.shape + used, sizeof results.shape - (size_t)used, "%s%lld", used ? "x" : "",
-                         (long long)work->shape[axis]);
-    work_prepare(work);
-    struct judge judge = judge_prepare(work);
-    const struct heat heat = {work, &judge, machine->device, allocate_shared(sizeof(struct note[ROLES]))};
+                         (long long)work->shape.size[axis]);
+    struct trial trial;
+    const ops_status status = trial_plan(&trial, *work);
+    if (status != OPS_OK)
+        quit(exit_status_for(status), "%s", ops_last_error());
+    trial.excuse = work->expression ? rounding_explains : NULL;
+    const struct heat heat = {&trial, machine->device, allocate_shared(sizeof(struct note[ROLES]))};
     run_heat(&results, &heat, machine->threads);
-    (request->csv ? print_csv : print_table)(request, &results, heat.notes);
-    judge_release(&judge);
-    work_release(work);
+    (request->csv ? print_csv : print_table)(work, &results, heat.notes);
+    arrays_release();
     munmap(heat.notes, sizeof(struct note[ROLES]));
     for (int i = 0; i < results.count; i++)
         if (results.seconds[i] < 0)
@@ -155,6 +164,7 @@ static bool time_shape(struct request *request, const struct machine *machine)
 
 int bench_command(int argc, char **argv)
 {
+    program_name = "bench";
     struct request request;
     read_request(&request, argc, argv);
     unsetenv("OPS_VENDOR"); /* each contender has its own */
@@ -162,7 +172,6 @@ int bench_command(int argc, char **argv)
     /* All shapes are read first, so that a slip in the last does not cost the time of the others. */
     for (int i = optind; i < argc; i++) {
         read_shape(&request.work, argv[i]);
-        work_lay_out(&request.work);
         check_room(&request.work, &machine, argv[i]);
     }
 
@@ -170,11 +179,12 @@ int bench_command(int argc, char **argv)
         printf("operator,shape,type,weights,contender,microseconds,path\n");
     else
         printf("libops %s on %s\n", ops_version(), machine.description);
+    open_oracle(1);
     bool all_right = true;
     for (int i = optind; i < argc; i++) {
         read_shape(&request.work, argv[i]);
-        work_lay_out(&request.work);
         all_right &= time_shape(&request, &machine);
     }
+    ops_close(&oracle);
     return all_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,9 +2,10 @@
 #ifndef OPS_TOOLS_CONTENDERS_H
 #define OPS_TOOLS_CONTENDERS_H
 
-#include "judge.h"
+#include "kit/race.h"
+#include "kit/trial.h"
 
-/* A contender's `options`. */
+/* A contender's `number`. */
 enum role { OWN, PACKED, VENDOR, AUTO, MEMORY, ARITHMETIC, ROLES };
 
 /* What a contender's process tells the race's. */
@@ -13,10 +14,9 @@ struct note {
     double calls;   /* how many of the user's calls one timed call stands for */
 };
 
-/* An entry's `work`. */
+/* An entry's `subject`. */
 struct heat {
-    const struct work *work;
-    const struct judge *judge;
+    const struct trial *planned;
     ops_device device;
     struct note *notes; /* by role, in shared memory */
 };

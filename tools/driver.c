@@ -3,7 +3,7 @@
 
 #include "driver.h"
 
-#include "cpu/race.h"
+#include "kit/basics.h"
 
 #include <stdio.h>
 #ifdef HAVE_CUDA

@@ -1,10 +1,10 @@
 /* opstool info. What is found is learnt as a program would learn it: by asking for each thing in turn. */
 #include "config.h"
 
-#include "opstool.h"
+#include "commands.h"
+#include "kit/target.h"
+#include "usage.h"
 
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,19 +32,27 @@ static void probe(const char *name, ops_config config)
 static void probe_kernel_set(const char *set)
 {
     ops_handle *handle;
-    char kernels[64];
-    snprintf(kernels, sizeof kernels, " %s kernels", set);
     const ops_config config = {
         .device = OPS_DEVICE_CPU, .vendor = OPS_VENDOR_NEVER, .threads = 1, .isa = set};
     if (ops_handle_create(&handle, &config) != OPS_OK)
         quit(EXIT_FAILURE, "%s", ops_last_error());
-    const bool found = strstr(ops_handle_describe(handle), kernels);
+    const bool found = runs_kernel_set(handle, set);
     if (strcmp(set, "amx") == 0)
         print_line(set,
                    found ? "yes, with OPS_ISA=amx" : "no: this processor lacks it, or Linux withholds it");
     else
         print_line(set, found ? "yes" : "no: this processor lacks it");
     ops_handle_destroy(handle);
+}
+
+static void print_left_out(void)
+{
+    for (int32_t dtype = 0; dtype < DTYPE_LIMIT; dtype++)
+        if (has_blocks(dtype) && !is_built(dtype))
+            printf("  %-12s no: left out by --with-block-types\n", dtype_name(dtype));
+    char families[] = LEFT_OUT_OPERATORS;
+    for (const char *family = strtok(families, " "); family; family = strtok(NULL, " "))
+        print_line(family, "no: left out by --with-operators");
 }
 
 static void print_found(void)
@@ -85,6 +93,7 @@ int info_command(int argc, char **argv)
     print_line("kernel sets", BUILT_KERNEL_SETS);
     print_line("OpenBLAS", BUILT_OPENBLAS);
     print_line("CUDA", BUILT_CUDA);
+    print_left_out();
     printf("\nFound\n");
     print_found();
     printf("\nPicked\n");

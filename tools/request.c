@@ -3,75 +3,51 @@
 
 #include "request.h"
 
-#include "opstool.h"
+#include "kit/families.h"
+#include "usage.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-/* In the order of enum operation, and of ops_dtype. */
-static const char *const operations[] = {
-    "linear", "linear_map", "gemm", "gemv", "batch_k_scale", "batch_k_scale_plus", "batch_k_minus_scale",
-    "map",    "add",        "copy"};
-static const char *const types[] = {"f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"};
-
-/* A name may be spelt as in C: ops_gemv, OPS_BF16. */
-static int choose(const char *option, const char *text, const char *const *names, int count)
+static ops_dtype read_type(const char *option, const char *text, type_list *list)
 {
-    char valid[256] = "";
-    for (int i = 0; i < count; i++) {
-        if (strcasecmp(text + (strncasecmp(text, "ops_", 4) == 0 ? 4 : 0), names[i]) == 0)
-            return i;
-        const size_t used = strlen(valid);
-        snprintf(valid + used, sizeof valid - used, "%s%s",
-                 i == 0          ? ""
-                 : i + 1 < count ? ", "
-                                 : " and ",
-                 names[i]);
-    }
-    quit(EXIT_USAGE, "%s is '%s'; valid values are %s", option, text, valid);
+    const char *const name = choose(option, text, type_choices(list));
+    FOR_EACH_TYPE(dtype, list)
+        if (strcmp(name, dtype_name(dtype)) == 0)
+            return dtype;
+    quit(EXIT_USAGE, "%s is %s, but this libops was built without it; see --with-block-types", option, name);
 }
 
-static void read_expression(struct work *work, const char *text)
+static void check_expression(const struct work *work)
 {
-    const bool takes_one = work->operation == LINEAR_MAP || work->operation == MAP;
-    if (takes_one != (text != NULL))
+    const bool takes_one = work->op->takes & TAKES_EXPRESSION;
+    if (takes_one != (work->expression != NULL))
         quit(EXIT_USAGE, takes_one ? "%s needs --expr" : "--expr is for --op linear_map and --op map, not %s",
-             operations[work->operation]);
-    if (!text)
-        return;
-    if (ops_expr_parse(&work->expr, text) != OPS_OK)
+             work->op->name);
+    ops_expr expr;
+    if (work->expression && ops_expr_parse(&expr, work->expression) != OPS_OK)
         quit(EXIT_USAGE, "%s", ops_last_error());
-    work->expr_inputs = 1;
-    for (const char *at = text; at[0]; at++) {
+    for (const char *at = work->expression; at && at[0]; at++)
         if (at[0] == 'p' && isdigit((unsigned char)at[1]))
             quit(EXIT_USAGE, "--expr reads p%c; write a number in its place", at[1]);
-        if (at[0] == 'x' && isdigit((unsigned char)at[1]) && at[1] - '0' >= work->expr_inputs)
-            work->expr_inputs = at[1] - '0' + 1;
-    }
 }
 
 /* An option that the operator has no use for would be timed as if it had taken effect. */
-static void settle(struct request *request, const char *expression)
+static void check_options(struct work *work)
 {
-    struct work *const work = &request->work;
-    request->operation = operations[work->operation];
-    read_expression(work, expression);
-    if (!is_product(work)) {
+    check_expression(work);
+    work->constant = work->op->takes & TAKES_WEIGHTS;
+    if (!(work->op->takes & TAKES_WEIGHTS)) {
         if (work->weight_type || work->cold || !(work->flags & OPS_TRANS_B))
-            quit(EXIT_USAGE, "--weights, --kn and --cold are for products, not %s", request->operation);
+            quit(EXIT_USAGE, "--weights, --kn and --cold are for products, not %s", work->op->name);
         work->flags &= ~(unsigned)OPS_TRANS_B;
-        if (work->flags && work->operation != MAP)
-            quit(EXIT_USAGE, "%s takes neither --fast-math nor --reproducible", request->operation);
     }
-    work->weight_type = work->weight_type ? work->weight_type : work->type;
-    if (work->weight_type >= OPS_Q8_0 && !(work->flags & OPS_TRANS_B))
+    if (work->flags & (OPS_FAST_MATH | OPS_REPRODUCIBLE) && !(work->op->takes & TAKES_MODES))
+        quit(EXIT_USAGE, "%s takes neither --fast-math nor --reproducible", work->op->name);
+    if (has_blocks(work->weight_type) && !(work->flags & OPS_TRANS_B))
         quit(EXIT_USAGE, "blocks of weights run along K, so they cannot be --kn");
-    request->type = types[work->type - OPS_F32];
-    request->weight_type = is_product(work) ? types[work->weight_type - OPS_F32] : "";
 }
 
 void read_request(struct request *request, int argc, char **argv)
@@ -89,15 +65,15 @@ void read_request(struct request *request, int argc, char **argv)
                                             {"csv", no_argument, NULL, 's'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    *request = (struct request){.work = {.operation = LINEAR, .type = OPS_F32, .flags = OPS_TRANS_B}};
+    *request = (struct request){
+        .work = {next_op(NULL), .type = OPS_F32, .flags = OPS_TRANS_B, .alpha = 1, .lossless = true}};
     struct work *const work = &request->work;
-    const char *expression = NULL;
     for (int option; (option = next_option(argc, argv, options)) != -1;)
         switch (option) {
-        case 'o': work->operation = choose("--op", optarg, operations, COUNT(operations)); break;
-        case 'e': expression = optarg; break;
-        case 't': work->type = OPS_F32 + choose("--type", optarg, types, OPS_BF16); break;
-        case 'w': work->weight_type = OPS_F32 + choose("--weights", optarg, types, COUNT(types)); break;
+        case 'o': work->op = op_named(choose("--op", optarg, operator_choices())); break;
+        case 'e': work->expression = optarg; break;
+        case 't': work->type = read_type("--type", optarg, is_float); break;
+        case 'w': work->weight_type = read_type("--weights", optarg, is_weight_type); break;
         case 'd': setenv("OPS_DEVICE", optarg, 1); break;
         case 'j': setenv("OPS_THREADS", optarg, 1); break;
         case 'k': work->flags &= ~(unsigned)OPS_TRANS_B; break;
@@ -106,35 +82,32 @@ void read_request(struct request *request, int argc, char **argv)
         case 'r': work->flags |= OPS_REPRODUCIBLE; break;
         default: request->csv = true;
         }
-    settle(request, expression);
+    check_options(work);
+    *work = settled(*work);
     if (optind == argc)
         quit(EXIT_USAGE, "bench needs a shape, as in: opstool bench 4x4096x4096");
 }
 
 void read_shape(struct work *work, const char *text)
 {
-    const bool gemv = work->operation == GEMV;
-    work->rank = gemv;
-    work->shape[0] = 1;
+    struct shape *const shape = &work->shape;
+    shape->rank = 0;
     for (const char *at = text;;) {
         char *end;
         errno = 0;
         const long long size = strtoll(at, &end, 10);
         end += strspn(end, " ");
-        if (size < 1 || errno != 0 || (*end && !strchr("xX,", *end)) || work->rank == OPS_MAX_RANK)
+        if (size < 1 || errno != 0 || (*end && !strchr("xX,", *end)) || shape->rank == OPS_MAX_RANK)
             quit(EXIT_USAGE, "the shape '%s' is not up to %d positive sizes joined by x, as in 4x4096x4096",
                  text, OPS_MAX_RANK);
-        work->shape[work->rank++] = size;
+        shape->size[shape->rank++] = size;
         if (!*end)
             break;
         at = end + 1;
     }
-    if (is_product(work) && work->rank != 3)
-        quit(EXIT_USAGE, "the shape is '%s', but %s takes %s", text, operations[work->operation],
-             gemv ? "NxK" : "MxNxK");
-    if (work->operation <= MINUS_SCALE && work->rank < 2)
-        quit(EXIT_USAGE, "the shape is '%s', but %s takes at least a batch and channels, as in 32x64", text,
-             operations[work->operation]);
-    if (work->weight_type >= OPS_Q8_0 && work->shape[2] % 32 != 0)
-        quit(EXIT_USAGE, "the shape is '%s', but blocks of weights need a K that is a multiple of 32", text);
+    if (shape->rank < work->op->least_rank || shape->rank > work->op->most_rank)
+        quit(EXIT_USAGE, "the shape is '%s', but %s takes %s", text, work->op->name, work->op->shapes);
+    if (cuts_a_block(work->weight_type, shape->size[shape->rank - 1]))
+        quit(EXIT_USAGE, "the shape is '%s', but blocks of weights need a K that is a multiple of %d", text,
+             (int)dtype_group(work->weight_type));
 }

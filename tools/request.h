@@ -2,11 +2,10 @@
 #ifndef OPS_TOOLS_REQUEST_H
 #define OPS_TOOLS_REQUEST_H
 
-#include "work.h"
+#include "kit/work.h"
 
 struct request {
     struct work work; /* all but its shape */
-    const char *operation, *type, *weight_type;
     bool csv;
 };
 

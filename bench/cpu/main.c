@@ -1,87 +1,97 @@
-/* The CPU benchmark. Prints CSV: work, threads, contender, microseconds.
- *
- *   cpu [-t THREADS]... [-r ROWS] [-c CONTENDERS]     the last two are regular expressions
- */
+/* The CPU benchmark. Prints CSV: work, threads, contender, microseconds. */
 #include "config.h"
 
-#include "layer.h"
-#include "maps.h"
+#include "bench/library.h"
+#include "cpu.h"
 
+#include <getopt.h>
+#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-static const struct layer layers[] = {
-    {.m = 1, .n = 64, .k = 64},
-    {.m = 16, .n = 16, .k = 16},
-    {.m = 1, .n = 576, .k = 576},
-    {.m = 1, .n = 1536, .k = 576, .cold = true},
-    {.m = 1, .n = 4096, .k = 4096, .cold = true},
-    {.m = 4, .n = 4096, .k = 4096, .cold = true},
-    {.m = 16, .n = 4096, .k = 4096, .cold = true},
-    {.m = 16, .n = 1536, .k = 384},
-    {.m = 128, .n = 1536, .k = 384},
-    {.m = 128, .n = 3072, .k = 768, .cold = true},
-    {.m = 1024, .n = 1024, .k = 1024},
-    /* No multiple of any tile */
-    {.m = 1, .n = 1001, .k = 1333, .cold = true},
-    {.m = 7, .n = 1531, .k = 769, .cold = true},
-    {.m = 49, .n = 1001, .k = 515},
-    {.m = 197, .n = 771, .k = 771},
-};
+static const char usage[] =
+    "usage: cpu [-t THREADS]... [-r ROWS] [-c CONTENDERS] [--quick] [--baseline LIBRARY]\n"
+    "  ROWS and CONTENDERS are regular expressions.\n"
+    "  --quick times libops alone, in short turns.\n"
+    "  --baseline races libops against another build's libops.so, and no peer.";
 
-#define BY(who) who##_prepare, who##_call
-/* clang-format off */
-#define QUANTISED(name, dtype)                                                      \
-    {"read " name, BY(read), OPS_F32, dtype, 0},                                    \
-    {"libops " name, BY(libops), OPS_F32, dtype, 0},                                \
-    {"libops " name " packed", BY(libops), OPS_F32, dtype, PACKED},                 \
-    {"libops " name " fast", BY(libops), OPS_F32, dtype, FAST_MATH},                \
-    {"libops " name " fast packed", BY(libops), OPS_F32, dtype, FAST_MATH | PACKED}
-/* clang-format on */
+static struct {
+    const char *rows, *contenders, *baseline;
+    int threads[8], thread_counts;
+    bool quick;
+    const char *entry; /* ROW,COLUMN: this process is that contender, in the race of its parent */
+} options = {.rows = "^", .contenders = "^"};
 
-static const struct contender contenders[] = {
-    {"read f32", BY(read), OPS_F32, OPS_F32, 0},
-    {"read 16-bit", BY(read), OPS_F32, OPS_BF16, 0},
-    {"peak f32", BY(peak), OPS_F32, OPS_F32, 0},
-    {"libops NK", BY(libops), OPS_F32, OPS_F32, 0},
-    {"openblas NK", BY(openblas), OPS_F32, OPS_F32, 0},
-    {"onednn NK", BY(onednn), OPS_F32, OPS_F32, 0},
-    {"libops KN", BY(libops), OPS_F32, OPS_F32, BY_K},
-    {"openblas KN", BY(openblas), OPS_F32, OPS_F32, BY_K},
-    {"onednn KN", BY(onednn), OPS_F32, OPS_F32, BY_K},
-    {"libops packed", BY(libops), OPS_F32, OPS_F32, PACKED},
-    {"onednn packed", BY(onednn), OPS_F32, OPS_F32, PACKED},
-    {"libops bf16 packed", BY(libops), OPS_BF16, OPS_BF16, PACKED},
-    {"libops bf16 packed amx", BY(libops), OPS_BF16, OPS_BF16, PACKED | AMX},
-    {"onednn bf16 packed", BY(onednn), OPS_BF16, OPS_BF16, PACKED},
-    {"libops f16 weights", BY(libops), OPS_F32, OPS_F16, 0},
-    {"libops bf16 weights", BY(libops), OPS_F32, OPS_BF16, 0},
-    {"libops f16 weights packed", BY(libops), OPS_F32, OPS_F16, PACKED},
-    {"libops bf16 weights packed", BY(libops), OPS_F32, OPS_BF16, PACKED},
-    {"libops f64", BY(libops), OPS_F64, OPS_F64, 0},
-    {"openblas f64", BY(openblas), OPS_F64, OPS_F64, 0},
-    {"libops avx2", BY(libops), OPS_F32, OPS_F32, AVX2},
-    {"openblas avx2", BY(openblas), OPS_F32, OPS_F32, AVX2},
-    {"libops gelu NK", BY(libops), OPS_F32, OPS_F32, GELU},
-    {"libops gelu packed", BY(libops), OPS_F32, OPS_F32, GELU | PACKED},
-    {"libops reproducible packed", BY(libops), OPS_F32, OPS_F32, REPRODUCIBLE | PACKED},
-    QUANTISED("q8_0", OPS_Q8_0),
-    QUANTISED("q4_0", OPS_Q4_0),
-    QUANTISED("i8", OPS_I8),
-};
+static int row_number;
 
-/* Narrow weights under f32 activations are about bandwidth, unless the arithmetic is in integers too. An
- * epilogue is about a warm layer with many rows. */
-static bool is_entered(const struct contender *contender, const struct layer *layer)
+static bool matches(const char *pattern, const char *text)
 {
-    if (contender->options & GELU)
-        return layer->m >= 128 && !layer->cold;
-    if (has_quantised_weights(contender) && layer->k % 32 != 0)
-        return false;
-    if (contender->options == (FAST_MATH | PACKED))
-        return true;
-    return contender->activations == contender->weights || (layer->m == 1 && layer->cold);
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        give_up("a pattern is no regular expression");
+    const bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+static double turn_seconds(void)
+{
+    return options.quick ? TURN_SECONDS / 4 : TURN_SECONDS;
+}
+
+/* Each of two builds is raced in a fresh copy of this program, so that only the library differs. */
+static bool restart(const struct entry *entry)
+{
+    char threads[16], place[32];
+    snprintf(threads, sizeof threads, "%d", entry->threads);
+    snprintf(place, sizeof place, "%d,%d", row_number, entry->contender->number);
+    execl("/proc/self/exe", "cpu", "-t", threads, "--entry", place, options.quick ? "--quick" : NULL, NULL);
+    give_up("cannot start this program again");
+}
+
+static bool restart_on_baseline(const struct entry *entry)
+{
+    setenv("LD_PRELOAD", options.baseline, 1);
+    return restart(entry);
+}
+
+static void compete_after_restart(void)
+{
+    const char *const wanted = getenv("LD_PRELOAD");
+    if (wanted && strcmp(library_file(), wanted) != 0)
+        give_up("the baseline did not take the place of libops; both must be shared libraries");
+    char *comma;
+    struct row row;
+    const bool found = make_row(&row, (int)strtol(options.entry, &comma, 10));
+    const int number = *comma ? (int)strtol(comma + 1, NULL, 10) : -1;
+    if (!found || number < 0 || number >= row.count)
+        give_up(usage);
+    const struct column *const column = &row.columns[number];
+    const struct contender contender = {column->name, column->prepare, column->call, number};
+    race_compete(&(struct entry){&contender, row.columns, options.threads[0], turn_seconds()});
+}
+
+/* Returns how many there are. Against a baseline they come in pairs. */
+static int choose_contenders(const struct row *row, struct contender *contenders)
+{
+    int count = 0;
+    for (int i = 0; i < row->count; i++) {
+        const struct column *const column = &row->columns[i];
+        const bool is_libops = column->prepare == libops_prepare;
+        if (!matches(options.contenders, column->name) || (!is_libops && (options.quick || options.baseline)))
+            continue;
+        contenders[count++] =
+            (struct contender){column->name, options.baseline ? restart : column->prepare, column->call, i};
+        if (options.baseline) {
+            const size_t size = 2 * sizeof column->name;
+            char *const name = temporary(size);
+            snprintf(name, size, "baseline%s", strchr(column->name, ' '));
+            contenders[count++] = (struct contender){name, restart_on_baseline, NULL, i};
+        }
+    }
+    return count;
 }
 
 /* Each holds its own cold weights, and together they may take half of the memory. */
@@ -91,56 +101,86 @@ static int most_cold_contenders(void)
     return 1 + (int)(memory / 2 / (COLD_BYTES + COLD_BYTES / 2));
 }
 
+/* False if a contender failed. */
+static bool time_row(const struct row *row, int threads)
+{
+    struct contender *const contenders = temporary(2 * (size_t)row->count * sizeof *contenders);
+    const int count = choose_contenders(row, contenders);
+    const int heat = options.baseline ? 2 : row->columns->work.cold ? most_cold_contenders() : count;
+    double *const medians = filled(count, 0);
+    for (int first = 0; first < count; first += heat)
+        race_run(&(struct race){row->columns, threads, turn_seconds(), contenders + first,
+                                count - first < heat ? count - first : heat, NULL},
+                 medians + first);
+    bool none_failed = true;
+    for (int i = 0; i < count; i++) {
+        if (medians[i] > 0)
+            printf("%s,%d,%s,%.4g\n", row->label, threads, contenders[i].name, medians[i] * 1e6);
+        none_failed &= medians[i] >= 0;
+    }
+    flush_output();
+    return none_failed;
+}
+
 static void describe_contenders(void *unused)
 {
     (void)unused;
     ops_handle *handle;
     must(ops_handle_create(&handle, &(ops_config){.device = OPS_DEVICE_CPU}));
     printf("# libops %s, %s\n", ops_version(), ops_handle_describe(handle));
-    openblas_describe();
-    onednn_describe();
+    if (options.baseline) {
+        printf("# %s against %s\n", library_file(), options.baseline);
+    } else if (!options.quick) {
+        openblas_describe();
+        onednn_describe();
+    }
     flush_output();
+}
+
+static void read_options(int argc, char **argv)
+{
+    static const struct option names[] = {{"quick", no_argument, NULL, 'q'},
+                                          {"baseline", required_argument, NULL, 'b'},
+                                          {"entry", required_argument, NULL, 'e'},
+                                          {0}};
+    for (int option; (option = getopt_long(argc, argv, "t:r:c:", names, NULL)) != -1;) {
+        const long threads = option == 't' ? strtol(optarg, NULL, 10) : 0;
+        switch (option) {
+        case 'r': options.rows = optarg; break;
+        case 'c': options.contenders = optarg; break;
+        case 'q': options.quick = true; break;
+        case 'e': options.entry = optarg; break;
+        case 'b':
+            options.baseline = realpath(optarg, NULL);
+            if (!options.baseline)
+                give_up("the baseline is not there");
+            break;
+        default:
+            if (threads < 1 || threads > MOST_THREADS || options.thread_counts == COUNT(options.threads))
+                give_up(usage);
+            options.threads[options.thread_counts++] = (int)threads;
+        }
+    }
+    if (optind < argc)
+        give_up(usage);
+    if (options.thread_counts == 0)
+        for (; options.thread_counts < 2; options.thread_counts++)
+            options.threads[options.thread_counts] = options.thread_counts + 1;
 }
 
 int main(int argc, char **argv)
 {
-    const char *rows = "^", *names = "^";
-    int threads[8] = {1, 2}, counts = 0;
-    for (int option; (option = getopt(argc, argv, "t:r:c:")) != -1;) {
-        const long number = option == 't' ? strtol(optarg, NULL, 10) : 0;
-        if (number >= 1 && number <= MOST_THREADS && counts < COUNT(threads))
-            threads[counts++] = (int)number;
-        else if (option == 'r' || option == 'c')
-            *(option == 'r' ? &rows : &names) = optarg;
-        else
-            give_up("usage: cpu [-t THREADS]... [-r ROWS] [-c CONTENDERS]");
-    }
-    counts = counts ? counts : 2;
-
+    program_name = "bench";
+    read_options(argc, argv);
+    if (options.entry)
+        compete_after_restart();
     if (!run_in_child(describe_contenders, NULL))
         return EXIT_FAILURE;
     bool none_failed = true;
-    for (int i = 0; i < COUNT(layers); i++) {
-        struct layer layer = layers[i];
-        char label[64];
-        snprintf(label, sizeof label, "%lldx%lldx%lld%s", (long long)layer.m, (long long)layer.n,
-                 (long long)layer.k, layer.cold ? " cold" : "");
-        if (!matches(rows, label))
-            continue;
-        layer_fill(&layer);
-        struct contender entered[COUNT(contenders)];
-        int count = 0;
-        for (int c = 0; c < COUNT(contenders); c++)
-            if (is_entered(&contenders[c], &layer))
-                entered[count++] = contenders[c];
-        const int heat = layer.cold ? most_cold_contenders() : count;
-        for (int t = 0; t < counts; t++)
-            for (int first = 0; first < count; first += heat)
-                none_failed &= race(label, &layer, threads[t], entered + first,
-                                    count - first < heat ? count - first : heat, names);
-        layer_free(&layer);
+    for (struct row row; make_row(&row, row_number); row_number++) {
+        for (int t = 0; t < options.thread_counts && matches(options.rows, row.label); t++)
+            none_failed &= time_row(&row, options.threads[t]);
+        arrays_release();
     }
-    for (int t = 0; t < counts; t++)
-        none_failed &= race_maps(threads[t], rows, names);
     return none_failed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,16 +1,16 @@
 /* OpenBLAS in a product race: the bias is copied into y, then gemm adds to it, or gemv for a single row. */
 #include "config.h"
 
-#include "layer.h"
+#include "cpu.h"
+#include "kit/families/product.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
+enum { ROW_MAJOR = 101, AS_STORED = 111, FLIPPED = 112 };
 
-static struct operands o;
 static bool by_k;
 static size_t row_bytes;
 static void (*sgemm)(int, int, int, int, int, int, float, void *, int, void *, int, float, void *, int);
@@ -30,7 +30,7 @@ bool openblas_prepare(const struct entry *entry)
     setenv("OPENBLAS_NUM_THREADS", threads, 1);
     unsetenv("OPENBLAS_L2_SIZE");
     unsetenv("OPENBLAS_CORETYPE");
-    if (entry->contender->options & AVX2)
+    if (column_of(entry)->options & AVX2)
         setenv("OPENBLAS_CORETYPE", "Haswell", 1);
     void *const library = open_library();
     if (!library)
@@ -39,31 +39,29 @@ bool openblas_prepare(const struct entry *entry)
     *(void **)&dgemm = dlsym(library, "cblas_dgemm");
     *(void **)&sgemv = dlsym(library, "cblas_sgemv");
     *(void **)&dgemv = dlsym(library, "cblas_dgemv");
-    operands_make(&o, entry);
-    operands_replicate(&o, entry, o.weights.data, tensor_bytes(o.weights));
-    by_k = entry->contender->options & BY_K;
-    row_bytes = tensor_bytes(o.bias);
-    return operands_check(&o, entry);
+    if (!operands_make(column_of(entry)->work, NULL))
+        return false;
+    by_k = column_of(entry)->options & BY_K;
+    row_bytes = (size_t)bytes_in(trial.operands.in[BIAS]);
+    return operands_check(entry);
 }
 
 void openblas_call(int64_t number)
 {
-    const int m = (int)o.m, n = (int)o.n, k = (int)o.k, pitch = by_k ? n : k;
-    void *const w = weights_for(&o, number);
+    const struct operands *const o = trial_operands(&trial, number);
+    const int m = (int)o->out.shape[0], n = (int)o->out.shape[1], k = (int)o->in[0].shape[1],
+              pitch = by_k ? n : k;
+    void *const x = o->in[0].data, *const w = o->in[WEIGHTS].data, *const y = o->out.data;
     for (size_t row = 0; row < (size_t)m; row++)
-        memcpy((char *)o.y.data + row * row_bytes, o.bias.data, row_bytes);
-    if (m == 1 && o.y.dtype == OPS_F32)
-        sgemv(ROW_MAJOR, by_k ? TRANSPOSED : AS_STORED, by_k ? k : n, pitch, 1, w, pitch, o.x.data, 1, 1,
-              o.y.data, 1);
+        memcpy((char *)y + row * row_bytes, o->in[BIAS].data, row_bytes);
+    if (m == 1 && o->out.dtype == OPS_F32)
+        sgemv(ROW_MAJOR, by_k ? FLIPPED : AS_STORED, by_k ? k : n, pitch, 1, w, pitch, x, 1, 1, y, 1);
     else if (m == 1)
-        dgemv(ROW_MAJOR, by_k ? TRANSPOSED : AS_STORED, by_k ? k : n, pitch, 1, w, pitch, o.x.data, 1, 1,
-              o.y.data, 1);
-    else if (o.y.dtype == OPS_F32)
-        sgemm(ROW_MAJOR, AS_STORED, by_k ? AS_STORED : TRANSPOSED, m, n, k, 1, o.x.data, k, w, pitch, 1,
-              o.y.data, n);
+        dgemv(ROW_MAJOR, by_k ? FLIPPED : AS_STORED, by_k ? k : n, pitch, 1, w, pitch, x, 1, 1, y, 1);
+    else if (o->out.dtype == OPS_F32)
+        sgemm(ROW_MAJOR, AS_STORED, by_k ? AS_STORED : FLIPPED, m, n, k, 1, x, k, w, pitch, 1, y, n);
     else
-        dgemm(ROW_MAJOR, AS_STORED, by_k ? AS_STORED : TRANSPOSED, m, n, k, 1, o.x.data, k, w, pitch, 1,
-              o.y.data, n);
+        dgemm(ROW_MAJOR, AS_STORED, by_k ? AS_STORED : FLIPPED, m, n, k, 1, x, k, w, pitch, 1, y, n);
 }
 
 void openblas_describe(void)

@@ -10,6 +10,7 @@ BEGIN { FS = ","; ALL = 1e9 }
     note_faster_peer($1, run, "NK"); note_faster_peer($1, run, "KN")
     if (timed($1, run, "read f32") && timed($1, run, "peak f32"))
         time[$1, run, "floor"] = max(time[$1, run, "read f32"], time[$1, run, "peak f32"])
+    if ($3 ~ / fast packed$/ && split($3, word, " ") && !(word[2] in is_type)) is_type[types[++type_count] = word[2]] = 1
     if ($3 ~ /^onednn/) has_onednn = 1
 }
 
@@ -73,7 +74,7 @@ function compare_quantised(type,    work) {
     compare(work "`OPS_FAST_MATH`, m >= 16", "libops in f32, packed", type " fast packed", "libops packed", "", 16, ALL)
 }
 
-function print_speeds(    r, head, rule) {
+function print_speeds(    r, t, head, rule) {
     for (r = 1; r <= run_count; r++) { head = head " | " runs[r]; rule = rule "|---" }
     print "\n| Work on the CPU | Against | Layers" head " |\n|---|---|--:" rule "|"
     compare_f32("f32", "NK", "", 1, ALL)
@@ -89,7 +90,7 @@ function print_speeds(    r, head, rule) {
     compare("bf16, packed, `OPS_ISA=amx`", "oneDNN, packed", "bf16 packed amx", "onednn bf16 packed", "", 1, ALL)
     compare("f32 on bf16 weights, m = 1, cold", "reading the weights", "bf16 weights", "read 16-bit", "cold", 1, 1)
     compare("f32 on f16 weights, m = 1, cold", "reading the weights", "f16 weights", "read 16-bit", "cold", 1, 1)
-    compare_quantised("q8_0"); compare_quantised("q4_0"); compare_quantised("i8")
+    for (t = 1; t <= type_count; t++) compare_quantised(types[t])
     compare("f32 with gelu and a residual, m >= 128", "libops without them", "gelu NK", "libops NK", "", 1, ALL)
     compare("f32, packed, `OPS_REPRODUCIBLE`", "libops without it", "reproducible packed", "libops packed", "", 1, ALL)
     compare("`ops_batch_k_*` and `silu(x0) * x1 + x2`", "memcpy", "map", "memcpy", "", 0, 0)
@@ -100,8 +101,7 @@ END {
         print_times(runs[r], "floor,libops NK,openblas NK,onednn NK,libops packed,onednn packed,libops bf16 packed,onednn bf16 packed")
         print_times(runs[r], "libops KN,openblas KN,onednn KN,libops f64,openblas f64,libops avx2,openblas avx2")
         print_times(runs[r], "read 16-bit,libops f16 weights,libops f16 weights packed,libops bf16 weights,libops bf16 weights packed")
-        split("q8_0 q4_0 i8", types, " ")
-        for (t = 1; t <= 3; t++) {
+        for (t = 1; t <= type_count; t++) {
             ours = ",libops " types[t]
             print_times(runs[r], "read " types[t] ours ours " packed" ours " fast" ours " fast packed")
         }

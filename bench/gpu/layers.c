@@ -2,312 +2,199 @@
  * cache. */
 #include "gpu.h"
 
-#include <math.h>
+#include "kit/families.h"
+#include "kit/families/product.h"
+#include "kit/layers.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
-enum { ROTATED_BYTES = 600 << 20, MIN_CALLS = 20, MIN_LARGE_CALLS = 4, LARGE_M = 1024 };
-
-static const struct shape {
-    int64_t n, k;
-} shapes[] = {{576, 576},   {1536, 576},  {3072, 768},   {768, 3072},   {2048, 2048},
-              {8192, 2048}, {4096, 4096}, {14336, 4096}, {4096, 14336}, {50257, 768}},
-  other_shapes[] = {{1000, 1000}, {5120, 1280}, {1024, 8192}, {11008, 4096}, {3001, 1027}, {256, 16384}};
+enum { MIN_CALLS = 20, MIN_LARGE_CALLS = 4, LARGE_M = 1024, OPERAND_ALIGNMENT = 256 };
 
 static const ops_dtype dtypes[] = {OPS_BF16, OPS_F16, OPS_F32};
 
-/* One side of a comparison. */
-struct side {
-    const ops_context *ctx;
-    struct layer layer;
-    struct peer *peer; /* NULL for libops */
-    bool variable;     /* the weights are not OPS_CONSTANT */
-    bool apart;        /* the expression is a call of its own */
-    ops_tensor packed; /* the first copy, if they are packed */
-    size_t copy_bytes;
-    int copies;
-    ops_expr expr;
-};
-
-static void call(void *state, int index)
-{
-    const struct side *side = state;
-    struct layer l = side->layer;
-    l.weights = (const char *)l.weights + (size_t)(index % side->copies) * side->copy_bytes;
-    if (side->peer) {
-        peer_run(side->peer, side->ctx->stream.native, &l);
-        return;
-    }
-    const ops_tensor y = ops_matrix(l.y, l.dtype, l.m, l.n);
-    const ops_tensor x = ops_matrix(l.x, l.dtype, l.m, l.k);
-    const ops_tensor bias = ops_vector(l.bias, l.dtype, l.n);
-    const ops_tensor inputs[] = {y, ops_matrix(l.residual, l.dtype, l.m, l.n)};
-    const unsigned flags = l.flags | (l.k_major ? 0 : OPS_TRANS_B);
-    ops_tensor weights = ops_matrix(l.weights, l.weight_type, l.k_major ? l.k : l.n, l.k_major ? l.n : l.k);
-    weights.flags = side->variable ? 0 : OPS_CONSTANT;
-    if (side->packed.data) {
-        weights = side->packed;
-        weights.data = (char *)weights.data + (size_t)(index % side->copies) * side->copy_bytes;
-    }
-    if (l.residual && !side->apart)
-        MUST(ops_linear_map(side->ctx, y, x, weights, bias, &side->expr, &inputs[1], 1, flags));
-    else
-        MUST(ops_linear(side->ctx, y, x, weights, bias, flags));
-    if (side->apart)
-        MUST(ops_map(side->ctx, y, &side->expr, inputs, 2, 0));
-}
-
-static size_t aligned_bytes(ops_dtype dtype, int64_t count)
-{
-    return (bytes_of(dtype, count) + 255) / 256 * 256;
-}
-
-static void *take_random(const struct bench *bench, char **arena, ops_dtype dtype, int64_t count, float scale)
-{
-    char *taken = *arena;
-    *arena += aligned_bytes(dtype, count);
-    fill_random(bench->ctx.stream.native, taken, dtype, (size_t)count, scale);
-    return taken;
-}
-
-/* Every copy gets the bytes of the first, so that each call of a series has weights of its own. */
-static void repeat(const struct side *side, char **arena, const void *first)
-{
-    cudaStream_t stream = side->ctx->stream.native;
-    for (int made = 1; made < side->copies; made *= 2) {
-        const int more = made < side->copies - made ? made : side->copies - made;
-        MUST(cudaMemcpyAsync((char *)first + (size_t)made * side->copy_bytes, first,
-                             (size_t)more * side->copy_bytes, cudaMemcpyDeviceToDevice, stream));
-    }
-    MUST(cudaStreamSynchronize(stream)); /* from here on, they are constant */
-    *arena = (char *)first + (size_t)side->copies * side->copy_bytes;
-}
-
-static void pack(struct side *side, char **arena)
-{
-    const struct layer *l = &side->layer;
-    const ops_tensor weights = ops_matrix(l->weights, l->weight_type, l->n, l->k);
-    size_t size = 0;
-    MUST(ops_pack_size(side->ctx->handle, &size, weights, OPS_TRANS_B));
-    MUST(ops_pack(side->ctx, &side->packed, *arena, size, weights, OPS_TRANS_B));
-    side->copy_bytes = (size + 255) / 256 * 256;
-    repeat(side, arena, side->packed.data);
-}
-
-static struct side make_side(const struct bench *bench, char **arena, struct layer layer, bool residual)
-{
-    struct side side = {.ctx = &bench->ctx, .layer = layer};
-    side.copy_bytes = aligned_bytes(layer.weight_type, layer.n * layer.k);
-    side.copies = (int)((ROTATED_BYTES + side.copy_bytes - 1) / side.copy_bytes);
-    side.layer.weights =
-        take_random(bench, arena, layer.weight_type, layer.n * layer.k, 3 / sqrtf((float)layer.k));
-    repeat(&side, arena, side.layer.weights);
-    side.layer.x = take_random(bench, arena, layer.dtype, layer.m * layer.k, 1);
-    side.layer.y = take_random(bench, arena, layer.dtype, layer.m * layer.n, 1);
-    side.layer.bias = take_random(bench, arena, layer.dtype, layer.n, 1);
-    if (residual)
-        side.layer.residual = take_random(bench, arena, layer.dtype, layer.m * layer.n, 1);
-    MUST(ops_expr_parse(&side.expr, "gelu(x0) + x1"));
-    return side;
-}
-
-static unsigned faults_of(struct side *side)
-{
-    const struct layer *l = &side->layer;
-    MUST(cudaMemsetAsync(l->y, 0xFF, bytes_of(l->dtype, l->m * l->n), side->ctx->stream.native));
-    call(side, 0);
-    return layer_faults(side->ctx->stream.native, l);
-}
-
-struct types {
-    char text[16];
-};
-
-static struct types types_of(const struct layer *l)
-{
-    struct types types;
-    const bool mixed = l->weight_type && l->weight_type != l->dtype;
-    snprintf(types.text, sizeof types.text, mixed ? "%s*%s" : "%s", type_name(l->dtype),
-             type_name(l->weight_type));
-    return types;
-}
-
-/* The other side may round twice; ours may not. Without another side, ours runs alone. */
-static void compare(const char *section, struct side *ours, struct side *theirs)
-{
-    const struct layer *l = &ours->layer;
-    const int fewest = l->m >= LARGE_M ? MIN_LARGE_CALLS : MIN_CALLS;
-    const int calls = (fewest + ours->copies - 1) / ours->copies * ours->copies;
-    const unsigned their_faults = theirs ? faults_of(theirs) : 0;
-    if (their_faults != 0 && theirs->peer)
-        printf("# on the next row, cuBLASLt has %u outputs outside the bound\n", their_faults);
-    MUST(faults_of(ours));
-    const char *path = ops_last_path();
-
-    struct contender contenders[] = {{call, ours, 0}, {call, theirs, 0}};
-    race(ours->ctx->stream.native, contenders, theirs ? 2 : 1, calls);
-    const double bytes =
-        (double)(bytes_of(l->dtype, l->m * (l->n + l->k)) + bytes_of(l->weight_type, l->n * l->k));
-    report(section, types_of(l).text, (const int64_t[]){l->m, l->n, l->k}, contenders[0].microseconds,
-           contenders[1].microseconds, bytes, path);
-}
-
+/* Against the last two, ours is fused with GELU_AND_RESIDUAL. */
 enum rival { CUBLAS, PLAIN_PRODUCT, TWO_CALLS };
 
-/* What stays the same over a list of shapes. */
+/* What stays the same over a list of layers. */
 struct group {
     const char *section;
-    struct layer layer;
+    bool alone;
+    ops_dtype type, weight_type;
+    unsigned flags; /* OPS_FAST_MATH or OPS_REPRODUCIBLE */
     enum rival rival;
-    bool variable, packed, without_vendor;
+    bool k_major;  /* W is [k, n] */
+    bool variable; /* the weights are not OPS_CONSTANT */
+    bool packed, without_vendor;
+    bool on_host; /* the host's time is wanted */
 };
 
-static void run_row(const struct bench *bench, struct group group, struct shape shape)
+#define ROWS(...) ((const int64_t[]){__VA_ARGS__, 0})
+#define LAYER(n, k) ((const struct layer[]){COLD_WEIGHTS(n, k), {0}})
+
+static struct trial ours, theirs;
+static struct peer *peer;
+
+static void call_ours(int64_t number)
 {
-    char *arena = bench->arena;
-    struct layer layer = group.layer;
-    layer.n = shape.n;
-    layer.k = shape.k;
-    layer.weight_type = layer.weight_type ? layer.weight_type : layer.dtype;
-    struct side ours = make_side(bench, &arena, layer, group.rival != CUBLAS);
-    struct side theirs = ours;
-    if (group.packed)
-        pack(&ours, &arena);
-    ours.variable = group.variable;
-    ours.ctx = group.without_vendor ? &bench->without_vendor : &bench->ctx;
-    if (bench->alone) {
-        compare(group.section, &ours, NULL);
+    trial_call(&ours, number);
+}
+
+static void call_peer(int64_t number)
+{
+    peer_run(peer, trial_operands(&theirs, number));
+}
+
+static void call_plain(int64_t number)
+{
+    trial_call(&theirs, number);
+}
+
+static void call_twice(int64_t number)
+{
+    const struct operands *const o = trial_operands(&theirs, number);
+    must(ops_linear(&device.ctx, o->out, o->in[0], o->in[WEIGHTS], o->in[BIAS], theirs.work.flags));
+    must(ops_map(&device.ctx, o->out, o->expr, (ops_tensor[]){o->out, o->in[RESIDUAL]}, 2, 0));
+}
+
+static struct work fused_or_not(struct work work, bool fused)
+{
+    work.op = op_named(fused ? "linear_map" : "linear");
+    work.expression = fused ? GELU_AND_RESIDUAL : NULL;
+    return work;
+}
+
+/* Returns its call, or NULL if it cannot run. A rival may round twice; ours may not. */
+static series *prepare_rival(enum rival rival, struct work work)
+{
+    /* cuBLAS has no mixed or quantised product, so it gets both factors in 16 bits. */
+    if (work.type != work.weight_type)
+        work.type = work.out_type = work.weight_type =
+            is_quantised(work.weight_type) ? OPS_BF16 : work.weight_type;
+    work.packed = false;
+    if (!place(&theirs, fused_or_not(work, rival == TWO_CALLS), &device.ctx))
+        return NULL;
+    series *const call = rival == CUBLAS ? call_peer : rival == TWO_CALLS ? call_twice : call_plain;
+    peer = rival == CUBLAS ? peer_plan(&theirs) : NULL;
+    const int64_t faults = trial_faults(&theirs, call);
+    if (faults > 0 && peer)
+        printf("# on the next row, cuBLASLt has %lld outputs outside the bound\n", (long long)faults);
+    return call;
+}
+
+static struct times time_row(const struct group *group, series *rival)
+{
+    if (group->on_host) {
+        const double our_time = host_microseconds(call_ours);
+        return (struct times){our_time, rival ? host_microseconds(rival) : 0};
+    }
+    const int fewest = ours.work.shape.size[0] >= LARGE_M ? MIN_LARGE_CALLS : MIN_CALLS;
+    return race_graphs(call_ours, rival, (int)round_up(fewest, ours.weights.count));
+}
+
+static void run_row(const struct group *group, int64_t m, const struct layer *layer)
+{
+    const struct work work = settled((struct work){.shape = SHAPE(m, layer->n, layer->k),
+                                                   .type = group->type,
+                                                   .weight_type = group->weight_type,
+                                                   .flags = group->flags | (group->k_major ? 0 : OPS_TRANS_B),
+                                                   .packed = group->packed,
+                                                   .constant = !group->variable,
+                                                   .cold = layer->cold});
+    start_row(OPERAND_ALIGNMENT);
+    if (cuts_a_block(work.weight_type, layer->k) ||
+        !place(&ours, fused_or_not(work, group->rival != CUBLAS),
+               group->without_vendor ? &device.without_vendor : &device.ctx))
         return;
-    }
-    if (layer.dtype != layer.weight_type) {
-        /* cuBLAS has no mixed or quantised product, so it gets both factors in 16 bits. */
-        layer.dtype = layer.weight_type = layer.weight_type >= OPS_I8 ? OPS_BF16 : layer.weight_type;
-        theirs = make_side(bench, &arena, layer, false);
-    }
-    theirs.peer = group.rival == CUBLAS ? peer_plan(&theirs.layer) : NULL;
-    theirs.apart = group.rival == TWO_CALLS;
-    if (group.rival == PLAIN_PRODUCT)
-        theirs.layer.residual = NULL;
-    compare(group.section, &ours, &theirs);
-    if (theirs.peer)
-        peer_free(theirs.peer);
+    series *const rival = group->alone ? NULL : prepare_rival(group->rival, work);
+    MUST(trial_faults(&ours, call_ours));
+    const char *const path = ops_last_path();
+
+    const struct times times = time_row(group, rival);
+    const struct operands *const o = &ours.operands;
+    const double bytes = bytes_in(o->out) + bytes_in(o->in[0]) + bytes_in(o->in[WEIGHTS]);
+    char types[32];
+    snprintf(types, sizeof types, work.type != work.weight_type ? "%s*%s" : "%s", dtype_name(work.type),
+             dtype_name(work.weight_type));
+    report(group->section, types, work.shape.size, times.ours, times.theirs, group->on_host ? 0 : bytes,
+           path);
+    if (peer)
+        peer_free(peer);
+    peer = NULL;
 }
 
-static void run_group(const struct bench *bench, struct group group, const struct shape *list, size_t count)
+static void run(struct group group, const int64_t *rows, const struct layer *layers)
 {
-    for (size_t i = 0; i < count; i++)
-        run_row(bench, group, list[i]);
+    for (; *rows; rows++)
+        for (const struct layer *layer = layers; layer->n; layer++)
+            run_row(&group, *rows, layer);
 }
 
-static void run_rows(const struct bench *bench, struct group group, const int64_t *rows)
+void bench_few_rows(bool alone)
 {
-    for (; *rows; rows++) {
-        group.layer.m = *rows;
-        run_group(bench, group, shapes, COUNT(shapes));
-    }
-}
-
-void bench_few_rows(const struct bench *bench)
-{
-    for (size_t i = 0; i < COUNT(dtypes); i++) {
-        run_rows(bench, (struct group){"constant", .layer = {.dtype = dtypes[i]}},
-                 (const int64_t[]){1, 2, 4, 8, 16, 0});
-        run_rows(bench, (struct group){"variable", .layer = {.dtype = dtypes[i]}, .variable = true},
-                 (const int64_t[]){1, 0});
+    for (int i = 0; i < COUNT(dtypes); i++) {
+        run((struct group){"constant", alone, .type = dtypes[i]}, ROWS(1, 2, 4, 8, 16), model_layers);
+        run((struct group){"variable", alone, dtypes[i], .variable = true}, ROWS(1), model_layers);
     }
 }
 
-void bench_many_rows(const struct bench *bench)
+void bench_many_rows(bool alone)
 {
-    static const int64_t rows[] = {17, 32, 64, 128, 256, 512, 1024, 4096, 0};
-    for (size_t i = 0; i < COUNT(dtypes); i++)
-        run_rows(bench, (struct group){"constant", .layer = {.dtype = dtypes[i]}}, rows);
+    for (int i = 0; i < COUNT(dtypes); i++)
+        run((struct group){"constant", alone, .type = dtypes[i]}, ROWS(17, 32, 64, 128, 256, 512, 1024, 4096),
+            model_layers);
 }
 
-void bench_variants(const struct bench *bench)
+void bench_variants(bool alone)
 {
-    static const int64_t rows[] = {1, 4, 16, 0};
-    run_rows(bench, (struct group){"k-major", .layer = {.dtype = OPS_BF16, .k_major = true}}, rows);
-    run_rows(bench, (struct group){"k-major", .layer = {.dtype = OPS_F32, .k_major = true}}, rows);
-    run_rows(bench, (struct group){"mixed", .layer = {.dtype = OPS_F32, .weight_type = OPS_BF16}}, rows);
+    run((struct group){"k-major", alone, OPS_BF16, .k_major = true}, ROWS(1, 4, 16), model_layers);
+    run((struct group){"k-major", alone, OPS_F32, .k_major = true}, ROWS(1, 4, 16), model_layers);
+    run((struct group){"mixed", alone, OPS_F32, .weight_type = OPS_BF16}, ROWS(1, 4, 16), model_layers);
     for (int64_t m = 1; m <= 512; m *= 8) {
-        run_group(bench, (struct group){"other", .layer = {.dtype = OPS_BF16, .m = m}}, other_shapes,
-                  COUNT(other_shapes));
-        run_group(bench, (struct group){"other", .layer = {.dtype = OPS_F32, .m = m}}, other_shapes,
-                  COUNT(other_shapes));
+        run((struct group){"other", alone, .type = OPS_BF16}, ROWS(m), other_layers);
+        run((struct group){"other", alone, .type = OPS_F32}, ROWS(m), other_layers);
     }
 }
 
-void bench_fused(const struct bench *bench)
+void bench_fused(bool alone)
 {
-    static const int64_t few[] = {1, 16, 0};
-    static const int64_t many[] = {64, 512, 4096, 0};
-    run_rows(bench, (struct group){"fused-vs-plain", .layer = {.dtype = OPS_BF16}, .rival = PLAIN_PRODUCT},
-             few);
-    run_rows(bench, (struct group){"fused-vs-plain", .layer = {.dtype = OPS_F32}, .rival = PLAIN_PRODUCT},
-             few);
-    run_rows(bench, (struct group){"fused-vs-two-calls", .layer = {.dtype = OPS_BF16}, .rival = TWO_CALLS},
-             many);
+    run((struct group){"fused-vs-plain", alone, OPS_BF16, .rival = PLAIN_PRODUCT}, ROWS(1, 16), model_layers);
+    run((struct group){"fused-vs-plain", alone, OPS_F32, .rival = PLAIN_PRODUCT}, ROWS(1, 16), model_layers);
+    run((struct group){"fused-vs-two-calls", alone, OPS_BF16, .rival = TWO_CALLS}, ROWS(64, 512, 4096),
+        model_layers);
 }
 
-void bench_quantised(const struct bench *bench)
+void bench_quantised(bool alone)
 {
-    static const int64_t rows[] = {1, 4, 16, 64, 512};
-    static const struct shape largest = {14336, 4096};
-    for (ops_dtype weights = OPS_I8; weights <= OPS_Q4_0; weights++) {
-        struct group group = {"quantised", .layer = {OPS_BF16, weights}};
-        run_rows(bench, group, (const int64_t[]){1, 4, 0});
-        for (size_t i = 0; i < COUNT(rows); i++) {
-            group.layer = (struct layer){OPS_BF16, weights, .m = rows[i]};
-            if (rows[i] > 4)
-                run_row(bench, group, largest);
-            group.layer.dtype = OPS_F32;
-            run_row(bench, group, largest);
-        }
-        run_rows(bench,
-                 (struct group){"quantised-fast-math", .layer = {OPS_BF16, weights, .flags = OPS_FAST_MATH}},
-                 (const int64_t[]){512, 0});
+    const struct layer *const largest = LAYER(14336, 4096);
+    FOR_EACH_TYPE(weights, is_quantised) {
+        const struct group bf16 = {"quantised", alone, OPS_BF16, .weight_type = weights};
+        run(bf16, ROWS(1, 4), model_layers);
+        run(bf16, ROWS(16, 64, 512), largest);
+        run((struct group){"quantised", alone, OPS_F32, .weight_type = weights}, ROWS(1, 4, 16, 64, 512),
+            largest);
+        run((struct group){"quantised-fast-math", alone, OPS_BF16, weights, .flags = OPS_FAST_MATH},
+            ROWS(512), model_layers);
     }
 }
 
-void bench_reproducible(const struct bench *bench)
+void bench_reproducible(bool alone)
 {
-    run_rows(bench,
-             (struct group){"reproducible", .layer = {OPS_F32, .flags = OPS_REPRODUCIBLE}, .packed = true},
-             (const int64_t[]){1, 4, 16, 32, 64, 128, 256, 512, 4096, 0});
+    run((struct group){"reproducible", alone, OPS_F32, .flags = OPS_REPRODUCIBLE, .packed = true},
+        ROWS(1, 4, 16, 32, 64, 128, 256, 512, 4096), model_layers);
 }
 
-void bench_without_vendor(const struct bench *bench)
+void bench_without_vendor(bool alone)
 {
-    for (size_t i = 0; i < COUNT(dtypes); i++)
-        run_row(bench,
-                (struct group){"no-vendor", .layer = {.dtype = dtypes[i], .m = 4096}, .without_vendor = true},
-                (struct shape){4096, 4096});
+    for (int i = 0; i < COUNT(dtypes); i++)
+        run((struct group){"no-vendor", alone, dtypes[i], .without_vendor = true}, ROWS(4096),
+            LAYER(4096, 4096));
 }
 
-void bench_host(const struct bench *bench)
+void bench_host(bool alone)
 {
-    static const struct layer layers[] = {{OPS_BF16, OPS_BF16, .m = 1, .n = 576, .k = 576},
-                                          {OPS_BF16, OPS_BF16, .m = 16, .n = 4096, .k = 4096},
-                                          {OPS_F32, OPS_F32, .m = 16, .n = 2048, .k = 2048},
-                                          {OPS_BF16, OPS_BF16, .m = 1024, .n = 576, .k = 576}};
-    for (size_t i = 0; i < COUNT(layers); i++) {
-        char *arena = bench->arena;
-        const struct layer *l = &layers[i];
-        struct side ours = make_side(bench, &arena, *l, false);
-        struct side theirs = ours;
-        theirs.peer = bench->alone ? NULL : peer_plan(&theirs.layer);
-        MUST(faults_of(&ours));
-        const double our_time =
-            host_microseconds(bench->ctx.stream.native, &(struct contender){call, &ours, 0});
-        const double their_time =
-            bench->alone ? 0
-                         : host_microseconds(bench->ctx.stream.native, &(struct contender){call, &theirs, 0});
-        report("host", type_name(l->dtype), (const int64_t[]){l->m, l->n, l->k}, our_time, their_time, 0,
-               ops_last_path());
-        if (theirs.peer)
-            peer_free(theirs.peer);
-    }
+    const struct group bf16 = {"host", alone, OPS_BF16, .on_host = true};
+    run(bf16, ROWS(1), LAYER(576, 576));
+    run(bf16, ROWS(16), LAYER(4096, 4096));
+    run((struct group){"host", alone, OPS_F32, .on_host = true}, ROWS(16), LAYER(2048, 2048));
+    run(bf16, ROWS(1024), LAYER(576, 576));
 }

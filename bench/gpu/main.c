@@ -1,5 +1,8 @@
 /* The GPU benchmark: libops beside cuBLASLt and a device copy, as CSV. Arguments name sections; none means
  * all. After --quick, libops runs alone. */
+#include "config.h"
+
+#include "bench/library.h"
 #include "gpu.h"
 
 #include <stdio.h>
@@ -8,7 +11,7 @@
 
 static const struct {
     const char *name;
-    void (*run)(const struct bench *bench);
+    void (*run)(bool alone);
 } sections[] = {{"few-rows", bench_few_rows},
                 {"many-rows", bench_many_rows},
                 {"variants", bench_variants},
@@ -19,54 +22,21 @@ static const struct {
                 {"reproducible", bench_reproducible},
                 {"host", bench_host}};
 
-enum { SECTIONS = sizeof sections / sizeof *sections, READ_CALLS = 4 };
+enum { SECTIONS = COUNT(sections), READ_CALLS = 4, NOISE_ELEMENTS = 1 << 16 /* a power of two */ };
 
-void must(int status, const char *call)
+static void read_half(int64_t number)
 {
-    if (status == 0)
-        return;
-    fprintf(stderr, "bench/gpu: %s gave %d. %s\n", call, status, ops_last_error());
-    exit(EXIT_FAILURE);
+    read_once(device.stream, device.arena + (size_t)(number % 2) * ARENA_BYTES / 2, ARENA_BYTES / 2);
 }
 
-const char *type_name(ops_dtype dtype)
+static double read_gigabytes_a_second(void)
 {
-    static const char *const names[] = {"", "f32", "f64", "f16", "bf16", "i8", "q8_0", "q4_0"};
-    return names[dtype];
-}
-
-static void flush_output(void)
-{
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fputs("bench/gpu: cannot write to standard output\n", stderr);
-        exit(EXIT_FAILURE);
-    }
-}
-
-void report(const char *section, const char *types, const int64_t size[3], double ours, double theirs,
-            double bytes, const char *path)
-{
-    char peer[64] = ",";
-    if (theirs > 0)
-        snprintf(peer, sizeof peer, "%.2f,%.2f", theirs, theirs / ours);
-    printf("%s,%s,%lld,%lld,%lld,%.2f,%s,%.0f,%s\n", section, types, (long long)size[0], (long long)size[1],
-           (long long)size[2], ours, peer, bytes / ours * 1e-3, path);
-    flush_output();
-}
-
-static void read_half(void *state, int index)
-{
-    const struct bench *bench = state;
-    read_once(bench->ctx.stream.native, bench->arena + (size_t)(index % 2) * ARENA_BYTES / 2,
-              ARENA_BYTES / 2);
-}
-
-static double read_gigabytes_a_second(struct bench *bench)
-{
-    struct contender reader = {read_half, bench, 0};
-    fill_random(bench->ctx.stream.native, bench->arena, OPS_F32, ARENA_BYTES / sizeof(float), 1);
-    race(bench->ctx.stream.native, &reader, 1, READ_CALLS);
-    return (double)ARENA_BYTES / 2 / reader.microseconds * 1e-3;
+    const struct array *const noise = array_new(OPS_F32, SHAPE(NOISE_ELEMENTS), DENSE, REALS);
+    must(ops_upload(&device.ctx, device.arena, noise->memory, noise->size));
+    for (size_t done = noise->size; done < ARENA_BYTES; done *= 2)
+        MUST(cudaMemcpyAsync(device.arena + done, device.arena, done, cudaMemcpyDeviceToDevice,
+                             device.stream));
+    return (double)ARENA_BYTES / 2 / race_graphs(read_half, NULL, READ_CALLS).ours * 1e-3;
 }
 
 static bool choose(bool chosen[SECTIONS], const char *name)
@@ -84,32 +54,26 @@ static bool choose(bool chosen[SECTIONS], const char *name)
 
 int main(int argc, char **argv)
 {
+    program_name = "bench/gpu";
+    const bool alone = argc > 1 && strcmp(argv[1], "--quick") == 0;
     bool chosen[SECTIONS] = {false};
-    struct bench bench = {.alone = argc > 1 && strcmp(argv[1], "--quick") == 0};
-    for (int i = 1 + bench.alone; i < argc; i++) {
+    for (int i = 1 + alone; i < argc; i++)
         if (!choose(chosen, argv[i]))
             return EXIT_FAILURE;
-    }
 
-    if (ops_open(&bench.ctx, &(ops_config){.device = OPS_DEVICE_CUDA}) != OPS_OK) {
+    if (!device_open()) {
         printf("# no GPU figures: %s\n", ops_last_error());
         flush_output();
         return EXIT_SUCCESS;
     }
-    bench.without_vendor.stream = bench.ctx.stream;
-    MUST(ops_handle_create(&bench.without_vendor.handle,
-                           &(ops_config){.device = OPS_DEVICE_CUDA, .vendor = OPS_VENDOR_NEVER}));
-    MUST(ops_alloc(bench.ctx.handle, (void **)&bench.arena, ARENA_BYTES));
-
-    printf("# %s\n# read bandwidth %.0f GB/s\n", ops_handle_describe(bench.ctx.handle),
-           read_gigabytes_a_second(&bench));
+    printf("# %s\n# read bandwidth %.0f GB/s\n", ops_handle_describe(device.ctx.handle),
+           read_gigabytes_a_second());
+    if (alone)
+        printf("# %s\n", library_file());
     printf("section,type,m,n,k,libops_us,peer_us,speedup,libops_gb_s,path\n");
-    for (int i = 0; i < SECTIONS; i++) {
-        if (chosen[i] || argc == 1 + bench.alone)
-            sections[i].run(&bench);
-    }
-    ops_free(bench.ctx.handle, bench.arena);
-    ops_handle_destroy(bench.without_vendor.handle);
-    ops_close(&bench.ctx);
+    for (int i = 0; i < SECTIONS; i++)
+        if (chosen[i] || argc == 1 + alone)
+            sections[i].run(alone);
+    device_close();
     return EXIT_SUCCESS;
 }

@@ -2,8 +2,13 @@
 BEGIN { FS = ","; ALL = 1e9 }
 /^# (cuda|no GPU|read bandwidth)/ { print substr($0, 3) "  " }
 /^# read bandwidth/ { split($0, word, " "); bandwidth = word[4] }
-/^#/ || $1 == "section" { next }
+/^#/ || $1 == "section" || $7 == "" { next }
 {
+    # The table names the types that have tuned kernels. Any other gets a row of its own.
+    if ($1 ~ /^quantised/ && $2 !~ /[*](i8|q8_0|q4_0)$/) {
+        if (!($2 in is_further)) is_further[further[++furthers] = $2] = 1
+        $1 = "further-" $1
+    }
     add_case($1, $7 / $6)
     if ($1 == "constant" && $4 * $5 * ($2 == "f32" ? 4 : 2) > 1e8) add_case("large", $9 / bandwidth)
     if ($1 == "constant") {
@@ -47,7 +52,7 @@ function compare(work, peer, sections, types, low, high,    c, count, sum, worst
         work, peer, shapes, exp(sum / count), speed[worst], name[worst], vendor, count
 }
 
-function print_speeds(    types, t, plain, bf16) {
+function print_speeds(    types, t, part, plain, bf16) {
     plain = "constant|other"; bf16 = "cuBLASLt in bf16"
     split("bf16 f16 f32", types, " ")
     for (t = 1; t <= 3; t++) {
@@ -63,6 +68,11 @@ function print_speeds(    types, t, plain, bf16) {
     compare("f32 on I8, Q8_0 and Q4_0", bf16, "quantised", "f32.*", 1, 4)
     compare("bf16 and f32 on I8, Q8_0 and Q4_0", bf16, "quantised", ".*", 5, ALL)
     compare("bf16 on I8, Q8_0 and Q4_0, `OPS_FAST_MATH`", bf16, "quantised-fast-math", ".*", 1, ALL)
+    for (t = 1; t <= furthers; t++) {
+        split(further[t], part, "*")
+        compare(part[1] " on " toupper(part[2]), bf16, "further-quantised", part[1] "." part[2], 1, 4)
+        compare(part[1] " on " toupper(part[2]), bf16, "further-quantised", part[1] "." part[2], 5, ALL)
+    }
     compare("f32, packed, `OPS_REPRODUCIBLE`", "cuBLASLt", "reproducible", ".*", 1, 16)
     compare("f32, packed, `OPS_REPRODUCIBLE`", "cuBLASLt", "reproducible", ".*", 17, ALL)
     compare("bf16, f16 and f32, `OPS_VENDOR_NEVER`", "cuBLASLt", "no-vendor", ".*", 1, ALL)

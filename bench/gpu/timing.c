@@ -1,84 +1,84 @@
 /* The GPU benchmark's clocks. */
-#include "config.h"
-
 #include "gpu.h"
 
-#include <stdlib.h>
-#include <time.h>
+#include "kit/clock.h"
 
-enum { REPLAYS = 7, MAX_CONTENDERS = 32, HOST_CALLS = 500 /* fewer than the launch queue holds */ };
+enum { REPLAYS = 7, HOST_CALLS = 500 /* fewer than the launch queue holds */ };
 
-static int by_value(const void *a, const void *b)
+static cudaEvent_t start, end;
+
+static void start_clock(void)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    if (!start) {
+        MUST(cudaEventCreate(&start));
+        MUST(cudaEventCreate(&end));
+    }
+    MUST(cudaEventRecord(start, device.stream));
 }
 
-static double median(double times[REPLAYS])
+static double microseconds_each(int calls)
 {
-    qsort(times, REPLAYS, sizeof *times, by_value);
-    return times[REPLAYS / 2];
+    float milliseconds = 0;
+    MUST(cudaEventRecord(end, device.stream));
+    MUST(cudaEventSynchronize(end));
+    MUST(cudaEventElapsedTime(&milliseconds, start, end));
+    return 1e3 * milliseconds / calls;
 }
 
-static cudaGraphExec_t record(cudaStream_t stream, const struct contender *contender, int calls)
+static void issue(series *call, int calls)
+{
+    for (int i = 0; i < calls; i++)
+        call(i);
+}
+
+static cudaGraphExec_t record(series *call, int calls)
 {
     cudaGraph_t graph = NULL;
-    cudaGraphExec_t series = NULL;
-    MUST(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    for (int i = 0; i < calls; i++)
-        contender->call(contender->state, i);
-    MUST(cudaStreamEndCapture(stream, &graph));
-    MUST(cudaGraphInstantiate(&series, graph, 0));
+    cudaGraphExec_t ready = NULL;
+    MUST(cudaStreamBeginCapture(device.stream, cudaStreamCaptureModeGlobal));
+    issue(call, calls);
+    MUST(cudaStreamEndCapture(device.stream, &graph));
+    MUST(cudaGraphInstantiate(&ready, graph, 0));
     MUST(cudaGraphDestroy(graph));
-    MUST(cudaGraphLaunch(series, stream)); /* the first replay uploads it */
-    return series;
+    MUST(cudaGraphLaunch(ready, device.stream)); /* the first replay uploads it */
+    return ready;
 }
 
-void race(cudaStream_t stream, struct contender *contenders, int count, int calls)
+struct times race_graphs(series *ours, series *theirs, int calls)
 {
-    cudaGraphExec_t series[MAX_CONTENDERS];
-    double times[MAX_CONTENDERS][REPLAYS];
-    cudaEvent_t start = NULL;
-    cudaEvent_t end = NULL;
-    MUST(count > MAX_CONTENDERS);
-    MUST(cudaEventCreate(&start));
-    MUST(cudaEventCreate(&end));
+    const int count = theirs ? 2 : 1;
+    cudaGraphExec_t graphs[2];
+    double times[2][REPLAYS] = {{0}};
     for (int i = 0; i < count; i++)
-        series[i] = record(stream, &contenders[i], calls);
-    for (int replay = 0; replay < REPLAYS; replay++) {
+        graphs[i] = record(i == 0 ? ours : theirs, calls);
+    for (int replay = 0; replay < REPLAYS; replay++)
         for (int i = 0; i < count; i++) {
-            float milliseconds = 0;
-            MUST(cudaEventRecord(start, stream));
-            MUST(cudaGraphLaunch(series[i], stream));
-            MUST(cudaEventRecord(end, stream));
-            MUST(cudaEventSynchronize(end));
-            MUST(cudaEventElapsedTime(&milliseconds, start, end));
-            times[i][replay] = 1e3 * milliseconds / calls;
+            start_clock();
+            MUST(cudaGraphLaunch(graphs[i], device.stream));
+            times[i][replay] = microseconds_each(calls);
         }
-    }
-    for (int i = 0; i < count; i++) {
-        contenders[i].microseconds = median(times[i]);
-        MUST(cudaGraphExecDestroy(series[i]));
-    }
-    MUST(cudaEventDestroy(start));
-    MUST(cudaEventDestroy(end));
+    for (int i = 0; i < count; i++)
+        MUST(cudaGraphExecDestroy(graphs[i]));
+    return (struct times){median(times[0], REPLAYS), median(times[1], REPLAYS)};
 }
 
-static double microseconds_now(void)
+/* A first series keeps the GPU busy while the timed one is queued. */
+double eager_microseconds(series *call, int calls)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec * 1e-3;
+    issue(call, calls);
+    start_clock();
+    issue(call, calls);
+    return microseconds_each(calls);
 }
 
-double host_microseconds(cudaStream_t stream, const struct contender *contender)
+double host_microseconds(series *call)
 {
     double times[REPLAYS];
     for (int replay = 0; replay < REPLAYS; replay++) {
-        const double start = microseconds_now();
-        for (int i = 0; i < HOST_CALLS; i++)
-            contender->call(contender->state, i);
-        times[replay] = (microseconds_now() - start) / HOST_CALLS;
-        MUST(cudaStreamSynchronize(stream));
+        const double before = seconds();
+        issue(call, HOST_CALLS);
+        times[replay] = 1e6 * (seconds() - before) / HOST_CALLS;
+        MUST(cudaStreamSynchronize(device.stream));
     }
-    return median(times);
+    return median(times, REPLAYS);
 }

@@ -1,57 +1,22 @@
 /* Runs tests, on every target that this machine has, and reports them as TAP. */
 #include "config.h"
 
-#include "support/harness.h"
+#include "kit/tap.h"
 
-#include "support/array.h"
+#include "dispatch/core/problem.h"
 
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Three threads, so that shares are uneven. */
-#define CPU(set, count, use)                                                                   \
-    {                                                                                          \
-        .device = OPS_DEVICE_CPU, .isa = (set), .threads = (count), .vendor = OPS_VENDOR_##use \
-    }
-#define CUDA(use)                                             \
-    {                                                         \
-        .device = OPS_DEVICE_CUDA, .vendor = OPS_VENDOR_##use \
-    }
-
-static struct target targets[] = {
-    {"reference", {.device = OPS_DEVICE_REFERENCE, .threads = 3}, -1, {0}},
-    {"cpu generic", CPU("generic", 3, NEVER), -1, {0}},
-#if defined(__x86_64__)
-    {"cpu avx2", CPU("avx2", 3, NEVER), -1, {0}},
-    {"cpu avx512", CPU("avx512", 3, NEVER), -1, {0}},
-    {"cpu avx512vnni", CPU("avx512vnni", 3, NEVER), -1, {0}},
-    {"cpu avx512bf16", CPU("avx512bf16", 3, NEVER), -1, {0}},
-    {"cpu amx", CPU("amx", 3, NEVER), -1, {0}},
-    {"cpu amx, no workspace", CPU("amx", 1, NEVER), 0, {0}},
-#elif defined(__aarch64__)
-    {"cpu neon", CPU("neon", 3, NEVER), -1, {0}},
-    {"cpu neondot", CPU("neondot", 3, NEVER), -1, {0}},
-#endif
-    {"cpu, one thread, no workspace", CPU(NULL, 1, AUTO), 0, {0}},
-    {"cpu, small workspace", CPU(NULL, 2, NEVER), 150001, {0}},
-    {"cpu openblas", CPU(NULL, 2, ALWAYS), -1, {0}},
-    {"cuda own kernels", CUDA(NEVER), -1, {0}},
-    {"cuda auto", CUDA(AUTO), -1, {0}},
-    {"cuda cublas", CUDA(ALWAYS), -1, {0}},
-    {"cuda, no workspace", CUDA(AUTO), 0, {0}},
-    {"cuda, small workspace", CUDA(AUTO), 150001, {0}},
-};
 
 static struct state {
     ops_context opened;
     char absence[256]; /* why it cannot run here */
     bool required;
     int failures;
-} states[COUNT(targets)];
-
-ops_context oracle;
+} states[MOST_TARGETS];
 
 static const struct target *current;
 static int tests, failed_tests, failures;
@@ -59,12 +24,25 @@ static const char *skipped;
 static bool absences_by_test;
 static int too_large, small_enough;
 static char case_text[1024];
-static uint64_t seed, random_state, cases;
+static uint64_t seed, cases;
+static _Thread_local jmp_buf *end_of_test;
 
-void must(ops_status status)
+static void skip_if_left_out(ops_status status)
 {
-    if (status == OPS_OK)
+    static char refusal[256];
+    const char *const error = ops_last_error();
+    const bool left_out = (strstr(error, "--with-block-types") && LEFT_OUT_TYPES != 0) ||
+                          (strstr(error, "--with-operators") && LEFT_OUT_FAMILIES != 0);
+    if (status != OPS_ERR_UNSUPPORTED || !left_out || !end_of_test)
         return;
+    snprintf(refusal, sizeof refusal, "%s", error);
+    skipped = refusal;
+    longjmp(*end_of_test, 1);
+}
+
+static void bail_out(ops_status status)
+{
+    skip_if_left_out(status);
     printf("Bail out! %s (%s)\n", ops_last_error(), case_text);
     exit(EXIT_FAILURE);
 }
@@ -83,28 +61,17 @@ static bool is_required(const struct target *target)
     return target->config.vendor != OPS_VENDOR_ALWAYS;
 }
 
-static void open_target(struct target *target, struct state *state)
+static void try_target(struct target *target, struct state *state)
 {
-    if (ops_open(&state->opened, &target->config) != OPS_OK) {
-        snprintf(state->absence, sizeof state->absence, "%s", ops_last_error());
-        state->required = is_required(target);
-        return;
-    }
-    char set[32];
-    snprintf(set, sizeof set, " %s kernels", target->config.isa ? target->config.isa : "");
-    if (target->config.isa && !strstr(ops_handle_describe(state->opened.handle), set)) {
-        snprintf(state->absence, sizeof state->absence, "this processor or build has no%s", set);
-        return;
-    }
-    target->ctx = state->opened;
-    if (target->workspace >= 0)
-        target->ctx.workspace = (ops_workspace){
-            target->workspace ? (char *)target->ctx.workspace.data + 1 : NULL, (size_t)target->workspace};
+    const char *const absence = open_target(target, &state->opened);
+    snprintf(state->absence, sizeof state->absence, "%s", absence ? absence : "");
+    state->required = !state->opened.handle && is_required(target);
 }
 
 const struct target *next_target(const struct target *previous)
 {
-    for (current = previous ? previous + 1 : targets; current < targets + COUNT(targets); current++)
+    for (current = previous ? previous + 1 : known_targets; current < known_targets + known_target_count;
+         current++)
         if (current->ctx.handle)
             return current;
     return current = NULL;
@@ -123,12 +90,12 @@ static void report(const char *name, const char *target, bool failed, const char
     putchar('\n');
 }
 
-/* The first target that stands for a word of OPS_TEST_REQUIRE, or COUNT(targets). */
+/* The first target that stands for a word of OPS_TEST_REQUIRE, or their count. */
 static int target_named(const char *word)
 {
     int i = 0;
-    for (; i < COUNT(targets); i++) {
-        const ops_config *const config = &targets[i].config;
+    for (; i < known_target_count; i++) {
+        const ops_config *const config = &known_targets[i].config;
         const char *const name = config->device == OPS_DEVICE_CUDA     ? "cuda"
                                  : config->vendor == OPS_VENDOR_ALWAYS ? "openblas"
                                                                        : config->isa;
@@ -147,10 +114,9 @@ static void check_requirements(void)
     for (const char *word = strtok(list, ", "); word; word = strtok(NULL, ", ")) {
         struct state state = {.absence = "no target has this name"};
         const int i = target_named(word);
-        if (i < COUNT(targets)) {
-            struct target target = targets[i];
-            state.absence[0] = '\0';
-            open_target(&target, &state);
+        if (i < known_target_count) {
+            struct target target = known_targets[i];
+            try_target(&target, &state);
             ops_close(&state.opened);
         }
         snprintf(name, sizeof name, "%s is required", word);
@@ -166,9 +132,18 @@ static void open_targets(void)
         return;
     opened = true;
     check_requirements();
-    for (int i = 0; i < COUNT(targets); i++)
-        if (is_selected(&targets[i]))
-            open_target(&targets[i], &states[i]);
+    for (int i = 0; i < known_target_count; i++)
+        if (is_selected(&known_targets[i]))
+            try_target(&known_targets[i], &states[i]);
+}
+
+static void run_to_its_end(void (*test)(void))
+{
+    static jmp_buf end;
+    end_of_test = &end;
+    if (setjmp(end) == 0)
+        test();
+    end_of_test = NULL;
 }
 
 void run_test(const char *name, void (*test)(void), bool on_targets)
@@ -177,21 +152,22 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
         const char *const given = getenv("OPS_TEST_SEED");
         seed = given ? strtoull(given, NULL, 10) : 1;
         setvbuf(stdout, NULL, _IOLBF, 0);
-        must(ops_open(&oracle, &(ops_config){.device = OPS_DEVICE_REFERENCE}));
+        failure_hook = bail_out;
+        open_oracle(0);
     }
     if (on_targets)
         open_targets();
-    for (int i = 0; i < COUNT(targets); i++)
+    for (int i = 0; i < known_target_count; i++)
         states[i].failures = 0;
     const bool can_run = !on_targets || next_target(NULL);
     current = NULL;
-    random_state = seed;
+    random_restart(seed);
     cases = 0;
     failures = too_large = small_enough = 0;
     skipped = NULL;
     case_text[0] = '\0';
     if (can_run)
-        test();
+        run_to_its_end(test);
     current = NULL;
     arrays_release();
     if (too_large > 0 && small_enough == 0)
@@ -199,12 +175,12 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
 
     if (!on_targets)
         report(name, NULL, failures > 0, skipped);
-    for (int i = 0; on_targets && i < COUNT(targets); i++) {
+    for (int i = 0; on_targets && i < known_target_count; i++) {
         const struct state *const state = &states[i];
-        if (targets[i].ctx.handle)
-            report(name, targets[i].name, failures + state->failures > 0, skipped);
+        if (known_targets[i].ctx.handle)
+            report(name, known_targets[i].name, failures + state->failures > 0, skipped);
         else if (state->absence[0] && (state->required || absences_by_test))
-            report(name, targets[i].name, state->required, state->absence);
+            report(name, known_targets[i].name, state->required, state->absence);
     }
 }
 
@@ -216,9 +192,9 @@ void report_absences_by_test(void)
 static void report_absences(void)
 {
     int absent = 0;
-    for (int i = 0; i < COUNT(targets); i++)
+    for (int i = 0; i < known_target_count; i++)
         if (states[i].absence[0] && !states[i].required) {
-            printf("# [%s] %s\n", targets[i].name, states[i].absence);
+            printf("# [%s] %s\n", known_targets[i].name, states[i].absence);
             absent++;
         }
     if (absent > 0)
@@ -229,7 +205,7 @@ int finish_tests(void)
 {
     if (!absences_by_test)
         report_absences();
-    for (int i = 0; i < COUNT(targets); i++)
+    for (int i = 0; i < known_target_count; i++)
         ops_close(&states[i].opened);
     ops_close(&oracle);
     printf("1..%d\n", tests);
@@ -252,7 +228,7 @@ void skip_test(const char *reason)
 bool fail_at(const char *file, int line, const char *format, ...)
 {
     enum { MOST_PRINTED = 4 };
-    if (++*(current ? &states[current - targets].failures : &failures) > MOST_PRINTED)
+    if (++*(current ? &states[current - known_targets].failures : &failures) > MOST_PRINTED)
         return false;
     printf("# %s:%d: ", file, line);
     va_list arguments;
@@ -264,25 +240,19 @@ bool fail_at(const char *file, int line, const char *format, ...)
     return false;
 }
 
+bool check_ok(const char *file, int line, ops_status got)
+{
+    skip_if_left_out(got);
+    return got == OPS_OK || fail_at(file, line, "%s", ops_last_error());
+}
+
 bool check_error(const char *file, int line, ops_status got, ops_status wanted, const char *text)
 {
-    return (got == wanted && strstr(ops_last_error(), text)) ||
-           fail_at(file, line, "wanted status %d with \"%s\", got %d with \"%s\"", wanted, text, got,
+    if (got == wanted && strstr(ops_last_error(), text))
+        return true;
+    skip_if_left_out(got);
+    return fail_at(file, line, "wanted status %d with \"%s\", got %d with \"%s\"", wanted, text, got,
                    got == OPS_OK ? "" : ops_last_error());
-}
-
-/* SplitMix64 */
-uint64_t random_bits(void)
-{
-    uint64_t x = random_state += UINT64_C(0x9E3779B97F4A7C15);
-    x = (x ^ x >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    x = (x ^ x >> 27) * UINT64_C(0x94D049BB133111EB);
-    return x ^ x >> 31;
-}
-
-int64_t random_in(int64_t low, int64_t high)
-{
-    return low + (int64_t)(random_bits() % (uint64_t)(high - low + 1));
 }
 
 /* Scattered, since every Nth would follow the loop that makes the cases. */
@@ -299,11 +269,4 @@ bool affordable(int64_t multiply_adds)
     const bool within = !given || multiply_adds <= strtoll(given, NULL, 10);
     ++*(within ? &small_enough : &too_large);
     return within;
-}
-
-ops_expr expression(const char *text)
-{
-    ops_expr expr;
-    must(ops_expr_parse(&expr, text));
-    return expr;
 }

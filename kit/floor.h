@@ -1,20 +1,12 @@
 /* The two halves of a CPU's floor, as calls for a race: reading memory, and multiply-adds on registers alone.
  * A process starts one of them, once. False means that the other threads could not be started. */
-#ifndef OPS_BENCH_FLOOR_H
-#define OPS_BENCH_FLOOR_H
+#ifndef OPS_KIT_FLOOR_H
+#define OPS_KIT_FLOOR_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "kit/trial.h"
 
-/* Each call reads the start of the next set. Sets are aligned to a page. */
-struct reading {
-    const char *sets;
-    size_t bytes, set_size;
-    int64_t set_count;
-};
-
-bool floor_read_start(struct reading what, int threads);
+/* Each call reads the next copy of this many bytes. */
+bool floor_read_start(size_t bytes, bool cold, int threads);
 void floor_read(int64_t number);
 
 /* In f32. */

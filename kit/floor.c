@@ -2,28 +2,29 @@
  * the work at once, so here the others keep the machine as busy while one is timed. */
 #include "config.h"
 
-#include "floor.h"
+#include "kit/floor.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 enum { STREAMS = 4, CHAINS = 12, PREFETCH_BYTES = 2048, WIDEST_BYTES = 64 };
 
 #define VECTOR_BYTES 16
 #define TARGET
 #define NAMED(name) name##_plain
-#include "floor_loops.h"
+#include "kit/floor_loops.h"
 
 #if defined(__x86_64__)
 #define VECTOR_BYTES 32
 #define TARGET __attribute__((target("avx2,fma")))
 #define NAMED(name) name##_avx2
-#include "floor_loops.h"
+#include "kit/floor_loops.h"
 
 #define VECTOR_BYTES 64
 #define TARGET __attribute__((target("avx512f")))
 #define NAMED(name) name##_avx512
-#include "floor_loops.h"
+#include "kit/floor_loops.h"
 #endif
 
 static struct loops {
@@ -31,7 +32,7 @@ static struct loops {
     void (*peak)(uint64_t multiply_adds, float seed);
 } loops;
 
-static struct reading reading;
+static struct copies reading;
 static uint64_t share; /* of bytes or of multiply-adds */
 static void (*timed_call)(int64_t number);
 static _Thread_local size_t rank;
@@ -67,17 +68,19 @@ static bool start(void (*call)(int64_t number), int threads)
     return true;
 }
 
-bool floor_read_start(struct reading what, int threads)
+bool floor_read_start(size_t bytes, bool cold, int threads)
 {
-    reading = what;
-    share = what.bytes / (size_t)threads / WIDEST_BYTES * WIDEST_BYTES;
+    const struct site host = host_site(NULL);
+    reading = take_copies(&host, bytes, cold);
+    memset(reading.first, 0x3C,
+           (size_t)reading.count * reading.pitch); /* normal numbers, in pages of their own */
+    share = bytes / (size_t)threads / WIDEST_BYTES * WIDEST_BYTES;
     return start(floor_read, threads);
 }
 
 void floor_read(int64_t number)
 {
-    const size_t set = reading.set_count > 1 ? (size_t)(number % reading.set_count) : 0;
-    loops.read(reading.sets + set * reading.set_size + rank * (size_t)share, (size_t)share);
+    loops.read(copy_for(&reading, number) + rank * (size_t)share, (size_t)share);
 }
 
 bool floor_peak_start(double multiply_adds, int threads)

@@ -1,0 +1,70 @@
+/* Tensors for cases. An array's values stay on the host; each target gets a fresh copy, between guard pages
+ * where it runs on the CPU, with NaN in every byte that is not an element. All last until arrays_release. */
+#ifndef OPS_KIT_ARRAY_H
+#define OPS_KIT_ARRAY_H
+
+#include "kit/target.h"
+#include "kit/types.h"
+
+/* All ones is a NaN in every floating-point type. */
+enum { POISON = 0xFF };
+
+struct shape {
+    int rank;
+    int64_t size[OPS_MAX_RANK];
+};
+
+#define SHAPE(...) ((struct shape){COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+
+struct shape shape_of(const ops_tensor *tensor);
+
+enum arrangement {
+    DENSE,
+    TRANSPOSED, /* dense, with the last two axes swapped in memory */
+    SHIFTED,    /* dense, one element past an aligned address */
+    PADDED,     /* rows with gaps between them */
+    SCRAMBLED,  /* axes permuted, reversed and stepped at random */
+    ARRANGEMENTS
+};
+
+enum arrangement random_arrangement(void);
+
+/* Quantised types get random codes, with scales that keep integers whole. */
+enum fill {
+    NANS,
+    INTEGERS, /* -3 to 3: their sums are exact in any order */
+    REALS     /* -1 to 1 */
+};
+
+struct array {
+    ops_tensor view; /* on the host */
+    int64_t count;
+    double *values;      /* the elements in row-major order, exactly as stored */
+    bool small_integers; /* it was filled with integers that even bf16 holds */
+    char *memory;
+    size_t size;
+    char *placed; /* the latest target's copy of the memory */
+};
+
+struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement arrangement, enum fill fill);
+/* Rounds the values to the array's type. */
+struct array *array_of(ops_dtype dtype, struct shape shape, const double *values);
+struct array *array_rearranged(const struct array *array, enum arrangement arrangement);
+void array_assign(struct array *array, const double *values);
+/* Multiplies by a power of two: each element, or each block's scale. */
+void array_scale(struct array *array, int exponent);
+struct array *array_constant(ops_dtype dtype, struct shape shape, enum arrangement arrangement, double value);
+
+ops_tensor array_on(struct array *array, const struct target *target);
+/* What the latest copy holds now, as dense elements of the array's own type. `stray` gets the offset of a
+ * byte between the elements that has changed, or -1. */
+const void *array_fetch(const struct array *array, const struct target *target, int64_t *stray);
+
+/* For the oracle: a dense f64 tensor of the values, or of their magnitudes. NULL gives ops_none. */
+ops_tensor array_exact(const struct array *array);
+ops_tensor array_magnitudes(const struct array *array);
+
+/* Packs a tensor that is on the target. */
+ops_tensor pack_on(ops_tensor weights, unsigned flags, const struct target *target);
+
+#endif

@@ -1,0 +1,81 @@
+/* Runs jobs on the targets, and fails the test where the judge objects. */
+#include "kit/check.h"
+
+#include "kit/judge.h"
+
+#include <string.h>
+
+const void *array_bytes(struct array *array, const struct target *target)
+{
+    int64_t stray;
+    const void *const dense = array_fetch(array, target, &stray);
+    if (stray >= 0)
+        FAIL("byte %lld, outside the view, was written", (long long)stray);
+    return dense;
+}
+
+const double *array_result(struct array *array, const struct target *target)
+{
+    double *const values = filled(array->count, 0);
+    decode_values(array->view.dtype, array_bytes(array, target), values, array->count);
+    return values;
+}
+
+static bool check_answer(const char *file, int line, struct array *array, const struct target *target,
+                         struct answer answer)
+{
+    const double *const got = array_result(array, target);
+    for (int64_t i = 0; i < array->count; i++)
+        if (!answer_allows(&answer, i, got[i]))
+            return fail_at(file, line, "element %lld is %.17g, not %.17g within %.3g", (long long)i, got[i],
+                           answer.wanted[i], answer.slack ? answer.slack[i] : 0);
+    return true;
+}
+
+bool check_result(const char *file, int line, struct array *array, const struct target *target,
+                  const double *wanted, const double *slack)
+{
+    return check_answer(file, line, array, target,
+                        answer_within(array->view.dtype, array->count, wanted, slack));
+}
+
+static struct operands placed_on(const struct job *job, const struct target *target)
+{
+    struct operands o = job_operands(job, array_exact);
+    o.out = array_on(job->out, target);
+    for (int i = 0; i < o.count; i++)
+        if (job->in[i])
+            o.in[i] = job->in[i] == job->out ? o.out : array_on(job->in[i], target);
+    if (job->work.constant)
+        o.in[WEIGHTS].flags |= OPS_CONSTANT;
+    if (job->work.packed)
+        o.in[WEIGHTS] = pack_on(o.in[WEIGHTS], job->work.flags, target);
+    return o;
+}
+
+void check_job(const struct job *job, void (*after)(const struct job *job, const struct target *target))
+{
+    const struct answer answer = answer_to(job);
+    FOR_EACH_TARGET(t) {
+        const struct operands placed = placed_on(job, t);
+        if (!CHECK_OK(job->work.op->call(&t->ctx, &job->work, &placed)))
+            continue;
+        if (after)
+            after(job, t);
+        check_answer(__FILE__, __LINE__, job->out, t, answer);
+    }
+    arrays_release();
+}
+
+void check_copied_bytes(struct array *out, struct array *in)
+{
+    const struct target judge = {.ctx = oracle};
+    describe_case("%s to %s, %lld elements", dtype_name(in->view.dtype), dtype_name(out->view.dtype),
+                  (long long)out->count);
+    must(ops_copy(&oracle, array_on(out, &judge), array_on(in, &judge)));
+    const void *const wanted = array_bytes(out, &judge);
+    FOR_EACH_TARGET(t)
+        if (CHECK_OK(ops_copy(&t->ctx, array_on(out, t), array_on(in, t))))
+            CHECK(memcmp(array_bytes(out, t), wanted, dense_bytes(out->view.dtype, out->count)) == 0);
+    arrays_release();
+}

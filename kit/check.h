@@ -1,0 +1,28 @@
+/* Holds results on the targets to the judge, inside a test. */
+#ifndef OPS_KIT_CHECK_H
+#define OPS_KIT_CHECK_H
+
+#include "kit/array.h"
+#include "kit/tap.h"
+
+/* What an array's latest copy holds now. Fails the test if a byte between the elements has changed. */
+const double *array_result(struct array *array, const struct target *target);
+/* The same, as dense elements of the array's own type. */
+const void *array_bytes(struct array *array, const struct target *target);
+
+/* Each result must be within its slack (NULL: 0) of what is wanted, before one rounding to the array's type.
+ */
+#define CHECK_RESULT(array, target, wanted, slack) \
+    check_result(__FILE__, __LINE__, array, target, wanted, slack)
+bool check_result(const char *file, int line, struct array *array, const struct target *target,
+                  const double *wanted, const double *slack);
+#define CHECK_ALL(array, target, value) CHECK_RESULT(array, target, filled((array)->count, value), NULL)
+
+/* Runs a job on every target, and releases its arrays. `after`, unless NULL, follows each call. */
+struct job;
+void check_job(const struct job *job, void (*after)(const struct job *job, const struct target *target));
+
+/* ops_copy must write the same bytes on every target as in the oracle. Releases the arrays. */
+void check_copied_bytes(struct array *out, struct array *in);
+
+#endif
