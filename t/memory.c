@@ -103,17 +103,16 @@ static void operators_do_not_allocate(void)
 
 static uintptr_t callers_frame;
 
-static void *run_workloads(void *ctx)
+static void *run_workload(void *ctx)
 {
-    callers_frame = (uintptr_t)__builtin_frame_address(0);
-    const ops_context bare = {.handle = ((const ops_context *)ctx)->handle};
     struct workload *const workload = workload_new();
-    CHECK(workload_run(workload, ctx) != 0 && workload_run(workload, &bare) != 0);
+    CHECK(workload_run(workload, ctx) != 0);
+    callers_frame = workload_frame(workload);
     return NULL;
 }
 
 /* A painted stack shows how far it was used, even where the system's least stack is over 96 KiB. */
-static void check_stack(const ops_context *ctx)
+static size_t stack_used(const ops_context *ctx)
 {
     enum { PAINT = 0xA5 };
     const size_t least = (size_t)sysconf(_SC_THREAD_STACK_MIN), size = least > 96 << 10 ? least : 96 << 10;
@@ -124,19 +123,27 @@ static void check_stack(const ops_context *ctx)
     if (mapping == MAP_FAILED || mprotect(mapping + guard, size, PROT_READ | PROT_WRITE) ||
         pthread_attr_init(&attributes) ||
         pthread_attr_setstack(&attributes, memset(mapping + guard, PAINT, size), size) ||
-        pthread_create(&thread, &attributes, run_workloads, (void *)ctx) || pthread_join(thread, NULL))
+        pthread_create(&thread, &attributes, run_workload, (void *)ctx) || pthread_join(thread, NULL))
         abort();
     const unsigned char *deepest = mapping + guard;
     while (*deepest == PAINT)
         deepest++;
     const size_t used = callers_frame - (uintptr_t)deepest;
-    printf("# %zu bytes of stack on %s\n", used, ops_handle_describe(ctx->handle));
-    CHECK(used < 64 << 10);
+    printf("# %zu bytes of stack, %s a workspace, on %s\n", used, ctx->workspace.size ? "with" : "without",
+           ops_handle_describe(ctx->handle));
     pthread_attr_destroy(&attributes);
     munmap(mapping, guard + size);
+    return used;
 }
 
-static void operators_use_under_64_kib_of_stack(void)
+static void check_stack(const ops_context *ctx)
+{
+    CHECK(stack_used(&(ops_context){.handle = ctx->handle}) < 64 << 10);
+    /* By now the dynamic linker, which has large frames, has bound every function. */
+    CHECK(stack_used(ctx) <= (runs_kernel_set(ctx->handle, "generic") ? 8 << 10 : 64 << 10));
+}
+
+static void operators_use_under_64_kib_of_stack_and_portable_ones_8(void)
 {
     if (USUAL_FRAMES)
         on_host(EVERY_KERNEL_SET | REFERENCE, 1, check_stack);
@@ -250,7 +257,7 @@ static void packed_weights_grow_by_at_most_five_percent(void)
 int main(void)
 {
     RUN(operators_do_not_allocate);
-    RUN(operators_use_under_64_kib_of_stack);
+    RUN(operators_use_under_64_kib_of_stack_and_portable_ones_8);
     RUN(strides_pass_two_to_the_31);
     RUN(a_small_handle_is_small_and_all_from_the_hook);
     RUN(any_allocation_may_fail);

@@ -14,6 +14,7 @@ struct workload {
     ops_expr expr;
     uint64_t digest;
     bool failed;
+    uintptr_t frame;
 };
 
 struct workload *workload_new(void)
@@ -26,8 +27,11 @@ struct workload *workload_new(void)
     return w;
 }
 
-static void record(struct workload *w, ops_status status)
+/* Not inlined, so that its frame starts where an operator's did. */
+__attribute__((noinline)) static void record(struct workload *w, ops_status status)
 {
+    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    w->frame = frame > w->frame ? frame : w->frame;
     w->failed |= status != OPS_OK;
     const unsigned char *const bytes = (const unsigned char *)w->out;
     for (size_t i = 0; i < sizeof w->out;
@@ -85,10 +89,15 @@ uint64_t workload_run(struct workload *w, const ops_context *ctx)
     }
     record(w, ops_linear(ctx, ops_matrix(w->out, OPS_F32, M, NARROW), a, ops_slice(b, 0, 0, NARROW),
                          ops_none(), OPS_TRANS_B | OPS_REPRODUCIBLE));
-    for (ops_dtype dtype = OPS_I8; dtype <= OPS_Q4_0; dtype++)
+    FOR_EACH_TYPE(dtype, is_quantisable)
         multiply_quantised(w, ctx, dtype);
     multiply_in_f64(w, ctx);
     return w->failed ? 0 : w->digest;
+}
+
+uintptr_t workload_frame(const struct workload *w)
+{
+    return w->frame;
 }
 
 void on_host(unsigned ways, int threads, void (*check)(const ops_context *ctx))

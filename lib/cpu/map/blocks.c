@@ -6,7 +6,8 @@
 #include "cpu/runtime/integers.h"
 #include "os/ieee.h"
 
-enum { CHUNK = 2 * LONGEST_BLOCK };
+/* No longer, for the sake of a microcontroller's stack. */
+enum { CHUNK = LONGEST_BLOCK };
 
 FORMAT_FN void decode_blocks_of(int32_t dtype, float *to, const uint8_t *block, ptrdiff_t count)
 {
