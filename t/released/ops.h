@@ -1,0 +1,193 @@
+/* libops: the dense layers of a neural network, on an NVIDIA GPU or the CPU. The manual starts at ops(7).
+ * SPDX-License-Identifier: MIT */
+#ifndef OPS_H
+#define OPS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define OPS_VERSION_MAJOR 0
+#define OPS_VERSION_MINOR 1
+#define OPS_VERSION_PATCH 0
+
+/* Tells GCC that a view helper does not read its data, which for an output is not initialised yet. */
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__clang__)
+#define OPS_UNREAD_DATA __attribute__((__access__(__none__, 1)))
+#else
+#define OPS_UNREAD_DATA
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ops_status {
+    OPS_OK = 0,
+    OPS_ERR_ARGUMENT = 1,    /* null, overlap, wrong memory space, bad flag, bad expression */
+    OPS_ERR_SHAPE = 2,       /* operands do not fit together, or a size overflows */
+    OPS_ERR_UNSUPPORTED = 3, /* valid, but outside what the library offers */
+    OPS_ERR_MEMORY = 4,
+    OPS_ERR_UNAVAILABLE = 5, /* the device or vendor library asked for is not there */
+    OPS_ERR_DEVICE = 6
+} ops_status;
+
+const char *ops_version(void);
+const char *ops_status_string(ops_status status);
+const char *ops_last_error(void); /* this thread's last failure, naming the argument and its value */
+const char *ops_last_path(void);  /* what ran this thread's last operator: "openblas", "cublas", "cpu/..." */
+
+/* ---- Handle, stream, workspace ---- */
+
+typedef enum ops_device {
+    OPS_DEVICE_AUTO = 0, /* CUDA if it works here, else the CPU */
+    OPS_DEVICE_CPU = 1,
+    OPS_DEVICE_CUDA = 2,
+    OPS_DEVICE_REFERENCE = 3 /* the pthreads oracle */
+} ops_device;
+
+/* cuBLAS on the GPU, OpenBLAS on the CPU */
+typedef enum ops_vendor {
+    OPS_VENDOR_AUTO = 0,  /* where it is present and the faster */
+    OPS_VENDOR_NEVER = 1, /* not even loaded */
+    OPS_VENDOR_ALWAYS = 2 /* for every product it can take; an error if it is missing */
+} ops_vendor;
+
+typedef struct ops_config { /* zero is the default for every field */
+    int32_t device;         /* ops_device; else the variable OPS_DEVICE=cpu|cuda[:N]|reference */
+    int32_t device_index;
+    int32_t vendor;  /* ops_vendor; else OPS_VENDOR=auto|never|always */
+    int32_t threads; /* else OPS_THREADS; else the smaller of affinity mask and CPU quota */
+    const char *isa; /* highest CPU kernel set to use; else OPS_ISA=generic|avx2|avx512|neon|... */
+    void *user;      /* first argument of the three hooks */
+    void *(*alloc)(void *user, size_t size, size_t alignment); /* host memory */
+    void (*release)(void *user, void *memory);
+    void (*parallel_for)(void *user, size_t count, void (*task)(void *arg, size_t index), void *arg);
+    uint64_t reserved[8]; /* must be zero */
+} ops_config;
+
+typedef struct ops_handle ops_handle;
+typedef struct ops_stream {
+    void *native; /* a cudaStream_t; unused on the CPU */
+} ops_stream;
+typedef struct ops_workspace {
+    void *data;
+    size_t size;
+} ops_workspace;
+typedef struct ops_context {
+    ops_handle *handle;
+    ops_stream stream;
+    ops_workspace workspace;
+} ops_context;
+
+ops_status ops_handle_create(ops_handle **handle, const ops_config *config);
+void ops_handle_destroy(ops_handle *handle);
+ops_device ops_handle_device(const ops_handle *handle);
+const char *ops_handle_describe(const ops_handle *handle); /* what was picked, and why not the GPU */
+size_t ops_workspace_size(const ops_handle *handle);       /* the size that gives full speed */
+ops_status ops_stream_create(ops_handle *handle, ops_stream *stream);
+void ops_stream_destroy(ops_handle *handle, ops_stream stream);
+
+/* Handle, stream and full-speed workspace in one call. */
+ops_status ops_open(ops_context *ctx, const ops_config *config);
+void ops_close(ops_context *ctx);
+
+/* ---- Memory on the handle's device, so that one program serves both ---- */
+
+ops_status ops_alloc(ops_handle *handle, void **memory, size_t size);
+void ops_free(ops_handle *handle, void *memory);
+/* Both are done with the host memory when they return. */
+ops_status ops_upload(const ops_context *ctx, void *dst, const void *host, size_t size);
+ops_status ops_download(const ops_context *ctx, void *host, const void *src, size_t size);
+ops_status ops_sync(const ops_context *ctx);
+
+/* ---- Tensors: views that own nothing, passed by value ---- */
+
+typedef enum ops_dtype {
+    OPS_F32 = 1,
+    OPS_F64 = 2,
+    OPS_F16 = 3,
+    OPS_BF16 = 4,
+    OPS_I8 = 5,
+    OPS_Q8_0 = 6,
+    OPS_Q4_0 = 7
+} ops_dtype;
+
+enum { OPS_MAX_RANK = 6 };
+enum { OPS_CONSTANT = 1 }; /* tensor flag: no work still in flight writes these elements */
+
+typedef struct ops_tensor {
+    void *data; /* element [0, ..., 0] */
+    int32_t dtype;
+    int32_t rank;
+    uint32_t flags;
+    uint32_t layout; /* 0 for a strided view; set by ops_pack */
+    int64_t shape[OPS_MAX_RANK];
+    int64_t stride[OPS_MAX_RANK]; /* in elements; may be negative, or zero in an input */
+} ops_tensor;
+
+ops_tensor ops_none(void); /* all zero: an absent bias */
+ops_tensor ops_vector(const void *data, ops_dtype dtype, int64_t size) OPS_UNREAD_DATA;
+ops_tensor ops_matrix(const void *data, ops_dtype dtype, int64_t rows, int64_t columns) OPS_UNREAD_DATA;
+ops_tensor ops_dense(const void *data, ops_dtype dtype, int rank, const int64_t *shape) OPS_UNREAD_DATA;
+ops_tensor ops_transpose(ops_tensor t, int axis0, int axis1); /* a negative axis counts from the end */
+ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count);
+
+/* ---- Element-wise expressions, such as "relu(p0 * x0 + x1)" ---- */
+
+/* Plain data: copy it, share it, use it on any handle. It is not a file format. */
+typedef struct ops_expr {
+    uint64_t opaque[128];
+} ops_expr;
+
+ops_status ops_expr_parse(ops_expr *expr, const char *text);
+ops_status ops_expr_set(ops_expr *expr, int parameter, double value);
+
+/* ---- Operators: the output comes first ---- */
+
+enum {
+    OPS_TRANS_A = 1,     /* swap the last two axes of a */
+    OPS_TRANS_B = 2,     /* the same for b: a PyTorch weight [N, K] takes this */
+    OPS_FAST_MATH = 4,   /* may round operands: TF32, or activations to the weights' precision */
+    OPS_REPRODUCIBLE = 8 /* the same bits on every device, at every batch size */
+};
+
+/* out = op(a) op(b) + bias */
+ops_status ops_linear(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
+                      unsigned flags);
+/* out = expr(x0 = op(a) op(b) + bias, x1 = inputs[0], ...) */
+ops_status ops_linear_map(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b, ops_tensor bias,
+                          const ops_expr *expr, const ops_tensor *inputs, int count, unsigned flags);
+/* c = alpha op(a) op(b) + beta c */
+ops_status ops_gemm(const ops_context *ctx, ops_tensor c, double alpha, ops_tensor a, ops_tensor b,
+                    double beta, unsigned flags);
+/* y = alpha op(a) x + beta y */
+ops_status ops_gemv(const ops_context *ctx, ops_tensor y, double alpha, ops_tensor a, ops_tensor x,
+                    double beta, unsigned flags);
+
+/* With k on axis 1: gamma[k] x;  gamma[k] x + beta[k];  gamma[k] (x - beta[k]) */
+ops_status ops_batch_k_scale(const ops_context *ctx, ops_tensor y, ops_tensor x, ops_tensor gamma);
+ops_status ops_batch_k_scale_plus(const ops_context *ctx, ops_tensor y, ops_tensor x, ops_tensor gamma,
+                                  ops_tensor beta);
+ops_status ops_batch_k_minus_scale(const ops_context *ctx, ops_tensor y, ops_tensor x, ops_tensor gamma,
+                                   ops_tensor beta);
+
+/* out = expr(x0 = inputs[0], x1 = inputs[1], ...) */
+ops_status ops_map(const ops_context *ctx, ops_tensor out, const ops_expr *expr, const ops_tensor *inputs,
+                   int count, unsigned flags);
+/* out = a + b */
+ops_status ops_add(const ops_context *ctx, ops_tensor out, ops_tensor a, ops_tensor b);
+/* out = in, across strides and types; this also quantises and dequantises */
+ops_status ops_copy(const ops_context *ctx, ops_tensor out, ops_tensor in);
+
+/* Lays b out once for this handle's kernels; *packed then stands in for b under the same OPS_TRANS_B. */
+ops_status ops_pack_size(const ops_handle *handle, size_t *size, ops_tensor b, unsigned flags);
+ops_status ops_pack(const ops_context *ctx, ops_tensor *packed, void *memory, size_t size, ops_tensor b,
+                    unsigned flags);
+
+#ifdef __cplusplus
+}
+#endif
+
+#undef OPS_UNREAD_DATA
+
+#endif
