@@ -54,6 +54,22 @@ static void weights_are_those_of_the_gguf_package(void)
         skip_test("this build copies no blocks");
 }
 
+static void a_format_that_is_read_only_is_not_written(void)
+{
+    struct array *const values = array_constant(OPS_F32, SHAPE(LONGEST_BLOCK), DENSE, 1);
+    FOR_EACH_TYPE(dtype, has_blocks) {
+        struct array *const blocks = array_new(dtype, SHAPE(LONGEST_BLOCK), DENSE, REALS);
+        FOR_EACH_TARGET(t)
+            if (is_quantisable(dtype)) {
+                CHECK_OK(ops_copy(&t->ctx, array_on(blocks, t), array_on(values, t)));
+            } else {
+                CHECK_ERROR(ops_copy(&t->ctx, array_on(blocks, t), array_on(values, t)), OPS_ERR_UNSUPPORTED,
+                            dtype_name(dtype));
+                CHECK(memcmp(array_bytes(blocks, t), blocks->memory, blocks->size) == 0);
+            }
+    }
+}
+
 static void every_format_has_a_sample(void)
 {
     bool has_one[DTYPE_LIMIT] = {false};
@@ -67,6 +83,7 @@ static void every_format_has_a_sample(void)
 int main(void)
 {
     RUN_ON_TARGETS(weights_are_those_of_the_gguf_package);
+    RUN_ON_TARGETS(a_format_that_is_read_only_is_not_written);
     RUN(every_format_has_a_sample);
     return finish_tests();
 }

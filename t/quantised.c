@@ -8,8 +8,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static const ops_dtype quantised[] = {OPS_I8, OPS_Q8_0, OPS_Q4_0};
 static const ops_dtype floats[] = {OPS_F32, OPS_F16, OPS_BF16, OPS_F64};
+
+/* The index wraps around. */
+static ops_dtype quantised(int64_t index)
+{
+    return type_at(is_quantised, index);
+}
 
 static enum arrangement any_arrangement(void)
 {
@@ -116,14 +121,15 @@ static void copies_on_any_view_write_the_bytes_of_the_oracle(void)
     for (int i = 0; i < 120; i++) {
         if (!sampled())
             continue;
-        const ops_dtype coded = RANDOM_OF(quantised), plain = random_in(0, 5) ? RANDOM_OF(floats) : OPS_I8;
-        const int64_t columns = coded == OPS_I8 ? random_in(1, 90) : 32 * random_in(1, 11);
-        const struct shape shape =
-            i < 8 ? SHAPE(130, 544) : SHAPE(random_in(1, 3), random_in(1, 20), columns);
+        const ops_dtype coded = random_type(i % 2 ? is_quantised : is_quantisable),
+                        plain = random_in(0, 5) ? RANDOM_OF(floats) : OPS_I8;
+        const int64_t columns = round_up(random_in(1, coded == OPS_I8 ? 90 : 352), dtype_group(coded));
+        const struct shape shape = i < 8 ? SHAPE(130, round_up(544, dtype_group(coded)))
+                                         : SHAPE(random_in(1, 3), random_in(1, 20), columns);
         struct array *const in =
             array_new(i % 2 ? coded : plain, i % 7 == 6 ? SHAPE(shape.size[shape.rank - 1]) : shape,
                       any_arrangement(), REALS);
-        if (in->view.dtype < OPS_I8) {
+        if (is_float(in->view.dtype)) {
             for (int64_t j = 0; j < in->count; j++)
                 in->values[j] *= 150;
             array_assign(in, in->values);
@@ -134,8 +140,7 @@ static void copies_on_any_view_write_the_bytes_of_the_oracle(void)
 
 static struct product_case quantised_case(ops_dtype weights, int64_t m, int64_t n, int64_t k)
 {
-    struct product_case c =
-        plain_case(floats[random_in(0, 2)], m, n, weights == OPS_I8 ? k : (k + 31) / 32 * 32);
+    struct product_case c = plain_case(floats[random_in(0, 2)], m, n, round_up(k, dtype_group(weights)));
     c.b.dtype = weights;
     c.out.dtype = OPS_F32;
     c.fill = INTEGERS;
@@ -145,11 +150,11 @@ static struct product_case quantised_case(ops_dtype weights, int64_t m, int64_t 
 static void every_height_is_right_packed_or_not_and_fast_or_not(void)
 {
     for (int64_t m = 1; m <= 70; m += m < 18 ? 1 : 13)
-        for (int variant = 0; variant < 12; variant++) {
+        for (int variant = 0; variant < 4 * type_count(is_quantised); variant++) {
             struct product_case c =
-                quantised_case(quantised[variant % 3], m, random_in(65, 130), random_in(257, 300));
-            c.packed = variant / 3 & 1;
-            c.flags |= variant / 3 & 2 ? OPS_FAST_MATH : 0;
+                quantised_case(quantised(variant / 4), m, random_in(65, 130), random_in(257, 300));
+            c.packed = variant & 1;
+            c.flags |= variant & 2 ? OPS_FAST_MATH : 0;
             check_product(&c);
         }
 }
@@ -157,9 +162,9 @@ static void every_height_is_right_packed_or_not_and_fast_or_not(void)
 static void every_tail_is_right(void)
 {
     for (int64_t size = 1; size <= 65; size++)
-        for (int variant = 0; variant < 6; variant++) {
+        for (int variant = 0; variant < 2 * type_count(is_quantised); variant++) {
             struct product_case c =
-                quantised_case(quantised[variant % 3], variant < 3 ? 19 : random_in(1, 4), size, 66 - size);
+                quantised_case(quantised(variant / 2), variant % 2 ? 19 : random_in(1, 4), size, 66 - size);
             c.packed = random_in(0, 2) == 0;
             c.flags |= random_in(0, 1) ? OPS_FAST_MATH : 0;
             check_product(&c);
@@ -173,7 +178,7 @@ static void large_products_are_cut_into_blocks(void)
     for (int i = 0; i < COUNT(shapes); i++)
         for (int variant = 0; variant < 4; variant++) {
             struct product_case c =
-                quantised_case(quantised[(i + variant) % 3], shapes[i][0], shapes[i][1], shapes[i][2]);
+                quantised_case(quantised(i + variant), shapes[i][0], shapes[i][1], shapes[i][2]);
             c.packed = variant & 1;
             c.flags |= variant & 2 ? OPS_FAST_MATH : 0;
             check_product(&c);
@@ -183,7 +188,7 @@ static void large_products_are_cut_into_blocks(void)
 static void random_products_on_random_views(void)
 {
     for (int i = 0; i < 300; i++) {
-        struct product_case c = quantised_case(RANDOM_OF(quantised), random_in(1, random_in(1, 40)),
+        struct product_case c = quantised_case(random_type(is_quantised), random_in(1, random_in(1, 40)),
                                                random_in(1, 100), random_in(0, 330));
         c.call = (enum call)random_in(LINEAR, GEMV);
         c.m = c.call == GEMV ? 1 : c.m;
@@ -250,12 +255,12 @@ static void extreme_codes_do_not_saturate(void)
 static void fast_math_is_exact_where_nothing_needs_rounding(void)
 {
     static const int64_t heights[] = {1, 2, 3, 4, 5, 6, 7, 9, 20, 70};
-    for (int i = 0; i < 3 * COUNT(heights); i++) {
+    for (int i = 0; i < type_count(is_quantised) * COUNT(heights); i++) {
         if (!sampled())
             continue;
-        const ops_dtype dtype = quantised[i % 3];
-        const int64_t m = heights[i / 3], n = random_in(65, 130),
-                      k = dtype == OPS_I8 ? random_in(257, 320) : 320;
+        const ops_dtype dtype = quantised(i / COUNT(heights));
+        const int64_t m = heights[i % COUNT(heights)], n = random_in(65, 130),
+                      k = round_up(random_in(257, 320), dtype_group(dtype));
         struct array *const x = array_new(OPS_F32, SHAPE(m, k), DENSE, NANS), *const weights = array_new(
                                                                                   dtype, SHAPE(n, k), PADDED,
                                                                                   INTEGERS);
@@ -275,14 +280,15 @@ static void fast_math_is_exact_where_nothing_needs_rounding(void)
 static void a_channel_of_zeros_gives_its_bias(void)
 {
     enum { N = 5, K = 64 };
-    for (int i = 0; i < 2 * COUNT(quantised); i++) {
+    for (int i = 0; i < 2 * type_count(is_quantisable); i++) {
         const int64_t m = i % 2 ? 20 : 7;
         double *const x = filled(m * K, 0), *const weights = filled((int64_t)N * K, 0);
         for (int64_t at = 0; at < m * K; at++)
             x[at] = at % K == 0 ? 0 : (double)random_in(-1000, 1000) / 999;
         for (int64_t j = 0; j < N; j++)
             weights[j * K] = 3;
-        check_every_way(array_of(OPS_F32, SHAPE(m, K), x), array_of(quantised[i / 2], SHAPE(N, K), weights),
+        check_every_way(array_of(OPS_F32, SHAPE(m, K), x),
+                        array_of(type_at(is_quantisable, i / 2), SHAPE(N, K), weights),
                         array_constant(OPS_F32, SHAPE(N), DENSE, 0x1p-9), filled(m * N, 0x1p-9));
     }
 }
@@ -290,8 +296,8 @@ static void a_channel_of_zeros_gives_its_bias(void)
 /* Rows 1 to 3 are all zero, subnormal and huge: none may turn into NaN as it is quantised. */
 static void only_activations_that_are_not_finite_show_as_such(void)
 {
-    enum { N = 20, K = 96 };
-    for (int i = 0; i < 24; i++) {
+    enum { N = 20, K = LONGEST_BLOCK };
+    for (int i = 0; i < 8 * type_count(is_quantised); i++) {
         const int64_t m = i & 1 ? 20 : 4;
         double *const values = filled(m * K, 1);
         values[40] = i & 2 ? NAN : INFINITY;
@@ -300,7 +306,7 @@ static void only_activations_that_are_not_finite_show_as_such(void)
         struct array *const x = array_of(OPS_F32, SHAPE(m, K), values), *const out =
                                                                             array_new(OPS_F32, SHAPE(m, N),
                                                                                       DENSE, NANS);
-        struct array *const weights = array_new(quantised[i / 8], SHAPE(N, K), DENSE, REALS);
+        struct array *const weights = array_new(quantised(i / 8), SHAPE(N, K), DENSE, REALS);
         describe_case("variant %d", i);
         FOR_EACH_TARGET(t) {
             const ops_tensor w = i & 4 ? pack_on(array_on(weights, t), OPS_TRANS_B, t) : array_on(weights, t);
@@ -353,11 +359,10 @@ static void weights_are_used_straight_from_a_read_only_mapping(void)
 static void packed_weights_grow_by_at_most_five_percent(void)
 {
     FOR_EACH_TARGET(t)
-        for (int type = 0; type < COUNT(quantised); type++)
+        FOR_EACH_TYPE(dtype, is_quantised)
             for (int64_t n = 512; n < 600; n++)
-                for (int64_t k = 512; k < 720; k += type == 0 ? 3 : 32) {
-                    const ops_dtype dtype = quantised[type];
-                    const ops_tensor b = {(void *)quantised, (int32_t)dtype, 2, 0, 0, {n, k}, {0, 1}};
+                for (int64_t k = 512; k < 720; k += round_up(3, dtype_group(dtype))) {
+                    const ops_tensor b = {(void *)floats, (int32_t)dtype, 2, 0, 0, {n, k}, {0, 1}};
                     const size_t given = (size_t)(n * k / dtype_group(dtype)) * dtype_bytes(dtype);
                     size_t packed = SIZE_MAX;
                     CHECK_OK(ops_pack_size(t->ctx.handle, &packed, b, OPS_TRANS_B));

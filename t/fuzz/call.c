@@ -1,6 +1,8 @@
 /* Decodes a call, and makes it. */
 #include "fuzz/call.h"
 
+#include "dispatch/core/types.h"
+
 #include <math.h>
 #include <stdbool.h>
 
@@ -27,6 +29,16 @@ static int64_t take_number(struct bytes *bytes)
     return (int64_t)(take(bytes, 2) ? -near : near);
 }
 
+static int64_t take_quantised_type(struct bytes *bytes)
+{
+    int32_t found[DTYPE_LIMIT] = {0};
+    int count = 0;
+    for (int32_t dtype = 0; dtype < DTYPE_LIMIT; dtype++)
+        if (is_quantised(dtype))
+            found[count++] = dtype;
+    return found[take(bytes, count)];
+}
+
 static void make_sound(struct call *call, char *arena, struct bytes *bytes)
 {
     static const char *const formulas[] = {"x0", "relu(x0) + x1", "gelu(x0) * x1 - 2", "sin(x0)", "x2", "p0"};
@@ -43,7 +55,7 @@ static void make_sound(struct call *call, char *arena, struct bytes *bytes)
     for (int i = 0; i < TENSORS; i++) {
         const bool weights = product ? i == B : call->kind == COPY;
         const int64_t dtype = wide                        ? OPS_F64
-                              : weights && take(bytes, 2) ? TAKE_FROM(bytes, OPS_I8, OPS_Q8_0, OPS_Q4_0)
+                              : weights && take(bytes, 2) ? take_quantised_type(bytes)
                                                           : TAKE_FROM(bytes, OPS_F32, OPS_F16, OPS_BF16);
         const int own = call->kind == GEMV ? 1 + (i == B) : i == OUT || i == A ? rank : rank - take(bytes, 2);
         call->tensor[i] = ops_dense(arena + i * PART + 256, (ops_dtype)dtype, own, shapes[i] + 3 - own);
