@@ -109,7 +109,8 @@ typedef enum ops_dtype {
     OPS_BF16 = 4,
     OPS_I8 = 5,
     OPS_Q8_0 = 6,
-    OPS_Q4_0 = 7
+    OPS_Q4_0 = 7,
+    OPS_Q5_0 = 12
 } ops_dtype;
 
 enum { OPS_MAX_RANK = 6 };

@@ -57,6 +57,7 @@ static void constants_keep_their_values(void)
         {OPS_I8, 5},
         {OPS_Q8_0, 6},
         {OPS_Q4_0, 7},
+        {OPS_Q5_0, 12},
         {OPS_MAX_RANK, 6},
         {OPS_CONSTANT, 1},
         {OPS_TRANS_A, 1},

@@ -15,6 +15,7 @@ static const struct sample {
 } samples[] = {
     {OPS_Q8_0, 0x63F7377683F606DD, "ac89b1de76095f0c46221e64b23dda92c406197029387e63dc786c5f4310470a974f"},
     {OPS_Q4_0, 0xB937CAE26D5687C1, "1f1971d0fd6f86739dcd8717d5e4ba552530"},
+    {OPS_Q5_0, 0x83088569090BF652, "653361a82005df5f6da12d73e331c9fcd3f5c12fa950"},
 };
 
 static uint64_t digest_of(const unsigned char *bytes, size_t size)

@@ -9,6 +9,7 @@
 #include "config.h"
 
 #include "formats/q4_0.h"
+#include "formats/q5_0.h"
 #include "formats/q8_0.h"
 #include "ops.h"
 
@@ -17,7 +18,8 @@
 #define EACH_BLOCK_TYPE(X) \
     /* dtype    name  length bytes alignment */ \
     X(OPS_Q8_0, q8_0, 32,    34,   2, WRITABLE) \
-    X(OPS_Q4_0, q4_0, 32,    18,   2, WRITABLE)
+    X(OPS_Q4_0, q4_0, 32,    18,   2, WRITABLE) \
+    X(OPS_Q5_0, q5_0, 32,    22,   2, READ_ONLY)
 /* clang-format on */
 
 /* Every block's length is a multiple of the first and divides the second. */

@@ -15,6 +15,7 @@ double opsi_oracle_read_block(int32_t dtype, const unsigned char *block, int i)
     switch (dtype) {
     case OPS_Q8_0: return scale * opsi_oracle_read(OPS_I8, block + 2 + i);
     case OPS_Q4_0: return scale * (nibble(block + 2, i) - 8);
+    case OPS_Q5_0: return scale * (nibble(block + 6, i) + 16 * (block[2 + i / 8] >> i % 8 & 1) - 16);
     default: return NAN;
     }
 }
