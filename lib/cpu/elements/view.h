@@ -17,17 +17,22 @@ static inline struct view view_at(struct view view, ptrdiff_t row, ptrdiff_t col
     return view;
 }
 
+static inline struct view view_of_elements(const struct operand *operand, char *start)
+{
+    const int64_t size = dtype_size(operand->dtype);
+    return (struct view){start, operand->dtype, (ptrdiff_t)(operand->stride[ROW] * size),
+                         (ptrdiff_t)(operand->stride[COLUMN] * size)};
+}
+
 /* Blocks run along the axis whose stride is 1, and every other stride is in whole blocks. */
 static inline struct view view_from(const struct operand *operand, char *start)
 {
     const int32_t dtype = operand->dtype;
-    int64_t rows = operand->stride[ROW], columns = operand->stride[COLUMN];
-    if (has_blocks(dtype)) {
-        rows = rows == 1 ? 1 : blocks_of(dtype, rows);
-        columns = columns == 1 ? 1 : blocks_of(dtype, columns);
-    }
-    const int64_t size = dtype_size(dtype);
-    return (struct view){start, dtype, (ptrdiff_t)(rows * size), (ptrdiff_t)(columns * size)};
+    const int64_t rows = operand->stride[ROW], columns = operand->stride[COLUMN];
+    if (!has_blocks(dtype))
+        return view_of_elements(operand, start);
+    return (struct view){start, dtype, (ptrdiff_t)(rows == 1 ? dtype_size(dtype) : bytes_of(dtype, rows)),
+                         (ptrdiff_t)(columns == 1 ? dtype_size(dtype) : bytes_of(dtype, columns))};
 }
 
 /* An operand's part of one matrix of the batch. */

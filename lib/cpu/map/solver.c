@@ -30,10 +30,13 @@ static void patch_share(void *argument, size_t share)
     patch.streaming = plan->streaming;
     patch.count = map->count;
     for (int64_t at = boundary(plan, (int64_t)share); at < end; at += (int64_t)patch.rows * patch.columns) {
-        const int64_t line = at / columns, column = at % columns, row = line % rows;
+        /* The divisions would show in a tiny call. */
+        const int64_t line = at ? at / columns : 0, column = at - line * columns;
+        const int64_t batch = line < rows ? 0 : line / rows, row = line - batch * rows;
         patch.columns = (ptrdiff_t)least(columns - column, end - at);
-        patch.rows = patch.columns < columns ? 1 : (ptrdiff_t)least(rows - row, (end - at) / columns);
-        aim_patch(&patch, map, line / rows, row, plan->method == MAP_BLOCKS ? 0 : column);
+        patch.rows =
+            patch.columns < columns || rows == 1 ? 1 : (ptrdiff_t)least(rows - row, (end - at) / columns);
+        aim_patch(&patch, map, batch, row, plan->method == MAP_BLOCKS ? 0 : column);
         if (plan->method == MAP_BLOCKS)
             opsi_copy_blocks(&plan->kernels->elements, &patch, (ptrdiff_t)column);
         else if (plan->method == MAP_EVALUATE || !plan->kernels->map.affine(&patch))

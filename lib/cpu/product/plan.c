@@ -214,7 +214,8 @@ static struct grid grid_to_share(struct grid grid, const struct extent *extent, 
     return grid;
 }
 
-void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product *product, size_t workspace)
+void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct product *product,
+                       size_t workspace)
 {
     if (prefers_transpose(product))
         opsi_product_transpose(product);
@@ -231,22 +232,20 @@ void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product 
     const int threads = threads_for(&cpu->team, &facts);
     const size_t share = workspace_share(workspace, threads);
     const int64_t scratch = share ? (int64_t)share : STACK_SCRATCH;
-    const struct method method = opsi_choose_method(&facts, scratch);
-    const struct panel_layout panel = lay_out_panel(&facts, &method, scratch);
-    const int64_t rows_room = room_for_rows(&facts, &method, panel.copy_size, scratch);
-    const struct k_layout k_block = lay_out_k_block(&facts, &method, &panel, rows_room);
-    const struct grid grid =
-        grid_to_share(grid_to_fit(&facts, method.access, &panel, &k_block, rows_room, scratch), &facts.extent,
-                      method.height, panel.width, threads);
-    *plan = (struct plan){.set = facts.set,
-                          .kernels = facts.kernels,
-                          .extent = facts.extent,
-                          .method = method,
-                          .packed = packed_layout(cpu->set, product->b.dtype, product->k, facts.extent.n),
-                          .prefetching = prefetching_for(&facts, method.access),
-                          .panel = panel,
-                          .k_block = k_block,
-                          .grid = grid,
-                          .threads = (int)least(threads, grid.regions),
-                          .workspace_share = share};
+    plan->set = facts.set;
+    plan->kernels = facts.kernels;
+    plan->extent = facts.extent;
+    plan->workspace_share = share;
+    plan->method = opsi_choose_method(&facts, scratch);
+    const struct method *const method = &plan->method;
+    if (method->access == ACCESS_PACKED)
+        plan->packed = packed_layout(cpu->set, product->b.dtype, product->k, facts.extent.n);
+    plan->prefetching = prefetching_for(&facts, method->access);
+    plan->panel = lay_out_panel(&facts, method, scratch);
+    const int64_t rows_room = room_for_rows(&facts, method, plan->panel.copy_size, scratch);
+    plan->k_block = lay_out_k_block(&facts, method, &plan->panel, rows_room);
+    const struct grid fewest =
+        grid_to_fit(&facts, method->access, &plan->panel, &plan->k_block, rows_room, scratch);
+    plan->grid = grid_to_share(fewest, &facts.extent, method->height, plan->panel.width, threads);
+    plan->threads = (int)least(threads, plan->grid.regions);
 }

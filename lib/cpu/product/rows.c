@@ -49,15 +49,12 @@ static void stage_stacked(const struct source *source, char *to, int64_t start, 
     for (int row = 0; row < region->rows;) {
         const struct row_range range =
             row_range_at(&self->product->map, region->row + row, region->rows - row);
-        stage(plan, to + row * plan->k_block.a_pitch, view_in(self->a, &self->product->a, range, start),
+        struct view a = self->a;
+        a.data = matrix_in_stack(a.data, &self->product->a, range);
+        stage(plan, to + row * plan->k_block.a_pitch, view_at(a, (ptrdiff_t)range.row, (ptrdiff_t)start),
               range.rows, depth);
         row += range.rows;
     }
 }
 
-void opsi_open_rows(struct matrix_rows *rows, const struct nest *nest, const struct product *product)
-{
-    static const struct source plain = {stage_plain, locate_plain}, stacked = {stage_stacked, NULL};
-    *rows = (struct matrix_rows){nest->plan->extent.stacked > 1 ? stacked : plain, nest, product,
-                                 view_of(&product->map, &product->a, nest->region.batch)};
-}
+const struct source opsi_plain_rows = {stage_plain, locate_plain}, opsi_stacked_rows = {stage_stacked, NULL};

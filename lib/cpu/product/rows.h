@@ -11,7 +11,14 @@ struct matrix_rows {
     struct view a; /* the region's matrix, or the top one of its stack */
 };
 
+extern const struct source opsi_plain_rows, opsi_stacked_rows;
+
 /* For the region that the nest holds. */
-void opsi_open_rows(struct matrix_rows *rows, const struct nest *nest, const struct product *product);
+static inline void open_rows(struct matrix_rows *rows, const struct nest *nest, const struct product *product)
+{
+    *rows = (struct matrix_rows){
+        nest->plan->extent.stacked > 1 ? opsi_stacked_rows : opsi_plain_rows, nest, product,
+        view_of_elements(&product->a, batch_start(&product->map, &product->a, nest->region.batch))};
+}
 
 #endif

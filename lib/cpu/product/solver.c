@@ -1,5 +1,4 @@
-/* Plans a product, and runs the plan: on OpenBLAS, or with threads that take regions through the loop nest.
- */
+/* Plans a product, and runs the plan: on OpenBLAS, or on threads, through the loop nest. */
 #include "cpu/product/solver.h"
 
 #include "cpu/product/epilogue.h"
@@ -52,8 +51,8 @@ static void run_regions(struct job *job, size_t thread, char *scratch)
         const struct region region = region_at(plan, index);
         const struct view b = view_of(&product->map, &product->b, region.batch);
         const struct nest nest = {plan, region, &rows.source, b, &epilogue.sink, scratch};
-        opsi_open_rows(&rows, &nest, product);
-        opsi_open_epilogue(&epilogue, &nest, product);
+        open_rows(&rows, &nest, product);
+        open_epilogue(&epilogue, &nest, product);
         opsi_multiply_region(&nest);
         if (plan->grid.regions == plan->threads)
             break;

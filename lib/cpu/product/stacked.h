@@ -21,11 +21,9 @@ static inline struct row_range row_range_at(const struct map *map, int64_t row, 
 }
 
 /* `top` is the operand's part of the stack's first matrix. */
-static inline struct view view_in(struct view top, const struct operand *operand, struct row_range range,
-                                  int64_t column)
+static inline char *matrix_in_stack(char *top, const struct operand *operand, struct row_range range)
 {
-    top.data += range.batch * operand->stride[FIRST_BATCH] * dtype_size(top.dtype);
-    return view_at(top, (ptrdiff_t)range.row, (ptrdiff_t)column);
+    return top + range.batch * operand->stride[FIRST_BATCH] * dtype_size(operand->dtype);
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Threads and memory for the backends that run on the host. */
 #include "cpu/runtime/host.h"
 
+#include "os/float_mode.h"
 #include "os/processors.h"
 
 #include <string.h>

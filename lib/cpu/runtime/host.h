@@ -4,7 +4,6 @@
 
 #include "cpu/runtime/pool.h"
 #include "dispatch/core/backend.h"
-#include "os/float_mode.h"
 
 /* The threads that a handle computes on: the caller's, with the pool's or with the parallel_for hook's. */
 struct team {
@@ -19,16 +18,14 @@ void opsi_team_describe(const struct team *team, ops_handle *handle);
 void opsi_team_close(struct team *team);
 void opsi_team_share(const struct team *team, int count, pool_task *task, void *argument);
 
-/* Runs indices 0 to count - 1, at most the team's size, in the default floating-point mode. */
+/* Runs indices 0 to count - 1, at most the team's size. The caller is in the default floating-point mode, and
+ * other threads enter it. */
 static inline void team_run(const struct team *team, int count, pool_task *task, void *argument)
 {
-    if (count > 1) {
+    if (count > 1)
         opsi_team_share(team, count, task, argument);
-        return;
-    }
-    const float_mode callers = enter_default_mode();
-    task(argument, 0);
-    restore_mode(callers);
+    else
+        task(argument, 0);
 }
 
 /* How many threads some work is worth, if each must have a least share. */

@@ -1,6 +1,7 @@
 /* Packing weights. */
 #include "dispatch/core/call.h"
 #include "dispatch/core/weights.h"
+#include "os/float_mode.h"
 
 /* Room to align the packed bytes inside any memory. */
 static size_t with_slack(size_t size)
@@ -62,8 +63,11 @@ static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory,
         set_operand(&source, &b);
         if (transposed)
             swap_sizes(&source.stride[ROW], &source.stride[COLUMN]);
-        TRY(ctx->handle->backend->pack(ctx, start, &source, tensor->shape[transposed],
-                                       tensor->shape[!transposed]));
+        const float_mode callers = enter_default_mode();
+        const ops_status status = ctx->handle->backend->pack(ctx, start, &source, tensor->shape[transposed],
+                                                             tensor->shape[!transposed]);
+        restore_mode(callers);
+        TRY(status);
     }
     *packed = (ops_tensor){
         .data = start,

@@ -60,24 +60,14 @@ static ops_status check_blocks(const ops_tensor *tensor, const char *name)
     return OPS_OK;
 }
 
-ops_tensor opsi_in_blocks(const ops_tensor *tensor)
-{
-    ops_tensor blocks = *tensor;
-    for (int axis = 0; has_blocks(blocks.dtype) && axis < blocks.rank; axis++) {
-        int64_t *const elements = axis + 1 < blocks.rank ? &blocks.stride[axis] : &blocks.shape[axis];
-        *elements = blocks_of(blocks.dtype, *elements);
-    }
-    return blocks;
-}
-
 static ops_status check_span(struct argument *argument, const ops_tensor *tensor, const char *name)
 {
     const uintptr_t address = (uintptr_t)tensor->data;
     const int64_t element = dtype_size(tensor->dtype);
     *argument = (struct argument){tensor, name, address, address};
-    const ops_tensor units = opsi_in_blocks(tensor);
+    const int log_length = __builtin_ctz(type_of(tensor->dtype)->block_length);
 
-    int64_t bytes = element, below = 0, above = 0; /* the last two in elements from the first */
+    int64_t bytes = element, below = 0, above = 0; /* the last two in blocks from the first */
     bool empty = false, overflow = false;
     for (int axis = 0; axis < tensor->rank; axis++) {
         const int64_t size = tensor->shape[axis];
@@ -87,7 +77,9 @@ static ops_status check_span(struct argument *argument, const ops_tensor *tensor
         int64_t reach;
         empty |= size == 0;
         overflow |= __builtin_mul_overflow(bytes, size, &bytes);
-        overflow |= __builtin_mul_overflow(units.shape[axis] - 1, units.stride[axis], &reach);
+        overflow |= axis + 1 < tensor->rank
+                        ? __builtin_mul_overflow(size - 1, tensor->stride[axis] >> log_length, &reach)
+                        : __builtin_mul_overflow((size >> log_length) - 1, tensor->stride[axis], &reach);
         overflow |= reach < 0 ? __builtin_sub_overflow(below, reach, &below)
                               : __builtin_add_overflow(above, reach, &above);
     }
@@ -113,6 +105,8 @@ static ops_status check_span(struct argument *argument, const ops_tensor *tensor
 
 ops_status opsi_storage_check(struct argument *argument, const ops_tensor *tensor, const char *name)
 {
+    if (passes_at_once(argument, tensor, name))
+        return OPS_OK;
     TRY(check_fields(tensor, name));
     if (has_blocks(tensor->dtype))
         TRY(check_blocks(tensor, name));

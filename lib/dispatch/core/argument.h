@@ -26,29 +26,29 @@ struct argument {
 ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name);
 ops_status opsi_storage_check(struct argument *argument, const ops_tensor *tensor, const char *name);
 
-/* The same view with blocks for its elements, if its type has them. */
-ops_tensor opsi_in_blocks(const ops_tensor *tensor);
-
-/* For a strided tensor; refuses a packed one. Tiny calls spend much of their time here, so vectors and
- * matrices too small for anything to overflow are passed at once. */
-HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *tensor, const char *name)
+/* Tiny calls spend much of their time on checks, so floating-point vectors and matrices that are too small
+ * for anything to overflow are passed at once. */
+HOT_PATH bool passes_at_once(struct argument *argument, const ops_tensor *tensor, const char *name)
 {
     const uint64_t small = sizeof(void *) >= 8 ? 1 << 24 : 1 << 12;
+    if ((tensor->rank != 1 && tensor->rank != 2) || !is_float(tensor->dtype) || !IS_BUILT(tensor->dtype) ||
+        (tensor->flags & ~(uint32_t)OPS_CONSTANT) != 0 || tensor->layout != 0)
+        return false;
+    const bool matrix = tensor->rank == 2;
+    const uint64_t last0 = (uint64_t)tensor->shape[0] - 1, step0 = (uint64_t)tensor->stride[0];
+    const uint64_t last1 = matrix ? (uint64_t)tensor->shape[1] - 1 : 0,
+                   step1 = matrix ? (uint64_t)tensor->stride[1] : 0;
     const uintptr_t address = (uintptr_t)tensor->data, element = (uintptr_t)dtype_size(tensor->dtype);
-    if ((tensor->rank == 1 || tensor->rank == 2) && is_float(tensor->dtype) && is_built(tensor->dtype) &&
-        (tensor->flags & ~(uint32_t)OPS_CONSTANT) == 0 && tensor->layout == 0 &&
-        (address & (element - 1)) == 0) {
-        const bool matrix = tensor->rank == 2;
-        const uint64_t last0 = (uint64_t)tensor->shape[0] - 1, step0 = (uint64_t)tensor->stride[0];
-        const uint64_t last1 = matrix ? (uint64_t)tensor->shape[1] - 1 : 0,
-                       step1 = matrix ? (uint64_t)tensor->stride[1] : 0;
-        const uintptr_t end = address + (uintptr_t)(last0 * step0 + last1 * step1 + 1) * element;
-        if ((last0 | step0 | last1 | step1) < small && address != 0 && end > address) {
-            *argument = (struct argument){tensor, name, address, end};
-            return OPS_OK;
-        }
-    }
-    return opsi_argument_check(argument, tensor, name);
+    const uintptr_t end = address + (uintptr_t)(last0 * step0 + last1 * step1 + 1) * element;
+    *argument = (struct argument){tensor, name, address, end};
+    return (last0 | step0 | last1 | step1) < small && address != 0 && (address & (element - 1)) == 0 &&
+           end > address;
+}
+
+/* For a strided tensor; refuses a packed one. */
+HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    return passes_at_once(argument, tensor, name) ? OPS_OK : opsi_argument_check(argument, tensor, name);
 }
 
 /* For memory that is no tensor. */

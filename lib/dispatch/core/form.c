@@ -63,5 +63,5 @@ void opsi_affine_program(struct program *program, const uint8_t term[AFFINE_TERM
         program->inputs |= (uint8_t)(1U << term[i]);
         value = FIRST_TEMPORARY;
     }
-    opsi_classify(program);
+    program->form = (struct form){.is_affine = true, .term = {term[0], term[1], term[2]}};
 }

@@ -13,7 +13,7 @@ static inline bool comes_from_libm(int opcode, bool is_f64)
 /* Fills in the form of a program that has code. */
 void opsi_classify(struct program *program);
 
-/* The other way: makes the program of an affine form. */
+/* The other way: makes the program of an affine form, for a map. */
 void opsi_affine_program(struct program *program, const uint8_t term[AFFINE_TERMS]);
 
 #endif

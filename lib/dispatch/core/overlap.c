@@ -76,6 +76,17 @@ static bool solvable(struct equation *equation, int64_t target)
     return search(equation, 0, target);
 }
 
+/* The same view with blocks for its elements, if its type has them. */
+static ops_tensor in_blocks(const ops_tensor *tensor)
+{
+    ops_tensor blocks = *tensor;
+    for (int axis = 0; has_blocks(blocks.dtype) && axis < blocks.rank; axis++) {
+        int64_t *const elements = axis + 1 < blocks.rank ? &blocks.stride[axis] : &blocks.shape[axis];
+        *elements = blocks_of(blocks.dtype, *elements);
+    }
+    return blocks;
+}
+
 /* The offsets of the argument's bytes from its lowest. */
 static void add_bytes(struct equation *equation, const struct argument *argument)
 {
@@ -85,7 +96,7 @@ static void add_bytes(struct equation *equation, const struct argument *argument
         return;
     }
     const int64_t element = dtype_size(tensor->dtype);
-    const ops_tensor units = opsi_in_blocks(tensor);
+    const ops_tensor units = in_blocks(tensor);
     add_term(equation, 1, element - 1);
     for (int axis = 0; axis < units.rank; axis++)
         add_term(equation, magnitude(stride_from_end(&units, axis)) * element,

@@ -77,6 +77,8 @@ static int transposed_axis(const struct map *map)
 
 void opsi_map_simplify(struct map *map)
 {
+    if (map->rank == 2 && map->shape[ROW] == 1 && map->out.stride[COLUMN] > 0)
+        return;
     struct axes axes;
     collect(&axes, map);
     if (map_has_blocks(map)) {
@@ -91,7 +93,8 @@ void opsi_map_simplify(struct map *map)
             swap_axes(&axes, at, at - 1);
     }
     merge_from(&axes, COLUMN);
-    swap_axes(&axes, ROW, transposed_axis(map));
+    if (map->rank > 2)
+        swap_axes(&axes, ROW, transposed_axis(map));
 }
 
 void opsi_product_transpose(struct product *product)

@@ -3,7 +3,7 @@
 
 #include "os/float_mode.h"
 
-static ops_status plan_and_run(const ops_context *ctx, struct problem *problem)
+static inline ops_status plan_and_run(const ops_context *ctx, struct problem *problem)
 {
     const struct solver *const solver = ctx->handle->backend->solver[problem->family];
     max_align_t plan[solver->plan_size / sizeof(max_align_t) + 1];
@@ -11,17 +11,19 @@ static ops_status plan_and_run(const ops_context *ctx, struct problem *problem)
     return solver->run(ctx, problem, plan);
 }
 
-ops_status opsi_solve(const ops_context *ctx, struct problem *problem)
+__attribute__((noinline)) static ops_status solve_on_device(const ops_context *ctx, struct problem *problem)
 {
     const struct backend *const backend = ctx->handle->backend;
-    const float_mode callers = enter_default_mode();
     bool switched = false;
-    ops_status status = backend->enter ? backend->enter(ctx, &switched) : OPS_OK;
-    if (status == OPS_OK) {
-        status = plan_and_run(ctx, problem);
-        if (backend->leave)
-            status = backend->leave(ctx, switched, status);
-    }
+    TRY(backend->enter(ctx, &switched));
+    return backend->leave(ctx, switched, plan_and_run(ctx, problem));
+}
+
+ops_status opsi_solve(const ops_context *ctx, struct problem *problem)
+{
+    const float_mode callers = enter_default_mode();
+    const ops_status status =
+        ctx->handle->backend->enter ? solve_on_device(ctx, problem) : plan_and_run(ctx, problem);
     restore_mode(callers);
     return status;
 }
