@@ -1,4 +1,4 @@
-/* libops: the dense layers of a neural network, on an NVIDIA GPU or the CPU. The manual starts at ops(7).
+/* libops: the operators of a neural network, on an NVIDIA GPU or the CPU. The manual starts at ops(7).
  * SPDX-License-Identifier: MIT */
 #ifndef OPS_H
 #define OPS_H
@@ -110,8 +110,14 @@ typedef enum ops_dtype {
     OPS_I8 = 5,
     OPS_Q8_0 = 6,
     OPS_Q4_0 = 7,
+    OPS_I32 = 8,
+    OPS_I64 = 9,
+    OPS_U8 = 10,
     OPS_Q5_0 = 12
 } ops_dtype;
+
+const char *ops_dtype_name(ops_dtype dtype);
+size_t ops_bytes(ops_dtype dtype, int64_t elements); /* 0 if that cuts a block */
 
 enum { OPS_MAX_RANK = 6 };
 enum { OPS_CONSTANT = 1 }; /* tensor flag: no work still in flight writes these elements */
@@ -132,6 +138,10 @@ ops_tensor ops_matrix(const void *data, ops_dtype dtype, int64_t rows, int64_t c
 ops_tensor ops_dense(const void *data, ops_dtype dtype, int rank, const int64_t *shape) OPS_UNREAD_DATA;
 ops_tensor ops_transpose(ops_tensor t, int axis0, int axis1); /* a negative axis counts from the end */
 ops_tensor ops_slice(ops_tensor t, int axis, int64_t start, int64_t count);
+ops_tensor ops_reshape(ops_tensor t, int rank, const int64_t *shape); /* one size may be -1; never copies */
+ops_tensor ops_permute(ops_tensor t, const int *axes);                /* new axis i is old axis axes[i] */
+ops_tensor ops_select(ops_tensor t, int axis, int64_t index);         /* drops the axis */
+ops_tensor ops_broadcast(ops_tensor t, int rank, const int64_t *shape);
 
 /* ---- Element-wise expressions, such as "relu(p0 * x0 + x1)" ---- */
 
@@ -146,10 +156,12 @@ ops_status ops_expr_set(ops_expr *expr, int parameter, double value);
 /* ---- Operators: the output comes first ---- */
 
 enum {
-    OPS_TRANS_A = 1,     /* swap the last two axes of a */
-    OPS_TRANS_B = 2,     /* the same for b: a PyTorch weight [N, K] takes this */
-    OPS_FAST_MATH = 4,   /* may round operands: TF32, or activations to the weights' precision */
-    OPS_REPRODUCIBLE = 8 /* the same bits on every device, at every batch size */
+    OPS_TRANS_A = 1,      /* swap the last two axes of a */
+    OPS_TRANS_B = 2,      /* the same for b: a PyTorch weight [N, K] takes this */
+    OPS_FAST_MATH = 4,    /* may round operands: TF32, or activations to the weights' precision */
+    OPS_REPRODUCIBLE = 8, /* the same bits on every device, at every batch size */
+    OPS_INTERLEAVED = 16, /* rope pairs neighbours, not halves */
+    OPS_CAUSAL = 32       /* a query sees no later key */
 };
 
 /* out = op(a) op(b) + bias */
@@ -184,6 +196,58 @@ ops_status ops_copy(const ops_context *ctx, ops_tensor out, ops_tensor in);
 ops_status ops_pack_size(const ops_handle *handle, size_t *size, ops_tensor b, unsigned flags);
 ops_status ops_pack(const ops_context *ctx, ops_tensor *packed, void *memory, size_t size, ops_tensor b,
                     unsigned flags);
+
+/* ---- Reductions ---- */
+
+typedef enum ops_reduction {
+    OPS_REDUCE_SUM = 1,
+    OPS_REDUCE_MEAN = 2,
+    OPS_REDUCE_MAX = 3,
+    OPS_REDUCE_MIN = 4
+} ops_reduction;
+
+/* Reduces expr(inputs) over the axes on which out has size 1. A NULL expr is x0. */
+ops_status ops_reduce(const ops_context *ctx, ops_tensor out, ops_reduction how, const ops_expr *expr,
+                      const ops_tensor *inputs, int count, unsigned flags);
+
+/* These work along the last axis. gamma, beta and values may be ops_none(). */
+ops_status ops_softmax(const ops_context *ctx, ops_tensor out, ops_tensor x, unsigned flags);
+ops_status ops_log_softmax(const ops_context *ctx, ops_tensor out, ops_tensor x, unsigned flags);
+ops_status ops_rms_norm(const ops_context *ctx, ops_tensor out, ops_tensor x, ops_tensor gamma,
+                        double epsilon, unsigned flags);
+ops_status ops_layer_norm(const ops_context *ctx, ops_tensor out, ops_tensor x, ops_tensor gamma,
+                          ops_tensor beta, double epsilon, unsigned flags);
+/* k is the last size of indices; with k = 1 this is argmax. */
+ops_status ops_top_k(const ops_context *ctx, ops_tensor values, ops_tensor indices, ops_tensor x);
+
+/* ---- Indexing along axis 0 ---- */
+
+/* out[i..., rest...] = table[indices[i...], rest...] */
+ops_status ops_gather(const ops_context *ctx, ops_tensor out, ops_tensor table, ops_tensor indices);
+/* table[indices[i...], rest...] = rows[i..., rest...] */
+ops_status ops_scatter(const ops_context *ctx, ops_tensor table, ops_tensor rows, ops_tensor indices);
+
+/* ---- Attention ---- */
+
+/* x is [..., size]; cosines and sines are [places, pairs]; positions broadcast to x's other axes. */
+ops_status ops_rope(const ops_context *ctx, ops_tensor out, ops_tensor x, ops_tensor cosines,
+                    ops_tensor sines, ops_tensor positions, unsigned flags);
+
+typedef struct ops_attention_options { /* zero is the default for every field */
+    double scale;                      /* else 1 / sqrt(size) */
+    double soft_cap;                   /* score = cap tanh(score / cap) */
+    int64_t window;                    /* a query sees the keys that are fewer than this many places away */
+    ops_tensor bias;                   /* broadcasts to [batch, heads, queries, keys] */
+    ops_tensor lengths;                /* integers, [batch] or [1]: the keys in use; else all */
+    ops_tensor starts;                 /* the same: the first query's place; else length - queries */
+    ops_tensor sinks;                  /* [heads]: one more score, whose value is zero */
+    uint64_t reserved[8];              /* must be zero */
+} ops_attention_options;
+
+/* q [batch, heads, queries, size], k [batch, kv heads, keys, size], v [batch, kv heads, keys, value size],
+ * out [batch, heads, queries, value size]. The batch axis may be left out, and options may be NULL. */
+ops_status ops_attention(const ops_context *ctx, ops_tensor out, ops_tensor q, ops_tensor k, ops_tensor v,
+                         const ops_attention_options *options, unsigned flags);
 
 #ifdef __cplusplus
 }

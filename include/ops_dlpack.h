@@ -15,7 +15,9 @@ static inline int32_t opsi_dlpack_dtype(DLDataType type)
         return type.bits == 16 ? OPS_F16 : type.bits == 32 ? OPS_F32 : type.bits == 64 ? OPS_F64 : 0;
     if (type.code == kDLBfloat && type.bits == 16)
         return OPS_BF16;
-    return type.code == kDLInt && type.bits == 8 ? OPS_I8 : 0;
+    if (type.code == kDLInt)
+        return type.bits == 8 ? OPS_I8 : type.bits == 32 ? OPS_I32 : type.bits == 64 ? OPS_I64 : 0;
+    return type.code == kDLUInt && type.bits == 8 ? OPS_U8 : 0;
 }
 
 static inline const char *opsi_dlpack_fault(const DLTensor *from, const ops_handle *handle)
@@ -27,7 +29,9 @@ static inline const char *opsi_dlpack_fault(const DLTensor *from, const ops_hand
     if (from->ndim > 0 && !from->shape)
         return "the DLTensor's shape is NULL";
     if (opsi_dlpack_dtype(from->dtype) == 0)
-        return "the DLTensor's dtype is not float16, bfloat16, float32, float64 or int8, in one lane";
+        return "the DLTensor's dtype is not float16, bfloat16, float32, float64, int8, int32, int64 or "
+               "uint8, "
+               "in one lane";
     const DLDeviceType place = from->device.device_type;
     if (place == kDLCUDAHost || place == kDLCUDAManaged)
         return NULL;

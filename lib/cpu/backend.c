@@ -1,9 +1,11 @@
 /* The CPU backend: its handle, and the solver of each family. */
 #include "config.h"
 
+#include "cpu/attention/solver.h"
 #include "cpu/map/solver.h"
 #include "cpu/product/packed.h"
 #include "cpu/product/solver.h"
+#include "cpu/rows/solver.h"
 #include "cpu/vendor/openblas_library.h"
 #include "os/processors.h"
 
@@ -69,6 +71,7 @@ static ops_status open_cpu(ops_handle *handle)
 
 const struct backend opsi_cpu_backend = {
     .device = OPS_DEVICE_CPU,
+    .runs_at_once = true,
     .open = open_cpu,
     .close = close_cpu,
 #ifdef HAVE_MAP
@@ -78,6 +81,12 @@ const struct backend opsi_cpu_backend = {
     .solver[FAMILY_PRODUCT] = &opsi_cpu_product_solver,
     .packed_size = opsi_cpu_packed_size,
     .pack = opsi_cpu_pack,
+#endif
+#ifdef HAVE_ROWS
+    .solver[FAMILY_ROWS] = &opsi_cpu_rows_solver,
+#endif
+#ifdef HAVE_ATTENTION
+    .solver[FAMILY_ATTENTION] = &opsi_cpu_attention_solver,
 #endif
     .alloc = opsi_host_buffer_alloc,
     .free = opsi_host_buffer_free,

@@ -21,6 +21,32 @@ VECTOR_FN vec math_clamp(vec x, vec low, vec high)
     return math_min(math_max(x, low), high);
 }
 
+/* Comparisons give 1 or 0. Only != holds of a NaN. */
+VECTOR_FN vec math_less(vec a, vec b)
+{
+    return v_select(v_less(a, b), v_set(1), v_set(0));
+}
+
+VECTOR_FN vec math_less_equal(vec a, vec b)
+{
+    return v_select(v_equal(a, b), v_set(1), math_less(a, b));
+}
+
+VECTOR_FN vec math_equal(vec a, vec b)
+{
+    return v_select(v_equal(a, b), v_set(1), v_set(0));
+}
+
+VECTOR_FN vec math_not_equal(vec a, vec b)
+{
+    return v_select(v_equal(a, b), v_set(0), v_set(1));
+}
+
+VECTOR_FN vec math_where(vec condition, vec a, vec b)
+{
+    return v_select(v_equal(condition, v_set(0)), b, a);
+}
+
 VECTOR_FN vec math_relu(vec x)
 {
     vec zero = v_set(0);

@@ -1,98 +1,87 @@
 /* The reference backend: one output element at a time, in double, on the handle's threads. */
-#include "cpu/runtime/host.h"
-#include "reference/oracle.h"
+#include "reference/solvers.h"
 
-#include <math.h>
 #include <string.h>
 
-/* A thread's least share, in multiply-adds. */
-enum { LEAST_SHARE = 4096 };
-
-struct job {
-    const struct map *map;
-    const struct product *product; /* NULL for a map */
-    int64_t elements;
-    int shares;
-};
-
-static int64_t offset_of(const struct operand *operand, const int64_t index[OPS_MAX_RANK])
-{
-    int64_t offset = 0;
-    for (int axis = 0; axis < OPS_MAX_RANK; axis++)
-        offset += index[axis] * operand->stride[axis];
-    return offset;
-}
-
-static double read_at(const struct operand *operand, int64_t offset)
-{
-    const int32_t dtype = operand->dtype;
-    if (!has_blocks(dtype))
-        return opsi_oracle_read(dtype, operand->data + offset * dtype_size(dtype));
-    const int i = (int)(offset & (type_of(dtype)->block_length - 1));
-    return opsi_oracle_read_block(dtype, (const unsigned char *)operand->data + bytes_of(dtype, offset - i),
-                                  i);
-}
-
-/* Products of the narrower types are exact in double. For f64, what each step rounds away is summed beside.
- */
+/* Products of the narrower types are exact in double. In f64, what they round away counts too. */
 static double sum_of_products(const struct product *product, const int64_t index[OPS_MAX_RANK])
 {
-    if (product->k == 0)
-        return 0;
     const struct operand *const a = &product->a, *const b = &product->b;
     const int64_t row = offset_of(a, index) - index[COLUMN] * a->stride[COLUMN];
     const int64_t column = offset_of(b, index) - index[ROW] * b->stride[ROW];
-    double sum = 0, lost = 0;
+    struct sum sum = {0, 0};
     for (int64_t p = 0; p < product->k; p++) {
         const double x = read_at(a, row + p * a->stride[COLUMN]), y = read_at(b, column + p * b->stride[ROW]);
-        const double term = x * y, next = sum + term;
-        if (product->map.is_f64)
-            lost += fma(x, y, -term) + (fabs(sum) >= fabs(term) ? (sum - next) + term : (term - next) + sum);
-        sum = next;
+        if (product->map.is_f64) {
+            add_to(&sum, x * y);
+            sum.lost += fma(x, y, -(x * y));
+        } else {
+            sum.rounded += x * y;
+        }
     }
-    return isfinite(sum) ? sum + lost : sum;
+    return total_of(sum);
 }
 
-static double value_at(const struct job *job, const int64_t index[OPS_MAX_RANK])
+/* An integer is defined to be stored from the type that the call computes in. */
+static void write_result(const struct map *map, const int64_t index[OPS_MAX_RANK],
+                         const double input[MAX_INPUTS])
 {
-    const struct map *const map = job->map;
-    double input[MAX_INPUTS] = {0};
-    for (int i = 0; i < map->count; i++)
-        if (map->in[i].data)
-            input[i] = read_at(&map->in[i], offset_of(&map->in[i], index));
-    if (job->product)
-        input[0] = job->product->alpha * sum_of_products(job->product, index) + job->product->beta * input[0];
-    return opsi_oracle_evaluate(&map->program, input);
+    const double value = opsi_oracle_evaluate(&map->program, input, map->is_f64);
+    write_at(&map->out, offset_of(&map->out, index),
+             is_integer(map->out.dtype) && !map->is_f64 ? (float)value : value);
 }
 
-static void compute_share(void *argument, size_t share)
+static void solve_product_element(const void *problem, int64_t number)
 {
-    const struct job *const job = argument;
-    const struct map *const map = job->map;
-    const int together = type_of(map->out.dtype)->block_length;
-    const int64_t units = job->elements / together, end = share_start(units, (int64_t)share + 1, job->shares);
-    for (int64_t unit = share_start(units, (int64_t)share, job->shares); unit < end; unit++) {
-        int64_t index[OPS_MAX_RANK] = {0};
-        for (int64_t axis = 0, rest = unit * together; axis < map->rank; rest /= map->shape[axis++])
-            index[axis] = rest % map->shape[axis];
-        char *const out = map->out.data + bytes_of(map->out.dtype, offset_of(&map->out, index));
-        double value[LONGEST_BLOCK];
-        for (int i = 0; i < together; i++, index[COLUMN]++)
-            value[i] = value_at(job, index);
-        if (together > 1)
-            opsi_oracle_write_block(map->out.dtype, (unsigned char *)out, value);
-        else
-            opsi_oracle_write(map->out.dtype, out, value[0]);
+    const struct product *const product = problem;
+    int64_t index[OPS_MAX_RANK] = {0};
+    double input[MAX_INPUTS];
+    count_out(index, product->map.shape, COLUMN, product->map.rank, number);
+    read_inputs(input, &product->map, index);
+    input[0] = product->alpha * sum_of_products(product, index) + product->beta * input[0];
+    write_result(&product->map, index, input);
+}
+
+static void solve_map_element(const void *problem, int64_t number)
+{
+    const struct map *const map = problem;
+    int64_t index[OPS_MAX_RANK] = {0};
+    count_out(index, map->shape, COLUMN, map->rank, number);
+    if (has_program(map)) {
+        double input[MAX_INPUTS];
+        read_inputs(input, map, index);
+        write_result(map, index, input);
+    } else {
+        copy_element(&map->out, offset_of(&map->out, index), &map->in[0], offset_of(&map->in[0], index),
+                     map->is_f64);
     }
 }
 
-static void compute(const ops_context *ctx, const struct map *map, const struct product *product)
+static void solve_block(const void *problem, int64_t number)
 {
-    const struct team *const team = ctx->handle->state;
-    const int64_t elements = map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
-    const double work = (double)elements * (product ? (double)product->k + 1 : 1);
-    struct job job = {map, product, elements, team_share_count(team, work, LEAST_SHARE)};
-    team_run(team, job.shares, compute_share, &job);
+    const struct map *const map = problem;
+    const int length = type_of(map->out.dtype)->block_length;
+    int64_t index[OPS_MAX_RANK] = {0};
+    double value[LONGEST_BLOCK];
+    count_out(index, map->shape, COLUMN, map->rank, number * length);
+    unsigned char *const block = (unsigned char *)element_at(&map->out, offset_of(&map->out, index));
+    for (int i = 0; i < length; i++, index[COLUMN]++)
+        value[i] = read_real(&map->in[0], offset_of(&map->in[0], index), map->is_f64);
+    opsi_oracle_write_block(map->out.dtype, block, value);
+}
+
+static int64_t elements_of(const struct map *map)
+{
+    return map->shape[COLUMN] * map->shape[ROW] * batch_count(map);
+}
+
+static void solve_map(const struct team *team, const struct map *map)
+{
+    const int32_t dtype = map->out.dtype;
+    solve_each(team,
+               (struct each){has_blocks(dtype) ? solve_block : solve_map_element, map,
+                             blocks_of(dtype, elements_of(map)), 0},
+               type_of(dtype)->block_length);
 }
 
 /* Packed weights are dense, and contiguous in k. */
@@ -105,19 +94,31 @@ static struct operand as_packed(struct operand b, void *data, int64_t k)
 static ops_status plan(const ops_context *ctx, struct problem *problem, void *empty)
 {
     struct product *const product = &problem->product;
+    struct rows *const rows = &problem->rows;
     (void)ctx, (void)empty;
     if (problem->family == FAMILY_PRODUCT && product->b.packed)
         product->b = as_packed(product->b, product->b.data, product->k);
+    if (problem->family == FAMILY_ROWS && rows->map.in[ROW_X].packed) {
+        rows->map.in[ROW_X].stride[COLUMN] = 1;
+        rows->table.stride = rows->map.shape[COLUMN];
+    }
     return OPS_OK;
 }
 
 static ops_status run(const ops_context *ctx, const struct problem *problem, const void *empty)
 {
+    const struct team *const team = ctx->handle->state;
+    const struct product *const product = &problem->product;
     (void)empty;
-    if (problem->family == FAMILY_PRODUCT)
-        compute(ctx, &problem->product.map, &problem->product);
-    else
-        compute(ctx, &problem->map, NULL);
+    switch (problem->family) {
+    case FAMILY_PRODUCT:
+        solve_each(team, (struct each){solve_product_element, product, elements_of(&product->map), 0},
+                   (double)product->k + 1);
+        break;
+    case FAMILY_ROWS: opsi_reference_rows(team, &problem->rows); break;
+    case FAMILY_ATTENTION: opsi_reference_attention(team, &problem->attention); break;
+    default: solve_map(team, &problem->map);
+    }
     opsi_set_path("reference");
     return OPS_OK;
 }
@@ -140,7 +141,7 @@ static ops_status pack(const ops_context *ctx, void *packed, const struct operan
     }
     const struct map copy = {
         .rank = 2, .count = 1, .shape = {n, k, 1, 1, 1, 1}, .out = as_packed(*b, packed, k), .in = {*b}};
-    compute(ctx, &copy, NULL);
+    solve_map(ctx->handle->state, &copy);
     return OPS_OK;
 }
 
@@ -167,9 +168,13 @@ static ops_status open_reference(ops_handle *handle)
 
 const struct backend opsi_reference_backend = {
     .device = OPS_DEVICE_REFERENCE,
+    .runs_at_once = true,
     .open = open_reference,
     .close = close_reference,
-    .solver = {[FAMILY_MAP] = &solver, [FAMILY_PRODUCT] = &solver},
+    .solver = {[FAMILY_MAP] = &solver,
+               [FAMILY_PRODUCT] = &solver,
+               [FAMILY_ROWS] = &solver,
+               [FAMILY_ATTENTION] = &solver},
     .packed_size = packed_size,
     .pack = pack,
     .alloc = opsi_host_buffer_alloc,

@@ -41,6 +41,7 @@ static double apply(enum opcode opcode, double x, double y, double z)
     case OP_RSQRT: return 1 / sqrt(x);
     case OP_FLOOR: return floor(x);
     case OP_CEIL: return ceil(x);
+    case OP_ROUND: return nearbyint(x);
     case OP_RELU: return higher(x, 0);
     case OP_HARDSIGMOID: return hard_logistic(x);
     case OP_HARDSWISH: return times(x, hard_logistic(x));
@@ -71,16 +72,28 @@ static double apply(enum opcode opcode, double x, double y, double z)
     case OP_DIVIDE: return x / y;
     case OP_MIN: return lower(x, y);
     case OP_MAX: return higher(x, y);
+    case OP_LESS: return x < y;
+    case OP_LESS_EQUAL: return x <= y;
+    case OP_EQUAL: return x == y;
+    case OP_NOT_EQUAL: return x != y;
     case OP_LEAKY_RELU: return x < 0 ? times(x, y) : x;
     case OP_ELU: return x < 0 ? y * expm1(x) : x;
     case OP_SWISH: return times(x, logistic(times(x, y)));
     case OP_CLAMP: return lower(higher(x, y), z);
+    case OP_WHERE: return x != 0 ? y : z;
     case OP_FMA: return fma(x, y, z);
     }
     return NAN;
 }
 
-double opsi_oracle_evaluate(const struct program *program, const double input[MAX_INPUTS])
+/* How many of its arguments an operation compares. Those are first rounded as the call's type would hold
+ * them, or an f32 of 0.1 would not equal 0.1. */
+static int compared_arguments(int opcode)
+{
+    return opcode >= OP_LESS && opcode <= OP_NOT_EQUAL ? 2 : opcode == OP_WHERE;
+}
+
+double opsi_oracle_evaluate(const struct program *program, const double input[MAX_INPUTS], bool is_f64)
 {
     double temporary[MAX_TEMPORARIES] = {0}, result = input[0];
     for (int step = 0; step < program->length; step++) {
@@ -91,6 +104,8 @@ double opsi_oracle_evaluate(const struct program *program, const double input[MA
             argument[i] = slot < FIRST_TEMPORARY  ? input[slot]
                           : slot < FIRST_CONSTANT ? temporary[slot - FIRST_TEMPORARY]
                                                   : program->constant[slot - FIRST_CONSTANT];
+            if (!is_f64 && i < compared_arguments(instruction->opcode))
+                argument[i] = (float)argument[i];
         }
         result = apply(instruction->opcode, argument[0], argument[1], argument[2]);
         temporary[instruction->target - FIRST_TEMPORARY] = result;

@@ -49,8 +49,13 @@ static void execute(int opcode, real *to, const struct source source[3], ptrdiff
     case OP_DIVIDE: EACH(A / B); break;
     case OP_MIN: EACH(math_min(A, B)); break;
     case OP_MAX: EACH(math_max(A, B)); break;
+    case OP_LESS: EACH(math_less(A, B)); break;
+    case OP_LESS_EQUAL: EACH(math_less_equal(A, B)); break;
+    case OP_EQUAL: EACH(math_equal(A, B)); break;
+    case OP_NOT_EQUAL: EACH(math_not_equal(A, B)); break;
     case OP_LEAKY_RELU: EACH(math_leaky_relu(A, B)); break;
     case OP_CLAMP: EACH(math_clamp(A, B, C)); break;
+    case OP_WHERE: EACH(math_where(A, B, C)); break;
     case OP_FMA: EACH(v_fma(A, B, C)); break;
 #if REAL_BITS == 32
     case OP_EXP: EACH(math_exp(A)); break;

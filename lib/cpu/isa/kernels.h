@@ -9,7 +9,11 @@ struct kernels {
     int real_size, lanes;
     struct element_kernels elements;
     struct map_kernels map;
-    const struct product_kernels *product; /* NULL if products are not built */
+
+    /* NULL for a family that is not built. */
+    const struct product_kernels *product;
+    const struct rows_kernels *rows;
+    const struct attention_kernels *attention;
 };
 
 #endif

@@ -10,6 +10,12 @@
 #ifdef HAVE_PRODUCT
 #include "cpu/product/kernels/table.h"
 #endif
+#ifdef HAVE_ROWS
+#include "cpu/rows/kernels/table.h"
+#endif
+#ifdef HAVE_ATTENTION
+#include "cpu/attention/kernels/table.h"
+#endif
 
 const struct kernels KERNEL_TABLE = {
     .real_size = sizeof(real),
@@ -20,5 +26,11 @@ const struct kernels KERNEL_TABLE = {
 #endif
 #ifdef HAVE_PRODUCT
     .product = &product_kernels,
+#endif
+#ifdef HAVE_ROWS
+    .rows = &rows_kernels,
+#endif
+#ifdef HAVE_ATTENTION
+    .attention = &attention_kernels,
 #endif
 };

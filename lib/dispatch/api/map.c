@@ -34,10 +34,11 @@ static ops_status map_expression(const ops_context *ctx, const ops_tensor *resul
     struct problem problem;
     struct map *const map = &problem.map;
     struct argument out;
-    TRY(check_call(ctx, FAMILY_MAP, flags, OPS_FAST_MATH | OPS_REPRODUCIBLE));
-    TRY(start_map(map, &out, result, "out"));
+    TRY(check_call(ctx, FAMILY_MAP, flags, MODES));
+    TRY(check_numbers(&out, result, "out"));
+    TRY(start_map_over(map, &out));
     map->flags = flags;
-    TRY(opsi_map_add_expression(map, &out, NULL, expr, inputs, count));
+    TRY(opsi_map_add_expression(map, &out, &out, NULL, expr, inputs, count));
     return solve_map(ctx, &problem, &out);
 }
 

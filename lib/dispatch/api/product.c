@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { TRANSPOSES = OPS_TRANS_A | OPS_TRANS_B, MODES = OPS_FAST_MATH | OPS_REPRODUCIBLE };
+enum { TRANSPOSES = OPS_TRANS_A | OPS_TRANS_B };
 
 /* A factor as its operator's caller knows it: the a of a gemv is a product's b. */
 struct factor {
@@ -110,7 +110,7 @@ static ops_status start(const ops_context *ctx, struct call *call, const ops_ten
     TRY(set_factor(call, &product->a, &a, call->a.transposed));
     TRY(set_factor(call, &product->b, &b, call->b.transposed));
 
-    TRY(check_bytes(&call->workspace, ctx->workspace.data, ctx->workspace.size, "the workspace"));
+    TRY(check_workspace(&call->workspace, ctx));
     TRY(check_apart(&call->out, &call->workspace));
     TRY(check_apart(&a, &call->workspace));
     TRY(check_apart(&b, &call->workspace));
@@ -135,7 +135,7 @@ static ops_status start_matrices(const ops_context *ctx, struct call *call, cons
 
 static ops_status add_bias(struct call *call, const ops_tensor *tensor)
 {
-    if (tensor->dtype == 0 && tensor->rank == 0 && !tensor->data)
+    if (is_none(tensor))
         return OPS_OK;
     struct argument bias;
     TRY(check_argument(&bias, tensor, "bias"));
@@ -222,7 +222,8 @@ static ops_status linear_map(const ops_context *ctx, const ops_tensor *out, cons
     struct call call;
     TRY(start_matrices(ctx, &call, out, "out", a, b, flags));
     TRY(add_bias(&call, bias));
-    TRY(opsi_map_add_expression(&call.problem.product.map, &call.out, &call.workspace, expr, inputs, count));
+    TRY(opsi_map_add_expression(&call.problem.product.map, &call.out, &call.out, &call.workspace, expr,
+                                inputs, count));
     return solve_product(ctx, &call);
 }
 

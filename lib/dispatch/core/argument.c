@@ -36,8 +36,10 @@ static ops_status check_fields(const ops_tensor *tensor, const char *name)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has flags %#lx; the only tensor flag is OPS_CONSTANT", name,
                          (unsigned long)tensor->flags);
     if (tensor->layout != 0)
-        return opsi_fail(OPS_ERR_ARGUMENT, "%s has layout %#lx; only the weights of a product may be packed",
-                         name, (unsigned long)tensor->layout);
+        return opsi_fail(
+            OPS_ERR_ARGUMENT,
+            "%s has layout %#lx; only the weights of a product may be packed, or a gather's table", name,
+            (unsigned long)tensor->layout);
     return OPS_OK;
 }
 
@@ -113,14 +115,26 @@ ops_status opsi_storage_check(struct argument *argument, const ops_tensor *tenso
     return check_span(argument, tensor, name);
 }
 
+static ops_status refuse_type(const ops_tensor *tensor, const char *name)
+{
+    return opsi_fail(
+        OPS_ERR_UNSUPPORTED,
+        is_quantised(tensor->dtype)
+            ? "%s is %s; only a product's weights, a gather's table and the sides of a copy may be quantised"
+            : "%s is %s; it must be of a floating-point type, so convert it with ops_copy",
+        name, type_of(tensor->dtype)->name);
+}
+
+ops_status opsi_numbers_check(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    TRY(check_fields(tensor, name));
+    return has_blocks(tensor->dtype) ? refuse_type(tensor, name) : check_span(argument, tensor, name);
+}
+
 ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name)
 {
     TRY(check_fields(tensor, name));
-    if (is_quantised(tensor->dtype))
-        return opsi_fail(OPS_ERR_UNSUPPORTED,
-                         "%s is %s; only a product's weights and the sides of a copy may be quantised", name,
-                         type_of(tensor->dtype)->name);
-    return check_span(argument, tensor, name);
+    return is_float(tensor->dtype) ? check_span(argument, tensor, name) : refuse_type(tensor, name);
 }
 
 ops_status opsi_refuse_mixture(const struct argument *first, const struct argument *second)

@@ -22,9 +22,16 @@ struct argument {
 #define HOT_PATH static inline __attribute__((always_inline))
 #endif
 
-/* The second also takes the quantised types. */
+/* The first takes floating-point types, the second integers too, and the third any. */
 ops_status opsi_argument_check(struct argument *argument, const ops_tensor *tensor, const char *name);
+ops_status opsi_numbers_check(struct argument *argument, const ops_tensor *tensor, const char *name);
 ops_status opsi_storage_check(struct argument *argument, const ops_tensor *tensor, const char *name);
+
+/* Whether it is ops_none(). */
+static inline bool is_none(const ops_tensor *tensor)
+{
+    return tensor->dtype == 0 && tensor->rank == 0 && !tensor->data;
+}
 
 /* Tiny calls spend much of their time on checks, so floating-point vectors and matrices that are too small
  * for anything to overflow are passed at once. */
@@ -49,6 +56,11 @@ HOT_PATH bool passes_at_once(struct argument *argument, const ops_tensor *tensor
 HOT_PATH ops_status check_argument(struct argument *argument, const ops_tensor *tensor, const char *name)
 {
     return passes_at_once(argument, tensor, name) ? OPS_OK : opsi_argument_check(argument, tensor, name);
+}
+
+HOT_PATH ops_status check_numbers(struct argument *argument, const ops_tensor *tensor, const char *name)
+{
+    return passes_at_once(argument, tensor, name) ? OPS_OK : opsi_numbers_check(argument, tensor, name);
 }
 
 /* For memory that is no tensor. */

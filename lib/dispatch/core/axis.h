@@ -5,4 +5,7 @@
 
 enum { COLUMN, ROW, FIRST_BATCH };
 
+/* Attention's batch axes. */
+enum { HEAD = FIRST_BATCH, SEQUENCE };
+
 #endif

@@ -31,6 +31,7 @@ struct solver {
 /* Each function that fails says why through opsi_fail. */
 struct backend {
     ops_device device;
+    bool runs_at_once;                      /* and on host memory, so indices can be checked first */
     ops_status (*open)(ops_handle *handle); /* a failure leaves nothing to close */
     void (*close)(ops_handle *handle);
 

@@ -6,7 +6,9 @@
 #include "dispatch/core/parse.h"
 #include "dispatch/core/seal.h"
 
+#include <float.h>
 #include <stdio.h>
+#include <string.h>
 
 ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
 {
@@ -46,38 +48,81 @@ static ops_status check_reproducible(const struct program *program, bool is_f64)
     return OPS_OK;
 }
 
-ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
-                                   const struct argument *workspace, const ops_expr *expr,
-                                   const ops_tensor *inputs, int count)
+/* By its bits, since the caller's floating-point mode may trap on a NaN. Positive doubles are in their order.
+ */
+ops_status opsi_check_size(double value, const char *name)
+{
+    const double largest = FLT_MAX;
+    uint64_t bits, limit;
+    memcpy(&bits, &value, sizeof bits);
+    memcpy(&limit, &largest, sizeof limit);
+    if (bits <= limit || bits << 1 == 0)
+        return OPS_OK;
+    return opsi_fail(OPS_ERR_ARGUMENT, "%s is %s", name,
+                     bits << 1 > limit << 1 ? "NaN, or too large for f32" : "negative");
+}
+
+ops_status opsi_check_exponential(bool is_f64, unsigned flags)
+{
+    if (is_f64 && (flags & OPS_REPRODUCIBLE))
+        return opsi_fail(
+            OPS_ERR_UNSUPPORTED,
+            "out is f64, where exp comes from the math library and so cannot be OPS_REPRODUCIBLE");
+    return OPS_OK;
+}
+
+const char *opsi_input_name(int index)
 {
     static const char names[MAX_INPUTS][sizeof "inputs[0]"] = {"inputs[0]", "inputs[1]", "inputs[2]",
                                                                "inputs[3]", "inputs[4]", "inputs[5]",
                                                                "inputs[6]", "inputs[7]"};
+    return names[index];
+}
+
+/* The first floating-point tensor decides whether the map is in f64. */
+static inline ops_status add_inputs(struct map *map, const struct argument *out, const struct argument *over,
+                                    const struct argument *workspace, const ops_tensor *inputs, int count)
+{
+    struct argument first_float = *out;
+    for (int i = 0; i < count; i++) {
+        struct argument input;
+        TRY(check_numbers(&input, &inputs[i], opsi_input_name(i)));
+        if (is_float(inputs[i].dtype)) {
+            if (!is_float(first_float.tensor->dtype))
+                first_float = input;
+            TRY(check_same_precision(&first_float, &input));
+        }
+        if (workspace)
+            TRY(check_apart(&input, workspace));
+        if (over != out)
+            TRY(check_apart(out, &input));
+        TRY(opsi_map_add(map, over, &input));
+    }
+    map->is_f64 = first_float.tensor->dtype == OPS_F64;
+    return OPS_OK;
+}
+
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out, const struct argument *over,
+                                   const struct argument *workspace, const ops_expr *expr,
+                                   const ops_tensor *inputs, int count)
+{
     if (count < 0 || count > MAX_INPUTS - map->count)
         return opsi_fail(OPS_ERR_ARGUMENT, "count is %d; valid values are 0 to %d", count,
                          MAX_INPUTS - map->count);
     if (count > 0)
         TRY(require(inputs, "inputs"));
     struct program *const program = &map->program;
-    TRY(opsi_expr_unseal(program, expr));
+    if (expr || over == out) /* a reduction needs none */
+        TRY(opsi_expr_unseal(program, expr));
     if (program->unset)
         return opsi_fail(OPS_ERR_ARGUMENT, "expr reads p%d, which ops_expr_set has not given a value",
                          __builtin_ctz(program->unset));
     for (int input = map->count + count; input < MAX_INPUTS; input++)
         if (program->inputs >> input & 1)
             return opsi_fail(OPS_ERR_ARGUMENT, "expr reads x%d, which is %s, but count is %d", input,
-                             names[input - map->count], count);
-    if (map->flags & OPS_REPRODUCIBLE)
-        TRY(check_reproducible(program, map->is_f64));
-    for (int i = 0; i < count; i++) {
-        struct argument input;
-        TRY(check_argument(&input, &inputs[i], names[i]));
-        TRY(check_same_precision(out, &input));
-        if (workspace)
-            TRY(check_apart(&input, workspace));
-        TRY(opsi_map_add(map, out, &input));
-    }
-    return OPS_OK;
+                             opsi_input_name(input - map->count), count);
+    TRY(add_inputs(map, out, over, workspace, inputs, count));
+    return map->flags & OPS_REPRODUCIBLE ? check_reproducible(program, map->is_f64) : OPS_OK;
 }
 
 /* In one piece, so that the lines of two threads do not mix. */

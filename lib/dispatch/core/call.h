@@ -5,6 +5,8 @@
 #include "dispatch/core/backend.h"
 #include "dispatch/core/overlap.h"
 
+enum { MODES = OPS_FAST_MATH | OPS_REPRODUCIBLE };
+
 static inline ops_status check_context(const ops_context *ctx)
 {
     TRY(require(ctx, "ctx"));
@@ -13,7 +15,10 @@ static inline ops_status check_context(const ops_context *ctx)
 
 HOT_PATH ops_status check_family(enum family family)
 {
-    static const char names[FAMILY_COUNT][8] = {[FAMILY_MAP] = "map", [FAMILY_PRODUCT] = "product"};
+    static const char names[FAMILY_COUNT][sizeof "attention"] = {[FAMILY_MAP] = "map",
+                                                                 [FAMILY_PRODUCT] = "product",
+                                                                 [FAMILY_ROWS] = "rows",
+                                                                 [FAMILY_ATTENTION] = "attention"};
     if (LEFT_OUT_FAMILIES >> family & 1)
         return opsi_fail(OPS_ERR_UNSUPPORTED,
                          "this libops was built without the %s operators; see --with-operators",
@@ -62,16 +67,31 @@ HOT_PATH ops_status start_map(struct map *map, struct argument *out, const ops_t
 /* Checks one more input of a map, and adds it. */
 ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input);
 
-/* Adds the caller's inputs after those that the map has, and the expression.
- * `workspace` is NULL if the operator uses none. */
-ops_status opsi_map_add_expression(struct map *map, const struct argument *out,
+/* How the caller knows an element of `inputs`. */
+const char *opsi_input_name(int index);
+
+/* Adds the caller's inputs after those that the map has, and the expression. They broadcast to `over`, which
+ * is out but in a reduction. `workspace` is NULL if the operator uses none. */
+ops_status opsi_map_add_expression(struct map *map, const struct argument *out, const struct argument *over,
                                    const struct argument *workspace, const ops_expr *expr,
                                    const ops_tensor *inputs, int count);
+
+HOT_PATH ops_status check_workspace(struct argument *workspace, const ops_context *ctx)
+{
+    return check_bytes(workspace, ctx->workspace.data, ctx->workspace.size, "the workspace");
+}
+
+/* A number that must be 0 or more, and finite in f32. */
+ops_status opsi_check_size(double value, const char *name);
+
+/* For an operator that needs exp. */
+ops_status opsi_check_exponential(bool is_f64, unsigned flags);
 
 ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
                             const ops_tensor *out, const ops_tensor *weights) __attribute__((cold));
 
-/* Ends an operator: reports a failure, and under OPS_TRACE prints the call. `weights` is NULL for a map. */
+/* Ends an operator: reports a failure, and under OPS_TRACE prints the call. `weights` is what the trace says
+ * that out came from, or NULL. */
 HOT_PATH ops_status finish_call(const ops_context *ctx, const char *function, ops_status status,
                                 const ops_tensor *out, const ops_tensor *weights)
 {

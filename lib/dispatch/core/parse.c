@@ -1,9 +1,12 @@
 /* Turns an expression's text into a tree, and the tree into a program.
  *
- *   sum     = term {("+" | "-") term}
- *   term    = signed {("*" | "/") signed}
- *   signed  = {"-" | "+"} primary
- *   primary = number | "inf" | input | parameter | function "(" sum {"," sum} ")" | "(" sum ")"
+ *   equality = relation {("==" | "!=") relation}
+ *   relation = sum {("<" | "<=" | ">" | ">=") sum}
+ *   sum      = term {("+" | "-") term}
+ *   term     = signed {("*" | "/") signed}
+ *   signed   = {"-" | "+"} primary
+ *   primary  = number | "inf" | input | parameter | function "(" equality {"," equality} ")" | "(" equality
+ * ")"
  */
 #include "config.h"
 
@@ -44,6 +47,7 @@ static const char function_names[][sizeof "hardsigmoid"] = {
     [OP_RSQRT] = "rsqrt",
     [OP_FLOOR] = "floor",
     [OP_CEIL] = "ceil",
+    [OP_ROUND] = "round",
     [OP_RELU] = "relu",
     [OP_HARDSIGMOID] = "hardsigmoid",
     [OP_HARDSWISH] = "hardswish",
@@ -74,7 +78,28 @@ static const char function_names[][sizeof "hardsigmoid"] = {
     [OP_ELU] = "elu",
     [OP_SWISH] = "swish",
     [OP_CLAMP] = "clamp",
+    [OP_WHERE] = "where",
     [OP_FMA] = "fma",
+};
+
+enum precedence { EQUALITY, RELATION, SUM, TERM };
+
+/* One that starts with another comes before it. */
+static const struct infix {
+    char text[3];
+    uint8_t opcode, precedence;
+    bool swapped;
+} infixes[] = {
+    {"==", OP_EQUAL, EQUALITY, false},
+    {"!=", OP_NOT_EQUAL, EQUALITY, false},
+    {"<=", OP_LESS_EQUAL, RELATION, false},
+    {">=", OP_LESS_EQUAL, RELATION, true},
+    {"<", OP_LESS, RELATION, false},
+    {">", OP_LESS, RELATION, true},
+    {"+", OP_ADD, SUM, false},
+    {"-", OP_SUBTRACT, SUM, false},
+    {"*", OP_MULTIPLY, TERM, false},
+    {"/", OP_DIVIDE, TERM, false},
 };
 
 const char *opsi_function_name(int opcode)
@@ -210,9 +235,9 @@ static int index_in(const char *at, size_t length, char letter, int count)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): nesting and the number of nodes are limited */
-static ops_status parse_sum(struct parser *parser, uint8_t *value);
+static ops_status parse_joined(struct parser *parser, uint8_t *value, int lowest);
 
-/* "(" sum {"," sum} ")", with exactly this many sums. */
+/* Exactly this many expressions, in parentheses. */
 static ops_status parse_list(struct parser *parser, uint8_t *values, int count, const char *function)
 {
     if (peek(parser) != '(')
@@ -221,7 +246,7 @@ static ops_status parse_list(struct parser *parser, uint8_t *values, int count, 
         return refuse(parser, "nested more than %d deep", MAX_NESTING);
     for (int i = 0; i < count; i++) {
         parser->at++;
-        TRY(parse_sum(parser, &values[i]));
+        TRY(parse_joined(parser, &values[i], EQUALITY));
         const char wanted = i + 1 < count ? ',' : ')', found = peek(parser);
         if (found != wanted && function && (found == ',' || found == ')'))
             return refuse(parser, "%s takes %d argument%s", function, count, count > 1 ? "s" : "");
@@ -282,23 +307,24 @@ static ops_status parse_signed(struct parser *parser, uint8_t *value)
     return sign > 0 ? OPS_OK : add_node(parser, value, (struct node){OP_NEGATE, {*value}, 0});
 }
 
-static ops_status parse_term(struct parser *parser, uint8_t *value)
+static const struct infix *infix_at(struct parser *parser)
 {
-    TRY(parse_signed(parser, value));
-    while (peek(parser) == '*' || peek(parser) == '/') {
-        struct node node = {*parser->at++ == '*' ? OP_MULTIPLY : OP_DIVIDE, {*value}, 0};
-        TRY(parse_signed(parser, &node.argument[1]));
-        TRY(add_node(parser, value, node));
-    }
-    return OPS_OK;
+    peek(parser);
+    for (size_t i = 0; i < sizeof infixes / sizeof *infixes; i++)
+        if (strncmp(parser->at, infixes[i].text, strlen(infixes[i].text)) == 0)
+            return &infixes[i];
+    return NULL;
 }
 
-static ops_status parse_sum(struct parser *parser, uint8_t *value)
+/* Values joined by operators of this precedence or higher, from left to right. */
+static ops_status parse_joined(struct parser *parser, uint8_t *value, int lowest)
 {
-    TRY(parse_term(parser, value));
-    while (peek(parser) == '+' || peek(parser) == '-') {
-        struct node node = {*parser->at++ == '+' ? OP_ADD : OP_SUBTRACT, {*value}, 0};
-        TRY(parse_term(parser, &node.argument[1]));
+    TRY(parse_signed(parser, value));
+    for (const struct infix *infix; (infix = infix_at(parser)) && infix->precedence >= lowest;) {
+        struct node node = {.opcode = infix->opcode};
+        parser->at += strlen(infix->text);
+        node.argument[infix->swapped] = *value;
+        TRY(parse_joined(parser, &node.argument[!infix->swapped], infix->precedence + 1));
         TRY(add_node(parser, value, node));
     }
     return OPS_OK;
@@ -331,7 +357,7 @@ ops_status opsi_parse(struct program *program, const char *text)
         return refuse(&parser, "more than %d characters", MAX_LENGTH);
     }
     uint8_t root = 0;
-    TRY(parse_sum(&parser, &root));
+    TRY(parse_joined(&parser, &root, EQUALITY));
     if (peek(&parser) != '\0')
         return expected(&parser, "an operator");
     if (root < FIRST_NODE)

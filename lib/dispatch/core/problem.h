@@ -14,8 +14,8 @@ struct operand {
     char *data;
     const char *name; /* as the caller knows it, for messages */
     int32_t dtype;
-    bool constant;                /* no work in flight writes it */
-    bool packed;                  /* in the backend's own layout, with no strides; only ever a product's b */
+    bool constant; /* no work in flight writes it */
+    bool packed;   /* in the backend's own layout, with no strides; a product's b or a gather's table */
     int64_t stride[OPS_MAX_RANK]; /* in elements; 0 on an axis that is broadcast or of size 1 */
 };
 
@@ -23,12 +23,13 @@ struct operand {
  * is the very same view. A map on its own has its axes merged and sorted by out's strides, all positive; if
  * an input is contiguous along another axis than COLUMN, that axis is ROW.
  *
- * Quantised types occur only in a copy. OPS_I8 is an element like any other. At most one side has blocks;
- * they run along COLUMN with stride 1, and the axes are then merged but neither sorted nor made positive. */
+ * Integers are computed as reals, and stored to nearest even, saturated, with NaN as 0; but a copy from one
+ * integer type to another is exact, or saturates. Blocks occur only in a copy, and on one side. They run
+ * along COLUMN with stride 1, and the axes are then merged but neither sorted nor made positive. */
 struct map {
     int rank; /* at least 2 */
     int count;
-    bool is_f64;    /* computed in f64; only in a copy do the other types mix with f64 */
+    bool is_f64;    /* computed in f64; only in a copy do narrower floats mix with f64 */
     unsigned flags; /* OPS_FAST_MATH or OPS_REPRODUCIBLE */
     int64_t shape[OPS_MAX_RANK];
     struct operand out;
@@ -51,15 +52,100 @@ struct product {
     struct operand a, b;
 };
 
-enum family { FAMILY_MAP, FAMILY_PRODUCT, FAMILY_COUNT };
+enum row_operation {
+    /* out = the sum, mean, maximum or minimum of program(in...) over the first reduced_axes axes, on which
+     * out has stride 0. Those keep the caller's order, in which OPS_REPRODUCIBLE counts the terms. If there
+     * are no terms, there is one such axis, of size 0, and no input may be read. Inputs may be integers. */
+    ROW_SUM,
+    ROW_MEAN,
+    ROW_MAX,
+    ROW_MIN,
+
+    /* out = f(in[ROW_X]), which may be the very same view. A norm has in[ROW_GAMMA] and in[ROW_BETA] too,
+     * whose data is NULL if they are absent. */
+    ROW_SOFTMAX,
+    ROW_LOG_SOFTMAX,
+    ROW_RMS_NORM,
+    ROW_LAYER_NORM,
+
+    /* out holds the indices, and like top.values has top.k columns. The data of top.values may be NULL. */
+    ROW_TOP_K,
+
+    /* In the rest, in[ROW_INDEX] has one index for each row. A bad one is possible, and must touch no other
+     * memory: its row becomes NaN, or 0 in an integer type, and a scatter skips it. */
+
+    /* out = in[ROW_X] turned, which may be the very same view. The tables have strides by COLUMN and ROW. */
+    ROW_ROPE,
+
+    /* Copies, with the conversions of a map's copy. The table is in[ROW_X] for a gather, and out for a
+     * scatter; a row's index times table.stride is added to its offset. Only a gather's table may have
+     * blocks. If it is packed, it is as a product's b of shape[COLUMN] by table.count. */
+    ROW_GATHER,
+    ROW_SCATTER
+};
+enum { ROW_X, ROW_GAMMA, ROW_BETA, ROW_INDEX = 1 };
+
+/* Work that goes along COLUMN, one row at a time. The map has the shape and the operands. Its other axes are
+ * merged, but not sorted, and any stride may be negative. */
+struct rows {
+    struct map map;
+    enum row_operation operation;
+    union {
+        int reduced_axes; /* at least 1 */
+        double epsilon;
+        struct {
+            int64_t k;
+            struct operand values;
+        } top;
+        struct {
+            int64_t places, pairs;
+            bool interleaved;
+            struct operand cosines, sines;
+        } rope;
+        struct {
+            int64_t count, stride;
+        } table;
+    };
+};
+
+enum { MOST_HEAD_SIZE = 512 };
+
+/* out, q, k, v and bias have strides by COLUMN, ROW, HEAD and SEQUENCE; the three vectors by COLUMN. The data
+ * of an absent operand is NULL. keys and size may be 0. A length outside 0 to keys is possible, and makes its
+ * sequence NaN. band.h says which keys a query sees. */
+struct attention {
+    bool is_f64, causal;
+    unsigned flags; /* OPS_FAST_MATH or OPS_REPRODUCIBLE */
+    int64_t sequences, heads, kv_heads, queries, keys;
+    int size, value_size;
+    int64_t window;         /* 0 for none */
+    double scale, soft_cap; /* the cap is 0 for none */
+    struct operand out, q, k, v, bias, lengths, starts, sinks;
+};
+
+enum family { FAMILY_MAP, FAMILY_PRODUCT, FAMILY_ROWS, FAMILY_ATTENTION, FAMILY_COUNT };
 
 struct problem {
     enum family family;
     union {
         struct map map;
         struct product product;
+        struct rows rows;
+        struct attention attention;
     };
 };
+
+static inline bool is_reduction(enum row_operation operation)
+{
+    return operation <= ROW_MIN;
+}
+
+/* An element of I32 or I64, by its offset. */
+static inline int64_t index_at(const struct operand *indices, int64_t offset)
+{
+    return indices->dtype == OPS_I32 ? ((const int32_t *)indices->data)[offset]
+                                     : ((const int64_t *)indices->data)[offset];
+}
 
 /* Without one, out is x0. */
 static inline bool has_program(const struct map *map)

@@ -15,6 +15,7 @@ enum opcode {
     OP_RSQRT,
     OP_FLOOR,
     OP_CEIL,
+    OP_ROUND,
     OP_RELU,
     OP_HARDSIGMOID,
     OP_HARDSWISH,
@@ -46,11 +47,16 @@ enum opcode {
     OP_DIVIDE,
     OP_MIN,
     OP_MAX,
+    OP_LESS, /* > and >= are these two with their arguments swapped */
+    OP_LESS_EQUAL,
+    OP_EQUAL,
+    OP_NOT_EQUAL,
     OP_LEAKY_RELU,
     OP_ELU,
     OP_SWISH,
     /* Three arguments */
     OP_CLAMP,
+    OP_WHERE,
     OP_FMA,
 
     OP_FIRST_BINARY = OP_POW,

@@ -75,16 +75,23 @@ static int transposed_axis(const struct map *map)
     return ROW;
 }
 
+void opsi_merge_axes(struct map *map)
+{
+    struct axes axes;
+    collect(&axes, map);
+    merge_from(&axes, COLUMN);
+}
+
 void opsi_map_simplify(struct map *map)
 {
     if (map->rank == 2 && map->shape[ROW] == 1 && map->out.stride[COLUMN] > 0)
         return;
-    struct axes axes;
-    collect(&axes, map);
     if (map_has_blocks(map)) {
-        merge_from(&axes, COLUMN);
+        opsi_merge_axes(map);
         return;
     }
+    struct axes axes;
+    collect(&axes, map);
     const int64_t *const stride = map->out.stride;
     for (int axis = 0; axis < map->rank; axis++) {
         if (stride[axis] < 0)
@@ -95,6 +102,35 @@ void opsi_map_simplify(struct map *map)
     merge_from(&axes, COLUMN);
     if (map->rank > 2)
         swap_axes(&axes, ROW, transposed_axis(map));
+}
+
+static void collect_rows(struct axes *axes, struct rows *rows)
+{
+    collect(axes, &rows->map);
+    if (rows->operation == ROW_TOP_K)
+        axes->operand[axes->count++] = &rows->top.values;
+}
+
+void opsi_rows_move_axis(struct rows *rows, int from, int to)
+{
+    struct axes axes;
+    collect_rows(&axes, rows);
+    for (; from > to; from--)
+        swap_axes(&axes, from, from - 1);
+    if (rows->map.rank < OPS_MAX_RANK && rows->map.shape[rows->map.rank] != 1)
+        rows->map.rank++;
+}
+
+int opsi_rows_simplify(struct rows *rows, int inner)
+{
+    struct axes axes;
+    collect_rows(&axes, rows);
+    int last = COLUMN;
+    for (int axis = ROW; axis < inner; axis++)
+        if (!merge_axes(&axes, last, axis))
+            swap_axes(&axes, ++last, axis);
+    merge_from(&axes, is_reduction(rows->operation) ? last + 1 : ROW);
+    return last + 1;
 }
 
 void opsi_product_transpose(struct product *product)

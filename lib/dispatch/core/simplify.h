@@ -4,8 +4,18 @@
 
 #include "dispatch/core/problem.h"
 
+/* Only merges, and keeps the order. */
+void opsi_merge_axes(struct map *map);
+
 void opsi_map_simplify(struct map *map);
 void opsi_product_simplify(struct product *product);
+
+/* Merges the first `inner` axes among themselves, and the rest likewise. Returns how many the first have
+ * become. */
+int opsi_rows_simplify(struct rows *rows, int inner);
+
+/* Moves an axis inwards; those that it passes keep their order. */
+void opsi_rows_move_axis(struct rows *rows, int from, int to);
 
 /* The same numbers as out' = b' a'. See may_transpose. */
 void opsi_product_transpose(struct product *product);

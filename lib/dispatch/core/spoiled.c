@@ -10,7 +10,7 @@ ops_status opsi_refuse_spoiled(const ops_tensor *view, const char *name)
     case BAD_RANK:
         return opsi_fail(OPS_ERR_ARGUMENT, "%s was made with rank %lld; ranks are 0 to %d", name, first,
                          OPS_MAX_RANK);
-    case NO_SHAPE: return opsi_fail(OPS_ERR_ARGUMENT, "%s was made by ops_dense with a NULL shape", name);
+    case NO_SHAPE: return opsi_fail(OPS_ERR_ARGUMENT, "%s was made with a NULL shape", name);
     case BAD_AXIS:
         return opsi_fail(OPS_ERR_ARGUMENT, "%s was made from axis %lld of a tensor of rank %lld", name, first,
                          second);
@@ -23,6 +23,32 @@ ops_status opsi_refuse_spoiled(const ops_tensor *view, const char *name)
         return opsi_fail(OPS_ERR_SHAPE,
                          "%s was sliced with start %lld and count %lld, which cuts a block of %lld", name,
                          first, second, third);
-    default: return opsi_fail(OPS_ERR_ARGUMENT, "%s is a slice or transpose of a packed tensor", name);
+    case BAD_INDEX:
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s was selected at index %lld from an axis of %lld", name, first,
+                         second);
+    case NO_AXES: return opsi_fail(OPS_ERR_ARGUMENT, "%s was permuted with NULL axes", name);
+    case REPEATED_AXIS:
+        return opsi_fail(OPS_ERR_ARGUMENT, "%s was permuted with axis %lld twice", name, first);
+    case FEWER_AXES:
+        return opsi_fail(OPS_ERR_SHAPE, "%s was broadcast from rank %lld down to rank %lld", name, first,
+                         second);
+    case BAD_BROADCAST:
+        return opsi_fail(OPS_ERR_SHAPE, "%s was broadcast from an axis of %lld to one of %lld", name, first,
+                         second);
+    case BAD_SIZES:
+        return opsi_fail(OPS_ERR_SHAPE,
+                         "%s was reshaped with sizes that overflow, or negative ones beside a single -1",
+                         name);
+    case BAD_COUNT:
+        return opsi_fail(OPS_ERR_SHAPE, "%s was reshaped from %lld elements to %s%lld", name, first,
+                         third ? "a multiple of " : "", second);
+    case NEEDS_COPY:
+        return opsi_fail(
+            OPS_ERR_SHAPE,
+            "%s was reshaped, but axis %lld does not carry on from the next; copy it with ops_copy first",
+            name, first);
+    default:
+        return opsi_fail(OPS_ERR_ARGUMENT,
+                         "%s is a slice or transpose of a packed tensor, or another view of one", name);
     }
 }

@@ -7,7 +7,23 @@
 /* Such a view has this rank, its cause in layout, and the offending numbers in shape. */
 enum { SPOILED_RANK = -0x5B01 };
 
-enum cause { BAD_RANK, NO_SHAPE, BAD_AXIS, BAD_RANGE, TOO_LARGE, PACKED, CUT_BLOCK };
+enum cause {
+    BAD_RANK,
+    NO_SHAPE,
+    BAD_AXIS,
+    BAD_RANGE,
+    TOO_LARGE,
+    PACKED,
+    CUT_BLOCK,
+    BAD_INDEX,
+    NO_AXES,
+    REPEATED_AXIS,
+    FEWER_AXES,
+    BAD_BROADCAST,
+    BAD_SIZES,
+    BAD_COUNT,
+    NEEDS_COPY
+};
 
 static inline ops_tensor spoiled(enum cause cause, int64_t first, int64_t second, int64_t third)
 {

@@ -13,7 +13,10 @@
     X(OPS_F64,  f64,  KIND_FLOAT,   8) \
     X(OPS_F16,  f16,  KIND_FLOAT,   2) \
     X(OPS_BF16, bf16, KIND_FLOAT,   2) \
-    X(OPS_I8,   i8,   KIND_INTEGER, 1)
+    X(OPS_I8,   i8,   KIND_INTEGER, 1) \
+    X(OPS_U8,   u8,   KIND_INTEGER, 1) \
+    X(OPS_I32,  i32,  KIND_INTEGER, 4) \
+    X(OPS_I64,  i64,  KIND_INTEGER, 8)
 /* clang-format on */
 
 enum kind { KIND_NONE, KIND_FLOAT, KIND_INTEGER, KIND_BLOCK };
@@ -62,6 +65,16 @@ static inline bool is_built(int32_t dtype)
 static inline bool is_float(int32_t dtype)
 {
     return type_of(dtype)->kind == KIND_FLOAT;
+}
+
+static inline bool is_integer(int32_t dtype)
+{
+    return type_of(dtype)->kind == KIND_INTEGER;
+}
+
+static inline bool is_index_type(int32_t dtype)
+{
+    return dtype == OPS_I32 || dtype == OPS_I64;
 }
 
 static inline bool has_blocks(int32_t dtype)

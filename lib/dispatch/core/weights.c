@@ -31,6 +31,9 @@ ops_status opsi_check_unpacked(struct argument *argument, const ops_tensor *tens
                                bool transposed)
 {
     TRY(opsi_storage_check(argument, tensor, name));
+    if (!is_float(tensor->dtype) && !is_quantised(tensor->dtype))
+        return opsi_fail(OPS_ERR_UNSUPPORTED, "%s is %s; of the integer types, weights may only be i8", name,
+                         type_of(tensor->dtype)->name);
     if (has_blocks(tensor->dtype) && !transposed)
         return opsi_fail(OPS_ERR_SHAPE,
                          "%s is %s, whose blocks must run along the summed axis: store it as [N, K], and "

@@ -22,7 +22,7 @@ ops_status opsi_weights_check(const ops_handle *handle, struct argument *argumen
 HOT_PATH ops_status check_weights(const ops_handle *handle, struct argument *argument,
                                   const ops_tensor *tensor, const char *name, bool transposed)
 {
-    return tensor->layout != 0 || is_quantised(tensor->dtype)
+    return tensor->layout != 0 || !is_float(tensor->dtype)
                ? opsi_weights_check(handle, argument, tensor, name, transposed)
                : check_argument(argument, tensor, name);
 }
