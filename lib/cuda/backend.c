@@ -1,12 +1,17 @@
 /* The CUDA backend's table, and the opening and closing of a handle. */
+#include "cuda/attention/solver.h"
 #include "cuda/map/solver.h"
 #include "cuda/product/pack.h"
 #include "cuda/product/solver.h"
+#include "cuda/rows/solver.h"
 #include "cuda/runtime/context.h"
 #include "cuda/runtime/kernels.h"
 #include "cuda/runtime/memory.h"
 
 #include <string.h>
+
+/* Bytes of workspace for the partial results of rows and of attention. cuBLAS asks for more. */
+enum { PARTIALS_PER_MULTIPROCESSOR = 128 << 10 };
 
 static ops_status find_device(struct gpu *gpu)
 {
@@ -46,6 +51,7 @@ static ops_status load_code(ops_handle *handle)
     opsi_describe(handle, "cuda: %s (GPU %d), sm_%d", name, gpu->index, gpu->architecture);
     if (gpu->code_architecture != gpu->architecture)
         opsi_describe(handle, " with kernels for sm_%d", gpu->code_architecture);
+    handle->workspace_size = (size_t)gpu->multiprocessors * PARTIALS_PER_MULTIPROCESSOR;
 #ifdef HAVE_PRODUCT
     TRY(opsi_cuda_open_products(handle));
 #endif
@@ -110,6 +116,12 @@ const struct backend opsi_cuda_backend = {
     .solver[FAMILY_PRODUCT] = &opsi_cuda_product_solver,
     .packed_size = opsi_cuda_packed_size,
     .pack = opsi_cuda_pack,
+#endif
+#ifdef HAVE_ROWS
+    .solver[FAMILY_ROWS] = &opsi_cuda_rows_solver,
+#endif
+#ifdef HAVE_ATTENTION
+    .solver[FAMILY_ATTENTION] = &opsi_cuda_attention_solver,
 #endif
     .alloc = opsi_cuda_alloc,
     .free = opsi_cuda_free,

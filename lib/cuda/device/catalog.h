@@ -4,6 +4,9 @@
 
 #include "config.h"
 
+#include "cuda/attention/catalog.h"
+#include "cuda/rows/catalog.h"
+
 /* clang-format off */
 
 /* A module is one file of kernels. X(module, file, how its kernels use shared memory) */
@@ -110,6 +113,9 @@
 #define PRODUCT_MODULES(X)
 #define PRODUCT_KERNELS(X)
 #endif
+
+#define EACH_MODULE(X) MAP_MODULES(X) PRODUCT_MODULES(X) ROWS_MODULES(X) ATTENTION_MODULES(X)
+#define EACH_KERNEL(UNTILED, TILED) MAP_KERNELS(UNTILED) ROWS_KERNELS(UNTILED) PRODUCT_KERNELS(TILED) ATTENTION_KERNELS(TILED)
 /* clang-format on */
 
 #endif

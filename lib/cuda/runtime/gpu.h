@@ -8,8 +8,8 @@
 
 #define MODULE_NUMBER(module, ...) MODULE_##module,
 #define KERNEL_NUMBER(module, name, ...) KERNEL_##name,
-enum module { MAP_MODULES(MODULE_NUMBER) PRODUCT_MODULES(MODULE_NUMBER) MODULE_COUNT };
-enum { MAP_KERNELS(KERNEL_NUMBER) PRODUCT_KERNELS(KERNEL_NUMBER) KERNEL_COUNT };
+enum module { EACH_MODULE(MODULE_NUMBER) MODULE_COUNT };
+enum { EACH_KERNEL(KERNEL_NUMBER, KERNEL_NUMBER) KERNEL_COUNT };
 
 /* Architectures, as ten times the compute capability. */
 enum { AMPERE = 80, HOPPER = 90 };

@@ -6,19 +6,18 @@ enum shared_use { FIXED_SHARED, SHARED_BESIDE_CACHE, MOST_SHARED };
 
 /* The build makes an image of each module's file. */
 #define DECLARE_IMAGE(module, file, shared_use) extern const unsigned char opsi_cuda_##file##_image[];
-MAP_MODULES(DECLARE_IMAGE)
-PRODUCT_MODULES(DECLARE_IMAGE)
+EACH_MODULE(DECLARE_IMAGE)
 
 #define MODULE_ROW(module, file, shared_use) {opsi_cuda_##file##_image, shared_use},
 static const struct {
     const unsigned char *image;
     enum shared_use shared_use;
-} modules[MODULE_COUNT] = {MAP_MODULES(MODULE_ROW) PRODUCT_MODULES(MODULE_ROW)};
+} modules[MODULE_COUNT] = {EACH_MODULE(MODULE_ROW)};
 
 #define PRODUCT_ROW(module, name, engine, a, b, rows, columns, depth) \
     {#name, "cuda/" #name, MODULE_##module, OPS_##a, OPS_##b, rows, columns, depth},
 #define MAP_ROW(module, name, type) PRODUCT_ROW(module, name, , type, type, 0, 0, 0)
-const struct kernel opsi_cuda_kernels[KERNEL_COUNT] = {MAP_KERNELS(MAP_ROW) PRODUCT_KERNELS(PRODUCT_ROW)};
+const struct kernel opsi_cuda_kernels[KERNEL_COUNT] = {EACH_KERNEL(MAP_ROW, PRODUCT_ROW)};
 
 const struct kernel *opsi_cuda_find_kernel(enum module module, int32_t a_type, int32_t b_type, int64_t rows)
 {

@@ -17,7 +17,7 @@ struct band {
     int64_t first, end, length;
 };
 
-BAND_FN int64_t within(int64_t value, int64_t low, int64_t high)
+BAND_FN int64_t clamped(int64_t value, int64_t low, int64_t high)
 {
     return value < low ? low : value > high ? high : value;
 }
@@ -26,7 +26,7 @@ BAND_FN int64_t within(int64_t value, int64_t low, int64_t high)
 BAND_FN int64_t diagonal(int64_t start, int64_t offset, int64_t queries, int64_t length)
 {
     const bool overflows = offset > 0 ? start > INT64_MAX - offset : start < INT64_MIN - offset;
-    return within(overflows ? start < 0 ? INT64_MIN : INT64_MAX : start + offset, -queries, length);
+    return clamped(overflows ? start < 0 ? INT64_MIN : INT64_MAX : start + offset, -queries, length);
 }
 
 /* `start` is the first query's place, and `window` 0 for none. */
@@ -41,12 +41,12 @@ BAND_FN struct band band_of(int64_t queries, int64_t length, int64_t start, bool
 /* Neither falls as the query rises, and the first is never past the end. */
 BAND_FN int64_t first_seen(struct band band, int64_t query)
 {
-    return within(band.first + query, 0, band.length);
+    return clamped(band.first + query, 0, band.length);
 }
 
 BAND_FN int64_t end_of_seen(struct band band, int64_t query)
 {
-    return within(band.end + query, 0, band.length);
+    return clamped(band.end + query, 0, band.length);
 }
 
 #endif

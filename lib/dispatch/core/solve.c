@@ -6,8 +6,6 @@
 static inline ops_status plan_and_run(const ops_context *ctx, struct problem *problem)
 {
     const struct solver *const solver = ctx->handle->backend->solver[problem->family];
-    if (!solver) /* UNFINISHED */
-        return opsi_fail(OPS_ERR_UNSUPPORTED, "no solver yet");
     max_align_t plan[solver->plan_size / sizeof(max_align_t) + 1];
     TRY(solver->plan(ctx, problem, plan));
     return solver->run(ctx, problem, plan);

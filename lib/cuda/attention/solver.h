@@ -1,0 +1,9 @@
+/* Attention on the GPU. */
+#ifndef OPS_CUDA_ATTENTION_SOLVER_H
+#define OPS_CUDA_ATTENTION_SOLVER_H
+
+#include "dispatch/core/backend.h"
+
+extern const struct solver opsi_cuda_attention_solver;
+
+#endif

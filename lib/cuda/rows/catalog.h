@@ -1,0 +1,3 @@
+/* UNFINISHED */
+#define ROWS_MODULES(X)
+#define ROWS_KERNELS(X)
