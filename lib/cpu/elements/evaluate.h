@@ -209,6 +209,8 @@ static void evaluate(const struct patch *patch)
         (!patch->in[0].data || has_real_rows(&patch->in[0])))
         scale_and_add(patch, (const real *)patch->sums, &patch->out, &patch->in[0], (int)patch->rows,
                       (int)patch->columns);
+    else if (!patch->program && is_integer(patch->out.dtype) && is_integer(patch->in[0].dtype))
+        copy_integers(patch);
     else
         evaluate_in_chunks(patch);
 }

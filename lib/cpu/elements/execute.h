@@ -40,6 +40,7 @@ static void execute(int opcode, real *to, const struct source source[3], ptrdiff
     case OP_RSQRT: EACH(v_set(1) / v_sqrt(A)); break;
     case OP_FLOOR: EACH(v_floor(A)); break;
     case OP_CEIL: EACH(v_ceil(A)); break;
+    case OP_ROUND: EACH(v_round(A)); break;
     case OP_RELU: EACH(math_relu(A)); break;
     case OP_HARDSIGMOID: EACH(math_hardsigmoid(A)); break;
     case OP_HARDSWISH: EACH(math_hardswish(A)); break;

@@ -1,6 +1,7 @@
 /* From a view in any type, on any strides, to rows of reals. This stages a, packs b and feeds expressions.
  *
  * Parameters: a vocabulary. */
+#include "cpu/elements/integers.h"
 #include "cpu/elements/storage.h"
 
 VECTOR_FN void load_rows(enum storage storage, char *to, ptrdiff_t pitch, struct view from, int rows,
@@ -70,6 +71,9 @@ VECTOR_FN real load_element(int32_t dtype, const char *from)
     } element;
     switch (dtype) {
     case OPS_I8: return *(const int8_t *)from;
+    case OPS_U8: return *(const uint8_t *)from;
+    case OPS_I32: return (real) * (const int32_t *)from;
+    case OPS_I64: return (real) * (const int64_t *)from;
     case OPS_F32: memcpy(&element, from, sizeof element.f32); return element.f32;
     case OPS_F64: memcpy(&element, from, sizeof element.f64); return (real)element.f64;
     default:
@@ -78,11 +82,24 @@ VECTOR_FN real load_element(int32_t dtype, const char *from)
     }
 }
 
+/* The whole vectors at the start of a contiguous row of bytes. Returns how many elements that is. */
+VECTOR_FN int load_bytes(char *to, struct view from, int columns)
+{
+    int at = 0;
+#if REAL_BITS == 32 && !defined(SCALAR)
+    const uint32_t kept = from.dtype == OPS_U8 ? UINT8_MAX : UINT32_MAX;
+    for (; dtype_size(from.dtype) == 1 && from.column_step == 1 && at + LANES <= columns; at += LANES)
+        v_store(to + at * REAL_SIZE, v_from_integers((vints)(i_widen_bytes(from.data + at) & kept)));
+#endif
+    (void)to, (void)from, (void)columns;
+    return at;
+}
+
 static void load_scattered(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
 {
     for (int row = 0; row < rows; row++, to += pitch, from.data += from.row_step) {
         v_store(to + (columns - 1) / LANES * VECTOR_SIZE, v_set(0));
-        for (int at = 0; at < columns; at++)
+        for (int at = load_bytes(to, from, columns); at < columns; at++)
             ((real *)to)[at] = load_element(from.dtype, from.data + at * from.column_step);
     }
 }

@@ -1,7 +1,11 @@
 /* From dense rows of reals to a view in any type, on any strides, with one rounding.
  *
  * Parameters: a vocabulary. */
+#include "cpu/elements/integers.h"
 #include "cpu/elements/storage.h"
+#if REAL_BITS == 32
+#include "math/f32.h"
+#endif
 
 VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from, int rows, int columns)
 {
@@ -15,24 +19,41 @@ VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from
     }
 }
 
-static int8_t saturated(real x)
+static int64_t nearest_integer(real x)
 {
-    const real rounder = REAL_BITS == 32 ? 0x1.8p23F : 0x1.8p52F; /* beside it, a sum keeps no fraction */
-    return (int8_t)(x >= 127 ? 127 : x <= -128 ? -128 : x == x ? x + rounder - rounder : 0);
+    const real limit = (real)0x1p63F;
+    const real rounded = v_first(v_round(v_set(x)));
+    return x >= limit ? INT64_MAX : x <= -limit ? INT64_MIN : x == x ? (int64_t)rounded : 0;
+}
+
+/* The whole vectors at the start of a contiguous row of bytes. Returns how many elements that is. */
+VECTOR_FN int store_bytes(struct view to, const real *from, int columns)
+{
+    int at = 0;
+#if REAL_BITS == 32 && !defined(SCALAR)
+    const vec low = v_set(to.dtype == OPS_U8 ? 0 : INT8_MIN), high = low + v_set(UINT8_MAX);
+    for (; dtype_size(to.dtype) == 1 && to.column_step == 1 && at + LANES <= columns; at += LANES) {
+        const vec x = v_load(from + at),
+                  within = v_select(v_equal(x, x), v_min(v_max(x, low), high), v_set(0));
+        i_store_bytes(to.data + at, v_bits(within + v_set(ROUNDER)));
+    }
+#endif
+    (void)to, (void)from, (void)columns;
+    return at;
 }
 
 static void store_scattered(struct view to, const real *from, int rows, int columns)
 {
-    for (int row = 0; row < rows; row++)
-        for (int column = 0; column < columns; column++) {
-            void *const element = view_at(to, row, column).data;
-            const real x = *from++;
+    for (int row = 0; row < rows; row++, to.data += to.row_step, from += columns)
+        for (int column = store_bytes(to, from, columns); column < columns; column++) {
+            void *const element = to.data + column * to.column_step;
+            const real x = from[column];
             if (to.dtype == OPS_F32)
                 *(float *)element = (float)x;
             else if (to.dtype == OPS_F64)
                 *(double *)element = x;
-            else if (to.dtype == OPS_I8)
-                *(int8_t *)element = saturated(x);
+            else if (is_integer(to.dtype))
+                store_integer(to.dtype, element, nearest_integer(x));
             else if (to.dtype == OPS_F16)
                 *(uint16_t *)element = f16_from_float(float_towards_odd(x));
             else

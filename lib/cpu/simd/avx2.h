@@ -30,11 +30,13 @@ VECTOR_FN vec v_abs(vec x) { return INTRINSIC(andnot)(v_set((real)-0.0), x); }
 VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
 VECTOR_FN vec v_floor(vec x) { return INTRINSIC(floor)(x); }
 VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(ceil)(x); }
+VECTOR_FN vec v_round(vec x) { return INTRINSIC(round)(x, _MM_FROUND_TO_NEAREST_INT); }
 VECTOR_FN vec v_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
 VECTOR_FN vec v_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
 VECTOR_FN vmask v_less(vec a, vec b) { return INTRINSIC(cmp)(a, b, _CMP_LT_OQ); }
 VECTOR_FN vmask v_equal(vec a, vec b) { return INTRINSIC(cmp)(a, b, _CMP_EQ_OQ); }
 VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(blendv)(no, yes, mask); }
+VECTOR_FN bool v_all(vmask mask) { return INTRINSIC(movemask)(mask) == (1 << LANES) - 1; }
 
 /* The first 128 bits of a and of b; the second. */
 VECTOR_FN vec even_quarters(vec a, vec b) { return INTRINSIC(permute2f128)(a, b, 0x20); }
@@ -44,7 +46,36 @@ VECTOR_FN vec odd_quarters(vec a, vec b) { return INTRINSIC(permute2f128)(a, b, 
 VECTOR_FN vec low_halves(vec a, vec b) { return (vec)_mm256_unpacklo_pd((__m256d)a, (__m256d)b); }
 VECTOR_FN vec high_halves(vec a, vec b) { return (vec)_mm256_unpackhi_pd((__m256d)a, (__m256d)b); }
 
+/* The lanes from `half` on, moved down to lane 0. */
+VECTOR_FN vec upper_lanes(vec x, int half)
+{
+    const int bytes = half * (int)sizeof(real);
+    return bytes == 16  ? odd_quarters(x, x)
+           : bytes == 8 ? high_halves(x, x)
+                        : (vec)_mm256_movehdup_ps((__m256)x);
+}
+
+#include "cpu/simd/folds.h"
 #include "cpu/simd/x86_quarters.h"
+
+VECTOR_FN void v_unzip(vec x[2])
+{
+    const vec a = even_quarters(x[0], x[1]), b = odd_quarters(x[0], x[1]);
+#if REAL_BITS == 32
+    x[0] = _mm256_shuffle_ps(a, b, 0x88);
+    x[1] = _mm256_shuffle_ps(a, b, 0xDD);
+#else
+    x[0] = low_halves(a, b);
+    x[1] = high_halves(a, b);
+#endif
+}
+
+VECTOR_FN void v_zip(vec x[2])
+{
+    const vec low = INTRINSIC(unpacklo)(x[0], x[1]), high = INTRINSIC(unpackhi)(x[0], x[1]);
+    x[0] = even_quarters(low, high);
+    x[1] = odd_quarters(low, high);
+}
 
 VECTOR_FN void v_transpose(vec x[LANES])
 {

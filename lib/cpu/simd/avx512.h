@@ -40,11 +40,16 @@ VECTOR_FN vec v_abs(vec x) { return INTRINSIC(abs)(x); }
 VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(sqrt)(x); }
 VECTOR_FN vec v_floor(vec x) { return INTRINSIC(floor)(x); }
 VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(ceil)(x); }
+#pragma GCC diagnostic push /* without optimisation, GCC has a macro here that warns of its own mask */
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+VECTOR_FN vec v_round(vec x) { return INTRINSIC(roundscale)(x, _MM_FROUND_TO_NEAREST_INT); }
+#pragma GCC diagnostic pop
 VECTOR_FN vec v_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
 VECTOR_FN vec v_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
 VECTOR_FN vmask v_less(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
 VECTOR_FN vmask v_equal(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ); }
 VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(mask_blend)(mask, no, yes); }
+VECTOR_FN bool v_all(vmask mask) { return mask == first_lanes(LANES); }
 
 /* The even 128-bit quarters of a and then of b; the odd ones. */
 VECTOR_FN vec even_quarters(vec a, vec b) { return (vec)_mm512_shuffle_f32x4((__m512)a, (__m512)b, 0x88); }
@@ -65,7 +70,39 @@ VECTOR_FN void exchange_quarters(vec *x, ptrdiff_t step)
     x[3 * step] = odd_quarters(odd01, odd23);
 }
 
+/* The lanes from `half` on, moved down to lane 0. */
+VECTOR_FN vec upper_lanes(vec x, int half)
+{
+    const __m512 lanes = (__m512)x;
+    const int bytes = half * (int)sizeof(real);
+    return (vec)(bytes == 32   ? _mm512_shuffle_f32x4(lanes, lanes, 0xEE)
+                 : bytes == 16 ? _mm512_shuffle_f32x4(lanes, lanes, 0x55)
+                 : bytes == 8  ? _mm512_permute_ps(lanes, 0xEE)
+                               : _mm512_movehdup_ps(lanes));
+}
+
+#include "cpu/simd/folds.h"
 #include "cpu/simd/x86_quarters.h"
+
+#if REAL_BITS == 32
+typedef int32_t vnumbers __attribute__((vector_size(64)));
+#define LANE_NUMBERS ((vnumbers){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
+#else
+typedef int64_t vnumbers __attribute__((vector_size(64)));
+#define LANE_NUMBERS ((vnumbers){0, 1, 2, 3, 4, 5, 6, 7})
+#endif
+VECTOR_FN void permute_pair(vec x[2], vnumbers first, vnumbers second)
+{
+    const vec a = x[0], b = x[1];
+    x[0] = INTRINSIC(permutex2var)(a, (__m512i)first, b);
+    x[1] = INTRINSIC(permutex2var)(a, (__m512i)second, b);
+}
+VECTOR_FN void v_unzip(vec x[2]) { permute_pair(x, LANE_NUMBERS * 2, LANE_NUMBERS * 2 + 1); }
+VECTOR_FN void v_zip(vec x[2])
+{
+    const vnumbers low = (LANE_NUMBERS >> 1) + (LANE_NUMBERS & 1) * (int)LANES;
+    permute_pair(x, low, low + LANES / 2);
+}
 
 VECTOR_FN void v_transpose(vec x[LANES])
 {

@@ -7,6 +7,7 @@
 #include "math/half.h"
 #include "os/ieee.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "cpu/simd/base.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 #if REAL_BITS == 32
 #define LIBM(name) name##f
@@ -39,11 +38,23 @@ VECTOR_FN vec v_abs(vec x) { return LIBM(fabs)(x); }
 VECTOR_FN vec v_sqrt(vec x) { return LIBM(sqrt)(x); }
 VECTOR_FN vec v_floor(vec x) { return LIBM(floor)(x); }
 VECTOR_FN vec v_ceil(vec x) { return LIBM(ceil)(x); }
+VECTOR_FN vec v_round(vec x) { return LIBM(rint)(x); } /* ties to even */
 VECTOR_FN vec v_min(vec a, vec b) { return a < b ? a : b; }
 VECTOR_FN vec v_max(vec a, vec b) { return a > b ? a : b; }
 VECTOR_FN vmask v_less(vec a, vec b) { return a < b; }
 VECTOR_FN vmask v_equal(vec a, vec b) { return a == b; }
 VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return mask ? yes : no; }
+VECTOR_FN bool v_all(vmask mask) { return mask; }
+
+/* Lane 0; the largest lane, if none is NaN; and the lanes' sum, by adding the upper half to the lower until
+ * one is left, which is the order of OPS_REPRODUCIBLE. */
+VECTOR_FN real v_first(vec x) { return x; }
+VECTOR_FN real v_largest(vec x) { return x; }
+VECTOR_FN real v_fold(vec x) { return x; }
+
+/* Takes two vectors as one array, and leaves its even elements in x[0] and its odd ones in x[1]; and back. */
+VECTOR_FN void v_unzip(vec x[2]) { (void)x; }
+VECTOR_FN void v_zip(vec x[2]) { (void)x; }
 
 /* to[i] += the sum of x[i]'s lanes, for four vectors at once. */
 VECTOR_FN void v_add_sums(real *to, const vec x[4])

@@ -28,12 +28,36 @@ VECTOR_FN vec v_abs(vec x) { return INTRINSIC(vabsq)(x); }
 VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(vsqrtq)(x); }
 VECTOR_FN vec v_floor(vec x) { return INTRINSIC(vrndmq)(x); }
 VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(vrndpq)(x); }
+VECTOR_FN vec v_round(vec x) { return INTRINSIC(vrndnq)(x); }
 VECTOR_FN vmask v_less(vec a, vec b) { return INTRINSIC(vcltq)(a, b); }
 VECTOR_FN vmask v_equal(vec a, vec b) { return INTRINSIC(vceqq)(a, b); }
 VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(vbslq)(mask, yes, no); }
 /* Not fmin and fmax, which treat NaN and the sign of zero differently from the other sets. */
 VECTOR_FN vec v_min(vec a, vec b) { return v_select(v_less(a, b), a, b); }
 VECTOR_FN vec v_max(vec a, vec b) { return v_select(v_less(b, a), a, b); }
+VECTOR_FN bool v_all(vmask mask) { return vminvq_u32((uint32x4_t)mask) != 0; }
+
+/* The lanes from `half` on, moved down to lane 0. */
+VECTOR_FN vec upper_lanes(vec x, int half)
+{
+    return half == 1 ? INTRINSIC(vextq)(x, x, 1) : INTRINSIC(vextq)(x, x, LANES / 2);
+}
+
+#include "cpu/simd/folds.h"
+
+VECTOR_FN void v_unzip(vec x[2])
+{
+    const vec a = x[0], b = x[1];
+    x[0] = INTRINSIC(vuzp1q)(a, b);
+    x[1] = INTRINSIC(vuzp2q)(a, b);
+}
+
+VECTOR_FN void v_zip(vec x[2])
+{
+    const vec a = x[0], b = x[1];
+    x[0] = INTRINSIC(vzip1q)(a, b);
+    x[1] = INTRINSIC(vzip2q)(a, b);
+}
 
 /* Interleaving the two halves of the rows log2(LANES) times is a transpose. */
 VECTOR_FN void v_transpose(vec x[LANES])
