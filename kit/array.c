@@ -22,6 +22,12 @@ enum arrangement random_arrangement(void)
     return (enum arrangement)random_in(0, ARRANGEMENTS - 1);
 }
 
+struct form random_form(bool is_f64)
+{
+    const ops_dtype dtype = is_f64 ? OPS_F64 : random_type(is_mixable);
+    return (struct form){dtype, random_in(0, 1) ? DENSE : random_arrangement()};
+}
+
 /* The view with blocks in place of elements, or the other way. */
 static ops_tensor regrouped(ops_tensor view, bool to_blocks)
 {
@@ -43,6 +49,7 @@ static int64_t arrange(struct array *array, enum arrangement arrangement)
     for (int i = 0; i < view->rank; i++) {
         const int other = arrangement == SCRAMBLED ? (int)random_in(blocks && i > 0, i)
                           : arrangement == TRANSPOSED && i == 1 && !blocks ? 0
+                          : arrangement == TOKEN_MAJOR && i == 2           ? 1
                                                                            : i;
         order[i] = other == i ? 0 : order[other];
         order[other] = view->rank - 1 - i;
@@ -184,13 +191,14 @@ struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement ar
     array->small_integers = fill == INTEGERS;
     if (fill == NANS)
         return array;
-    if (!is_float(dtype)) {
+    if (is_quantised(dtype)) {
         fill_with_codes(array, fill);
         return array;
     }
     for (int64_t i = 0; i < array->count; i++)
-        array->values[i] =
-            fill == INTEGERS ? (double)random_in(-3, 3) : (double)(random_bits() >> 11) * 0x1p-52 - 1;
+        array->values[i] = fill == INTEGERS    ? (double)random_in(-3, 3)
+                           : is_integer(dtype) ? (double)random_in(-1000, 1000)
+                                               : random_real();
     array_assign(array, array->values);
     return array;
 }
@@ -199,6 +207,14 @@ struct array *array_of(ops_dtype dtype, struct shape shape, const double *values
 {
     struct array *const array = array_new(dtype, shape, DENSE, NANS);
     array_assign(array, values);
+    return array;
+}
+
+struct array *array_of_integers(ops_dtype dtype, struct shape shape, enum arrangement arrangement,
+                                const int64_t *integers)
+{
+    struct array *const array = array_new(dtype, shape, arrangement, NANS);
+    store(array, encode_integers(dtype, integers, array->count));
     return array;
 }
 
@@ -211,6 +227,8 @@ struct array *array_constant(ops_dtype dtype, struct shape shape, enum arrangeme
 
 ops_tensor array_on(struct array *array, const struct target *target)
 {
+    if (!array)
+        return ops_none();
     /* Most end at the guard page. Those that run backwards, or should start off alignment, start at it. */
     array->placed = memory_on(target, array->size, array->view.data != array->memory);
     must(ops_upload(&target->ctx, array->placed, array->memory, array->size));

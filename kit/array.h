@@ -16,6 +16,8 @@ struct shape {
 
 #define SHAPE(...) ((struct shape){COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 
+#define LIST(...) ((const double[]){__VA_ARGS__})
+
 struct shape shape_of(const ops_tensor *tensor);
 
 enum arrangement {
@@ -24,16 +26,26 @@ enum arrangement {
     SHIFTED,    /* dense, one element past an aligned address */
     PADDED,     /* rows with gaps between them */
     SCRAMBLED,  /* axes permuted, reversed and stepped at random */
-    ARRANGEMENTS
+    ARRANGEMENTS,
+    TOKEN_MAJOR /* never at random: dense, with [heads, tokens, size] held as [tokens, heads, size] */
 };
 
 enum arrangement random_arrangement(void);
+
+/* In a recipe. A dtype of 0 leaves the operand out. */
+struct form {
+    ops_dtype dtype;
+    enum arrangement arrangement;
+};
+
+/* In f64, or in any type that mixes with f32; dense half the time. */
+struct form random_form(bool is_f64);
 
 /* Quantised types get random codes, with scales that keep integers whole. */
 enum fill {
     NANS,
     INTEGERS, /* -3 to 3: their sums are exact in any order */
-    REALS     /* -1 to 1 */
+    REALS     /* -1 to 1; in an integer type, up to a thousand in size */
 };
 
 struct array {
@@ -46,15 +58,25 @@ struct array {
     char *placed; /* the latest target's copy of the memory */
 };
 
+/* Axis 0 is the last. Those beyond the rank have size 1. */
+static inline int64_t array_size(const struct array *array, int axis)
+{
+    return axis < array->view.rank ? array->view.shape[array->view.rank - 1 - axis] : 1;
+}
+
 struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement arrangement, enum fill fill);
 /* Rounds the values to the array's type. */
 struct array *array_of(ops_dtype dtype, struct shape shape, const double *values);
+/* Exact, also past 2^53, or saturated. */
+struct array *array_of_integers(ops_dtype dtype, struct shape shape, enum arrangement arrangement,
+                                const int64_t *integers);
 struct array *array_rearranged(const struct array *array, enum arrangement arrangement);
 void array_assign(struct array *array, const double *values);
 /* Multiplies by a power of two: each element, or each block's scale. */
 void array_scale(struct array *array, int exponent);
 struct array *array_constant(ops_dtype dtype, struct shape shape, enum arrangement arrangement, double value);
 
+/* NULL gives ops_none. */
 ops_tensor array_on(struct array *array, const struct target *target);
 /* What the latest copy holds now, as dense elements of the array's own type. `stray` gets the offset of a
  * byte between the elements that has changed, or -1. */

@@ -131,3 +131,8 @@ int64_t random_in(int64_t low, int64_t high)
 {
     return low + (int64_t)(random_bits() % (uint64_t)(high - low + 1));
 }
+
+double random_real(void)
+{
+    return (double)(random_bits() >> 11) * 0x1p-52 - 1;
+}

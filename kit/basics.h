@@ -43,6 +43,7 @@ void arrays_release(void);
 void random_restart(uint64_t seed);
 uint64_t random_bits(void);
 int64_t random_in(int64_t low, int64_t high);
+double random_real(void); /* -1 to 1 */
 #define RANDOM_OF(array) ((array)[random_in(0, COUNT(array) - 1)])
 
 static inline int64_t round_up(int64_t size, int64_t step)

@@ -39,7 +39,7 @@ bool check_result(const char *file, int line, struct array *array, const struct 
                         answer_within(array->view.dtype, array->count, wanted, slack));
 }
 
-static struct operands placed_on(const struct job *job, const struct target *target)
+struct operands placed_on(const struct job *job, const struct target *target)
 {
     struct operands o = job_operands(job, array_exact);
     o.out = array_on(job->out, target);
@@ -57,6 +57,8 @@ void check_job(const struct job *job, void (*after)(const struct job *job, const
 {
     const struct answer answer = answer_to(job);
     FOR_EACH_TARGET(t) {
+        if (job->large && t->config.device == OPS_DEVICE_REFERENCE)
+            continue;
         const struct operands placed = placed_on(job, t);
         if (!CHECK_OK(job->work.op->call(&t->ctx, &job->work, &placed)))
             continue;

@@ -2,8 +2,8 @@
 #ifndef OPS_KIT_CHECK_H
 #define OPS_KIT_CHECK_H
 
-#include "kit/array.h"
 #include "kit/tap.h"
+#include "kit/work.h"
 
 /* What an array's latest copy holds now. Fails the test if a byte between the elements has changed. */
 const double *array_result(struct array *array, const struct target *target);
@@ -18,8 +18,9 @@ bool check_result(const char *file, int line, struct array *array, const struct 
                   const double *wanted, const double *slack);
 #define CHECK_ALL(array, target, value) CHECK_RESULT(array, target, filled((array)->count, value), NULL)
 
+/* Fresh copies of a job's arrays. */
+struct operands placed_on(const struct job *job, const struct target *target);
 /* Runs a job on every target, and releases its arrays. `after`, unless NULL, follows each call. */
-struct job;
 void check_job(const struct job *job, void (*after)(const struct job *job, const struct target *target));
 
 /* ops_copy must write the same bytes on every target as in the oracle. Releases the arrays. */

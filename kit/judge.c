@@ -29,9 +29,10 @@ struct answer answer_within(ops_dtype dtype, int64_t count, const double *wanted
 
 struct answer answer_to(const struct job *job)
 {
-    const double *const wanted = ask_oracle(job->work, job_operands(job, array_exact));
-    return answer_within(job->out->view.dtype, job->out->count, wanted,
-                         job->work.op->rules->slack(job, wanted));
+    const struct rules *const rules = job->work.op->rules;
+    const double *const wanted =
+        rules->wanted ? rules->wanted(job) : ask_oracle(job->work, job_operands(job, array_exact));
+    return answer_within(job->out->view.dtype, job->out->count, wanted, rules->slack(job, wanted));
 }
 
 bool answer_allows(const struct answer *answer, int64_t index, double got)

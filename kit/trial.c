@@ -118,7 +118,7 @@ ops_status trial_plan(struct trial *trial, struct work work)
     const struct rules *const rules = work.op->rules;
     *trial = (struct trial){.work = settled(work), .tile = {.work = settled(work), .timed = true}};
     struct job *const tile = &trial->tile;
-    tile->work.shape = rules->tile(work.shape);
+    tile->work.shape = rules->tile(&work);
     const ops_status status = try_on_zeros(tile->work);
     if (status != OPS_OK)
         return status;

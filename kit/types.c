@@ -70,6 +70,20 @@ char *encode_values(ops_dtype dtype, double *values, int64_t count)
     return (char *)dense;
 }
 
+char *encode_integers(ops_dtype dtype, const int64_t *integers, int64_t count)
+{
+    char *const dense = temporary(dense_bytes(dtype, count));
+    for (int64_t i = 0; i < count; i++)
+        opsi_oracle_write_integer(dtype, dense + dense_bytes(dtype, i), integers[i]);
+    return dense;
+}
+
+int64_t index_in(ops_tensor vector, int64_t number)
+{
+    const int64_t offset = vector.rank == 1 && vector.shape[0] > 1 ? number * vector.stride[0] : 0;
+    return opsi_oracle_read_integer(vector.dtype, (char *)vector.data + offset * dtype_size(vector.dtype));
+}
+
 /* The table does not say, so they are found by experiment: only there do 16 ones make a weight NaN. */
 struct scales scales_of(ops_dtype dtype)
 {

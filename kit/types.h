@@ -19,6 +19,17 @@ static inline bool is_weight_type(int32_t dtype)
     return is_float(dtype) || is_quantised(dtype);
 }
 
+/* The floating-point types that one call may mix. */
+static inline bool is_mixable(int32_t dtype)
+{
+    return is_float(dtype) && dtype != OPS_F64;
+}
+
+static inline bool is_number_type(int32_t dtype)
+{
+    return is_float(dtype) || is_integer(dtype);
+}
+
 /* What ops_copy can quantise to. */
 static inline bool is_quantisable(int32_t dtype)
 {
@@ -58,6 +69,9 @@ double unit_roundoff(ops_dtype dtype);
 void decode_values(ops_dtype dtype, const void *dense, double *values, int64_t count);
 /* Also leaves in `values` what they have become. The bytes are temporary. */
 char *encode_values(ops_dtype dtype, double *values, int64_t count);
+char *encode_integers(ops_dtype dtype, const int64_t *integers, int64_t count);
+/* One of a vector of i32 or i64 on the host, which may be broadcast. */
+int64_t index_in(ops_tensor vector, int64_t number);
 
 /* Where a block has f16 numbers: its scale, and perhaps a minimum. Any bits are valid elsewhere. */
 struct scales {

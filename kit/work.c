@@ -42,7 +42,7 @@ struct operands job_operands(const struct job *job, ops_tensor (*view)(const str
     struct operands o = no_tensors_yet(&job->work);
     o.out = view(job->out);
     for (int i = 0; i < o.count; i++)
-        o.in[i] = view(job->in[i]);
+        o.in[i] = job->in[i] && job->work.op->indices >> i & 1 ? job->in[i]->view : view(job->in[i]);
     return o;
 }
 

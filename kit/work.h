@@ -12,6 +12,9 @@ struct work {
     unsigned flags;
     const char *expression;
     double alpha, beta;
+    double epsilon;         /* of a norm */
+    double scale, soft_cap; /* of attention */
+    int64_t window;
     bool lossless;               /* the operands are such that no sum rounds, in any order or mode */
     bool packed, constant, cold; /* the weights; cold ones come from memory, not from a cache */
 };
@@ -33,9 +36,15 @@ struct job {
     struct work work;
     struct array *out, *in[MOST_OPERANDS]; /* an input may be NULL, or the output */
     bool timed;                            /* the data came from the family's timed_input */
+    bool large;                            /* the oracle is too slow to do all of it */
 };
 
-enum { TAKES_WEIGHTS = 1, TAKES_EXPRESSION = 2, TAKES_MODES = 4 };
+enum {
+    TAKES_WEIGHTS = 1,
+    TAKES_EXPRESSION = 2,
+    TAKES_MODES = 4,
+    TAKES_CACHE = 8 /* keys and values, which follow the first input as weights do, in their type */
+};
 
 struct op {
     const char *name; /* without ops_ */
@@ -46,9 +55,10 @@ struct op {
     int least_rank, most_rank;
     const char *shapes;       /* the ranks in words */
     const struct op *x0_from; /* what computes the expression's x0, if that is no input */
+    unsigned indices;         /* bit i: input i holds indices, which the oracle takes as they are */
 };
 
-/* What the operators of a family have in common. */
+/* What like operators have in common. */
 struct rules {
     /* For each output, how far it may be from what is wanted before it is stored. NULL for not at all. */
     const double *(*slack)(const struct job *job, const double *wanted);
@@ -56,9 +66,11 @@ struct rules {
     /* Changes the operands that are not dense tensors of the work's shape and type. */
     void (*lay_out)(const struct work *work, struct operands *o);
     /* The shape of a tile; see trial.h. */
-    struct shape (*tile)(struct shape whole);
+    struct shape (*tile)(const struct work *whole);
     struct array *(*timed_input)(const struct work *work, int index, ops_dtype dtype, struct shape shape);
     double (*multiply_adds)(const struct work *work); /* NULL if memory alone sets the floor */
+    /* NULL if the oracle gives the whole result in one call. */
+    const double *(*wanted)(const struct job *job);
 };
 
 struct named_check {

@@ -146,12 +146,6 @@ static int64_t random_size(int64_t most)
     return random_in(0, 3) == 0 && edge <= most ? edge : random_in(1, random_in(1, most));
 }
 
-static struct form random_form(bool wide)
-{
-    const ops_dtype dtype = wide ? OPS_F64 : RANDOM_OF(mixable);
-    return (struct form){dtype, (enum arrangement)random_in(0, ARRANGEMENTS - 1)};
-}
-
 static struct product_case random_case(int batch_rank)
 {
     static const double scales[] = {0, 1, 1, -1, 0.5, 2};

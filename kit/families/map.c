@@ -66,9 +66,10 @@ static void lay_out(const struct work *work, struct operands *o)
 }
 
 /* The inner axes stay whole for as long as they can, so that no branch predictor learns the values. */
-static struct shape tile(struct shape shape)
+static struct shape tile(const struct work *work)
 {
     enum { ELEMENTS = 16384, SHORTEST_PERIOD = 3 };
+    struct shape shape = work->shape;
     int64_t room = ELEMENTS;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
         shape.size[axis] = tile_size(shape.size[axis], room > SHORTEST_PERIOD ? room : SHORTEST_PERIOD);
@@ -86,11 +87,11 @@ static struct array *timed_input(const struct work *work, int index, ops_dtype d
     return input;
 }
 
-static const struct rules rules = {slack, lay_out, tile, timed_input, NULL};
+static const struct rules rules = {slack, lay_out, tile, timed_input, NULL, NULL};
 
 enum { MAP, ADD, COPY, SCALE, SCALE_PLUS, MINUS_SCALE };
-#define ANY_SHAPE 1, OPS_MAX_RANK, "any shape", NULL
-#define CHANNELS 2, OPS_MAX_RANK, "at least a batch and channels, as in 32x64", NULL
+#define ANY_SHAPE 1, OPS_MAX_RANK, "any shape", NULL, 0
+#define CHANNELS 2, OPS_MAX_RANK, "at least a batch and channels, as in 32x64", NULL, 0
 static const struct op ops[] = {
     [MAP] = {"map", &rules, call_map, 0, TAKES_EXPRESSION | TAKES_MODES, ANY_SHAPE},
     [ADD] = {"add", &rules, call_add, 2, 0, ANY_SHAPE},

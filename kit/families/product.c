@@ -133,9 +133,10 @@ static void lay_out(const struct work *work, struct operands *o)
         o->in[i] = o->out;
 }
 
-static struct shape tile(struct shape shape)
+static struct shape tile(const struct work *work)
 {
     enum { ROWS = 17, COLUMNS = 61 };
+    struct shape shape = work->shape;
     for (int axis = 0; axis < shape.rank - 1; axis++)
         shape.size[axis] = tile_size(shape.size[axis], axis == shape.rank - 2 ? COLUMNS : ROWS);
     return shape;
@@ -165,13 +166,13 @@ static double multiply_adds(const struct work *work)
     return (double)s.m * (double)s.n * (double)s.k;
 }
 
-static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds};
+static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds, NULL};
 
 enum { USUAL = TAKES_WEIGHTS | TAKES_MODES };
 const struct op product_ops[] = {
-    {"linear", &rules, call_linear, 3, USUAL, 3, 3, "MxNxK", NULL},
-    {"linear_map", &rules, call_linear_map, 2, USUAL | TAKES_EXPRESSION, 3, 3, "MxNxK", &product_ops[0]},
-    {"gemm", &rules, call_gemm, 2, USUAL, 3, 3, "MxNxK", NULL},
-    {"gemv", &rules, call_gemv, 2, USUAL, 2, 2, "NxK", NULL},
+    {"linear", &rules, call_linear, 3, USUAL, 3, 3, "MxNxK", NULL, 0},
+    {"linear_map", &rules, call_linear_map, 2, USUAL | TAKES_EXPRESSION, 3, 3, "MxNxK", &product_ops[0], 0},
+    {"gemm", &rules, call_gemm, 2, USUAL, 3, 3, "MxNxK", NULL, 0},
+    {"gemv", &rules, call_gemv, 2, USUAL, 2, 2, "NxK", NULL, 0},
     {0},
 };

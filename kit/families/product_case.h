@@ -7,11 +7,6 @@
 enum call { LINEAR, LINEAR_MAP, GEMM, GEMV }; /* rows of product_ops */
 enum bias { NO_BIAS, BIAS_BY_COLUMN, BIAS_BY_ROW, BIAS_SCALAR, BIAS_FULL, BIASES };
 
-struct form {
-    ops_dtype dtype;
-    enum arrangement arrangement;
-};
-
 struct product_case {
     enum call call;
     int64_t m, n, k; /* a gemv has one row */
