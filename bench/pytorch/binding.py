@@ -1,0 +1,74 @@
+"""libops on PyTorch's tensors, through ctypes."""
+
+import ctypes as c
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+REPRODUCIBLE, CAUSAL = 8, 32
+DEVICES = {"cpu": 1, "cuda": 2}
+DTYPES = {torch.float32: 1, torch.float16: 3, torch.bfloat16: 4, torch.int32: 8, torch.int64: 9}
+Axes = c.c_int64 * 6
+Call = Callable[[], Any]
+
+
+class Config(c.Structure):
+    _fields_ = [
+        *((name, c.c_int32) for name in ("device", "device_index", "vendor", "threads")),
+        ("rest", c.c_uint64 * 13),
+    ]
+
+
+class Context(c.Structure):
+    _fields_ = [*((name, c.c_void_p) for name in ("handle", "stream", "workspace")), ("size", c.c_size_t)]
+
+
+class Tensor(c.Structure):
+    _fields_ = [
+        ("data", c.c_void_p),
+        *((name, c.c_int32) for name in ("dtype", "rank", "flags", "layout")),
+        ("shape", Axes),
+        ("stride", Axes),
+    ]
+
+
+def view(tensor: torch.Tensor, constant: bool = False) -> Tensor:
+    shape, stride = Axes(*tensor.shape), Axes(*tensor.stride())
+    return Tensor(tensor.data_ptr(), DTYPES[tensor.dtype], tensor.ndim, constant, 0, shape, stride)
+
+
+class Ops:
+    """A context; on a GPU, on PyTorch's current stream."""
+
+    def __init__(self, library: str, device: str, threads: int) -> None:
+        self.library = c.CDLL(library)
+        for function in (
+            self.library.ops_last_error,
+            self.library.ops_last_path,
+            self.library.ops_handle_describe,
+        ):
+            function.restype = c.c_char_p
+        self.context = Context()
+        self.check(self.library.ops_open(c.byref(self.context), c.byref(Config(DEVICES[device], threads=threads))))
+        if device == "cuda":
+            self.context.stream = torch.cuda.current_stream().cuda_stream
+
+    def check(self, status: int) -> None:
+        if status != 0:
+            raise RuntimeError(self.library.ops_last_error().decode())
+
+    def describe(self) -> str:
+        return str(self.library.ops_handle_describe(c.c_void_p(self.context.handle)).decode())
+
+    def last_path(self) -> str:
+        return str(self.library.ops_last_path().decode())
+
+    def bind(self, name: str, *arguments: Any) -> Call:
+        """The call of an operator, ready to be made many times."""
+        function, context = getattr(self.library, name), c.byref(self.context)
+        ready = [
+            view(a) if isinstance(a, torch.Tensor) else c.c_double(a) if isinstance(a, float) else a
+            for a in arguments
+        ]
+        return lambda: self.check(function(context, *ready))
