@@ -1,0 +1,114 @@
+/* The product of a few rows and one panel, for scores and for values alike. Every sum is one chain of
+ * multiply-adds in order. Unlike a product's tile, it has any pitches, and can go on with an earlier chain.
+ *
+ * Parameters: a vocabulary. */
+#ifndef OPS_CPU_ATTENTION_KERNELS_CHAINS_H
+#define OPS_CPU_ATTENTION_KERNELS_CHAINS_H
+
+#include "cpu/attention/kernels/lookahead.h"
+#include "cpu/product/kernels/tile.h"
+
+enum chain_mode {
+    CHAIN_SET,      /* sums = a b */
+    CHAIN_CONTINUE, /* the chains start from the sums */
+    CHAIN_ADD       /* they start from 0, and are then added to the sums */
+};
+
+/* a is rows by depth, and b depth by columns. Those are read and written in whole vectors. */
+struct chains {
+    enum chain_mode mode;
+    enum storage storage; /* of b */
+    bool reproducible;
+    int rows, depth, columns;
+    const char *a, *b;
+    char *sums;
+    ptrdiff_t a_pitch, b_pitch, sums_pitch;
+    struct lookahead ahead;
+};
+
+/* Only the portable set has multiply-adds that are not fused. */
+VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fused, struct chains *chains,
+                           int column)
+{
+    const ptrdiff_t a_pitch = chains->a_pitch, b_pitch = chains->b_pitch, sums_pitch = chains->sums_pitch;
+    char *const sums = chains->sums + column * REAL_SIZE;
+    vec sum[TILE_ROWS][TILE_VECTORS];
+    tile_clear(rows, vectors, sum);
+    if (storage == STORED_REAL && chains->mode == CHAIN_CONTINUE) {
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sum[i / vectors][i % vectors] =
+                v_load(sums + i / vectors * sums_pitch + i % vectors * VECTOR_SIZE);
+    }
+    struct lookahead ahead = chains->ahead;
+    const char *a = chains->a, *const end = a + chains->depth * REAL_SIZE;
+    for (ptrdiff_t at = column * stored_size(storage); a < end; a += REAL_SIZE, at += b_pitch) {
+        look_ahead(&ahead, vectors * LANES * (int)stored_size(storage));
+        vec row[TILE_VECTORS];
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            row[j] = load_as(storage, chains->b + at + j * stored_size(storage) * LANES, LANES);
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            const vec element = v_set(*(const real *)(a + i * a_pitch));
+            UNROLL
+            for (int j = 0; j < vectors; j++)
+                sum[i][j] =
+                    fused ? v_fma(element, row[j], sum[i][j]) : v_multiply_add(element, row[j], sum[i][j]);
+        }
+    }
+    chains->ahead.at = ahead.at;
+    chains->ahead.row_end = ahead.row_end;
+    if (chains->mode == CHAIN_ADD) {
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sum[i / vectors][i % vectors] +=
+                v_load(sums + i / vectors * sums_pitch + i % vectors * VECTOR_SIZE);
+    }
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++)
+        v_store(sums + i / vectors * sums_pitch + i % vectors * VECTOR_SIZE, sum[i / vectors][i % vectors]);
+}
+
+/* Two vectors get code of their own only where that is a common head size, or the end of one. */
+VECTOR_FN void chains_of_storage(enum storage storage, bool fused, struct chains *chains)
+{
+    for (int column = 0, vectors; column < chains->columns; column += vectors * LANES) {
+        const int left = chains->columns - column;
+        vectors = left > TILE_COLUMNS - LANES ? TILE_VECTORS : LANES > 8 && left > LANES ? 2 : 1;
+        if (vectors == TILE_VECTORS)
+            WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, TILE_VECTORS, storage, fused, chains, column);
+        else if (vectors == 2)
+            WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 2, storage, fused, chains, column);
+        else
+            WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 1, storage, fused, chains, column);
+    }
+}
+
+/* Without vectors, widening is too long to repeat for each shape. */
+enum { WIDENS_IN_REGISTERS = REAL_BITS == 32 && LANES > 1 };
+
+/* Whether kernels can read a view's rows where they lie. */
+VECTOR_FN bool has_vector_rows(const struct view *view, int columns)
+{
+    return view->column_step == dtype_size(view->dtype) && columns % LANES == 0 &&
+           (WIDENS_IN_REGISTERS || view->dtype == REAL_DTYPE);
+}
+
+static void run_chains(struct chains *chains)
+{
+    if (WIDENS_IN_REGISTERS && chains->storage == STORED_F16)
+        chains_of_storage(STORED_F16, true, chains);
+    else if (WIDENS_IN_REGISTERS && chains->storage == STORED_BF16)
+        chains_of_storage(STORED_BF16, true, chains);
+    else if (LANES > 1 || (REAL_BITS == 32 && chains->reproducible))
+        chains_of_storage(STORED_REAL, true, chains);
+    else
+        chains_of_storage(STORED_REAL, false, chains);
+}
+
+/* What is neither staged nor read where it lies is copied a piece at a time: so many rows of a panel. */
+enum { PIECE_DEPTH = KEY_RUN };
+#define PANEL_PITCH (TILE_COLUMNS * REAL_SIZE)
+
+#endif

@@ -1,0 +1,138 @@
+/* The dot products of a tile's queries with the keys of a part. Each key has a lane, so that its sum is one
+ * chain, and keys must therefore be transposed: once for many tiles, or in registers, or piece by piece.
+ *
+ * Parameters: a vocabulary, and the kernels of elements. */
+#include "cpu/attention/kernels/chains.h"
+
+/* Keys that are transposed in registers at once. Short vectors need two squares to hide the chains' latency.
+ */
+enum { KEY_SQUARES = LANES >= 8 ? 1 : 2, KEY_GROUP = KEY_SQUARES * LANES };
+
+static void load_key_panel(char *to, const struct key_part *part, struct key_range keys, int element,
+                           int depth)
+{
+    const struct view from = view_at(part->keys, keys.first, element);
+    load(to, PANEL_PITCH, &(struct view){from.data, from.dtype, from.column_step, from.row_step}, depth,
+         smaller(TILE_COLUMNS, keys.end - keys.first));
+}
+
+/* The first panel starts at the first key that is seen. */
+static void stage_keys(const struct key_part *part)
+{
+    const int size = part->attention->size;
+    char *to = part->staged_keys;
+    for (struct key_range keys = part->seen; keys.first < keys.end; keys.first += (int)TILE_COLUMNS) {
+        load_key_panel(to, part, keys, 0, size);
+        to += size * PANEL_PITCH;
+    }
+}
+
+static void score_staged(const struct key_part *part, struct chains *chains, char *scores,
+                         struct key_range keys)
+{
+    chains->depth = part->attention->size;
+    for (int at = (keys.first - part->seen.first) / LANES * LANES; part->seen.first + at < keys.end;
+         at += chains->columns) {
+        const int key = part->seen.first + at, column = at % (int)TILE_COLUMNS;
+        chains->columns = smaller((int)TILE_COLUMNS - column, keys.end - key);
+        chains->b = part->staged_keys + ((at - column) * chains->depth + column) * REAL_SIZE;
+        chains->sums = scores + key * REAL_SIZE;
+        run_chains(chains);
+    }
+}
+
+static void score_in_pieces(const struct key_part *part, struct chains *chains, const struct query_tile *tile,
+                            struct key_range keys)
+{
+    chains->b = tile->piece;
+    for (; keys.first < keys.end; keys.first += (int)TILE_COLUMNS) {
+        chains->columns = smaller(TILE_COLUMNS, keys.end - keys.first);
+        chains->sums = tile->scores + keys.first * REAL_SIZE;
+        for (int element = 0; element < part->attention->size; element += PIECE_DEPTH) {
+            chains->mode = element == 0 ? CHAIN_SET : CHAIN_CONTINUE;
+            chains->depth = smaller(PIECE_DEPTH, part->attention->size - element);
+            chains->a = tile->queries + element * REAL_SIZE;
+            load_key_panel(tile->piece, part, keys, element, chains->depth);
+            run_chains(chains);
+        }
+    }
+}
+
+VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], const char *keys,
+                            ptrdiff_t pitch, const char *queries, ptrdiff_t query_pitch)
+{
+    vec square[LANES];
+    UNROLL
+    for (int key = 0; key < LANES; key++)
+        square[key] = load_as(storage, keys + key * pitch, LANES);
+    v_transpose(square);
+    UNROLL
+    for (int element = 0; element < LANES; element++) {
+        UNROLL
+        for (int i = 0; i < rows; i++)
+            sum[i] =
+                v_fma(v_set(((const real *)(queries + i * query_pitch))[element]), square[element], sum[i]);
+    }
+}
+
+/* The last group overlaps the one before it, so as to end with the keys. */
+VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_part *part,
+                            const struct query_tile *tile, struct key_range keys)
+{
+    const int size = part->attention->size;
+    const ptrdiff_t pitch = part->keys.row_step, query_pitch = tile->query_pitch;
+    struct lookahead ahead =
+        lookahead_over(part->values, part->seen, part->attention->value_size, tile->prefetches);
+    for (; keys.first < keys.end; keys.first += KEY_GROUP) {
+        const int key = smaller(keys.first, keys.end - KEY_GROUP);
+        const char *from = part->keys.data + key * pitch;
+        vec sum[KEY_SQUARES][TILE_ROWS];
+        UNROLL
+        for (int i = 0; i < KEY_SQUARES * rows; i++)
+            sum[i / rows][i % rows] = v_set(0);
+        for (int element = 0; element < size; element += LANES, from += LANES * stored_size(storage)) {
+            look_ahead(&ahead, KEY_GROUP * LANES * (int)stored_size(storage));
+            UNROLL
+            for (int j = 0; j < KEY_SQUARES; j++)
+                score_square(rows, storage, sum[j], from + j * LANES * pitch, pitch,
+                             tile->queries + element * REAL_SIZE, query_pitch);
+        }
+        UNROLL
+        for (int i = 0; i < KEY_SQUARES * rows; i++)
+            v_store((real *)tile->scores + i % rows * SCORE_PITCH + key + i / rows * LANES,
+                    sum[i / rows][i % rows]);
+    }
+}
+
+static void score_in_place(const struct key_part *part, const struct query_tile *tile, struct key_range keys)
+{
+    if (part->keys.dtype == OPS_F16)
+        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, STORED_F16, part, tile, keys);
+    else if (part->keys.dtype == OPS_BF16)
+        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, STORED_BF16, part, tile, keys);
+    else
+        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, STORED_REAL, part, tile, keys);
+}
+
+/* Scores beside those of `keys` may be overwritten. */
+static void score_keys(const struct key_part *part, const struct query_tile *tile, struct chains *chains,
+                       struct key_range keys)
+{
+    const int size = part->attention->size;
+    chains->mode = CHAIN_SET;
+    chains->storage = STORED_REAL;
+    chains->rows = tile->rows;
+    chains->a = tile->queries;
+    chains->a_pitch = tile->query_pitch;
+    chains->b_pitch = PANEL_PITCH;
+    chains->sums_pitch = SCORE_PITCH * REAL_SIZE;
+    chains->ahead = (struct lookahead){0};
+    if (size == 0)
+        memset(tile->scores, 0, (size_t)(tile->rows * chains->sums_pitch));
+    else if (part->staged_keys)
+        score_staged(part, chains, tile->scores, keys);
+    else if (WIDENS_IN_REGISTERS && has_vector_rows(&part->keys, size) && keys.end - keys.first >= KEY_GROUP)
+        score_in_place(part, tile, keys);
+    else
+        score_in_pieces(part, chains, tile, keys);
+}
