@@ -1,4 +1,4 @@
-"""Times the operators of a transformer beside PyTorch's kernels and a copy, as CSV. Every result is checked first."""
+"""Times the operators of a transformer beside PyTorch's and a copy, as CSV. Every result is checked first."""
 
 import argparse
 import statistics
@@ -170,7 +170,7 @@ def top_k_rows(ops: Ops, _: bool) -> Iterator[Row]:
     x = torch.randn(1, 128256)
     for k in (1, 40):
         values, indices = torch.empty(1, k), torch.empty(1, k, dtype=torch.int32)
-        theirs = partial(torch.argmax, x, -1) if k == 1 else partial(torch.topk, x, k)
+        theirs: Call = partial(torch.argmax, x, -1) if k == 1 else partial(torch.topk, x, k)
         yield Row(
             f"top_k f32 {k} of 128256",
             ops.bind("ops_top_k", values, indices, x),
