@@ -26,6 +26,7 @@ int finish_tests(void);
 void report_absences_by_test(void);
 
 /* Failures inside the loop count against that target alone. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): t is being declared */
 #define FOR_EACH_TARGET(t) for (const struct target *t = next_target(NULL); (t); (t) = next_target(t))
 const struct target *next_target(const struct target *previous);
 

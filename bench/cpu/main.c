@@ -57,14 +57,14 @@ static bool restart_on_baseline(const struct entry *entry)
     return restart(entry);
 }
 
-static void compete_after_restart(void)
+static void compete_after_restart(const char *place)
 {
     const char *const wanted = getenv("LD_PRELOAD");
     if (wanted && strcmp(library_file(), wanted) != 0)
         give_up("the baseline did not take the place of libops; both must be shared libraries");
     char *comma;
     struct row row;
-    const bool found = make_row(&row, (int)strtol(options.entry, &comma, 10));
+    const bool found = make_row(&row, (int)strtol(place, &comma, 10));
     const int number = *comma ? (int)strtol(comma + 1, NULL, 10) : -1;
     if (!found || number < 0 || number >= row.count)
         give_up(usage);
@@ -173,7 +173,7 @@ int main(int argc, char **argv)
     program_name = "bench";
     read_options(argc, argv);
     if (options.entry)
-        compete_after_restart();
+        compete_after_restart(options.entry);
     if (!run_in_child(describe_contenders, NULL))
         return EXIT_FAILURE;
     bool none_failed = true;

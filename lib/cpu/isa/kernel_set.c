@@ -39,7 +39,7 @@ static const unsigned features_of[ISA_COUNT] = {
 #endif
 
 #ifdef HAVE_PRODUCT
-#define ADDS(part, set) .part = &opsi_##part##_##set
+#define ADDS(part, set) .part = (&opsi_##part##_##set)
 #else
 #define ADDS(part, set) .part = NULL
 #endif

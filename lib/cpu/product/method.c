@@ -111,7 +111,8 @@ static struct method choose_for_quantised(const struct facts *facts, int64_t scr
                                                      : facts->kernels->elements.load);
 
     const bool may_round = facts->product->map.flags & OPS_FAST_MATH && facts->set->integer;
-    const struct quantised_kernels *const integer = may_round ? facts->set->integer->of[type_row(b->dtype)] : NULL;
+    const struct quantised_kernels *const integer =
+        may_round ? facts->set->integer->of[type_row(b->dtype)] : NULL;
     const struct quantised_kernels *const kernels = integer ? integer : &tuned->widening;
     if (!b->packed && b->stride[ROW] == 1 && facts->extent.m <= MOST_DECODING_ROWS && !is_reproducible(facts))
         return quantised_dot(facts, kernels);

@@ -99,6 +99,7 @@ static struct launch plan_segments(struct sweep *sweep, const struct kernel *ker
     arguments->axes = axes_of(sweep->shape, ROW, sweep->rank);
     arguments->columns = sweep->shape[COLUMN];
     arguments->segments = divisor_of(divide_up(arguments->columns, segment));
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no axis is empty */
     arguments->count = (uint32_t)(element_count(sweep) / arguments->columns) * arguments->segments.value;
     arguments->warp_bytes = (uint32_t)warp_bytes;
     return (struct launch){kernel, divide_up(arguments->count, STREAM_WARPS), 1, STREAM_THREADS,

@@ -42,6 +42,7 @@ static inline struct divisor divisor_of(int64_t value)
         return (struct divisor){1, 0, 0};
     const int shift = 64 - __builtin_clzll(by - 1);
     const uint64_t excess = (UINT64_C(1) << shift) - by;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no axis is empty */
     return (struct divisor){(uint32_t)by, (uint32_t)((excess << 32) / by + 1), (uint32_t)shift};
 }
 

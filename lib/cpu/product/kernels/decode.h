@@ -32,9 +32,9 @@ VECTOR_FN void read_strip_of(int32_t dtype, struct strip *strip, struct view blo
 VECTOR_FN void read_strip(struct strip *strip, const struct view *from, unsigned index, int column,
                           int columns)
 {
-#define READ_STRIP(type, name, length, ...)                                                     \
-    if (IS_BUILT(type) && from->dtype == (type))                                                \
-        read_strip_of(type, strip, view_at(*from, index / ((length) / SHORTEST_BLOCK), column), \
+#define READ_STRIP(type, name, length, ...)                                                            \
+    if (IS_BUILT(type) && from->dtype == (type))                                                       \
+        read_strip_of(type, strip, view_at(*from, (int)(index / ((length) / SHORTEST_BLOCK)), column), \
                       (int)(index % ((length) / SHORTEST_BLOCK)) * SHORTEST_BLOCK, columns - column);
     EACH_BLOCK_TYPE(READ_STRIP)
 #undef READ_STRIP
