@@ -60,8 +60,11 @@ static bool check_copy(int trial, ops_tensor out, ops_tensor in)
     for (int axis = 0; axis < out.rank; axis++)
         count *= out.shape[axis];
     const bool legal = is_legal(&out, &in, count);
-    if (ops_copy(&oracle, out, in) != (legal ? OPS_OK : OPS_ERR_ARGUMENT))
-        FAIL("trial %d should be %s", trial, legal ? "legal" : "refused");
+    describe_case("trial %d", trial);
+    if (legal)
+        CHECK_OK(ops_copy(&oracle, out, in));
+    else
+        CHECK_ERROR(ops_copy(&oracle, out, in), OPS_ERR_ARGUMENT, "");
     return legal;
 }
 

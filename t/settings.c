@@ -1,6 +1,7 @@
 /* ops_config, the environment, and what a handle says about its choices. */
 #include "config.h"
 
+#include "dispatch/core/problem.h"
 #include "support/capture.h"
 #include "support/harness.h"
 
@@ -158,6 +159,10 @@ static void nothing_is_printed_but_the_trace(void)
 {
     set_only(NULL, NULL);
     CHECK(strcmp(printed_by(succeed_and_fail), "") == 0);
+    if (LEFT_OUT_FAMILIES & (1U << FAMILY_MAP | 1U << FAMILY_PRODUCT)) {
+        skip_test("the trace is of a product and a map");
+        return;
+    }
     set_only("OPS_TRACE", "1");
     CHECK(strcmp(printed_by(succeed_and_fail), "ops_linear: f32 [2, 2] from f32 [2, 3] on reference\n"
                                                "ops_copy: in has dtype 0, which is no ops_dtype\n") == 0);

@@ -1,7 +1,12 @@
 /* The calls of a workload. */
+#include "config.h"
+
 #include "support/workload.h"
 
+#include "dispatch/core/problem.h"
 #include "support/array.h"
+
+#include <string.h>
 
 enum { M = 50, N = 200, K = 288, NARROW = 20 };
 
@@ -20,6 +25,7 @@ struct workload {
 struct workload *workload_new(void)
 {
     struct workload *const w = temporary(sizeof *w);
+    memset(w, 0, sizeof *w); /* without maps, nothing else fills the copies of b */
     for (int i = 0; i < N * K; i++)
         w->a[i % (M * K)] = (w->b[i] = (float)(i * 37 % 101 - 50) / 77) / 3;
     w->a[0] = 1e-40F; /* shows whether subnormals are flushed */
@@ -39,18 +45,21 @@ __attribute__((noinline)) static void record(struct workload *w, ops_status stat
         w->digest = (w->digest ^ bytes[i]) * UINT64_C(0x100000001B3);
 }
 
+/* Makes the call only if its family is built. */
+#define CALL(family, call) (LEFT_OUT_FAMILIES >> (family)&1 ? (void)0 : record(w, call))
+
 static void multiply_quantised(struct workload *w, const ops_context *ctx, ops_dtype dtype)
 {
     const ops_tensor codes = ops_matrix(w->codes, dtype, NARROW, K);
     ops_tensor packed;
-    record(w, ops_copy(ctx, codes, ops_matrix(w->b, OPS_F32, NARROW, K)));
-    record(w, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, K), codes));
-    record(w, ops_pack(ctx, &packed, w->packed, sizeof w->packed, codes, OPS_TRANS_B));
+    CALL(FAMILY_MAP, ops_copy(ctx, codes, ops_matrix(w->b, OPS_F32, NARROW, K)));
+    CALL(FAMILY_MAP, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, K), codes));
+    CALL(FAMILY_PRODUCT, ops_pack(ctx, &packed, w->packed, sizeof w->packed, codes, OPS_TRANS_B));
     for (int variant = 0; variant < 8; variant++) {
         const int64_t m = variant & 1 ? 1 : 17;
-        record(w, ops_linear(ctx, ops_matrix(w->out, OPS_F32, m, NARROW), ops_matrix(w->a, OPS_F32, m, K),
-                             variant & 2 ? packed : codes, ops_none(),
-                             variant & 4 ? OPS_TRANS_B | OPS_FAST_MATH : OPS_TRANS_B));
+        CALL(FAMILY_PRODUCT, ops_linear(ctx, ops_matrix(w->out, OPS_F32, m, NARROW),
+                                        ops_matrix(w->a, OPS_F32, m, K), variant & 2 ? packed : codes,
+                                        ops_none(), variant & 4 ? OPS_TRANS_B | OPS_FAST_MATH : OPS_TRANS_B));
     }
 }
 
@@ -59,9 +68,9 @@ static void multiply_in_f64(struct workload *w, const ops_context *ctx)
     const ops_tensor b = ops_matrix(w->wide[0], OPS_F64, NARROW, K);
     const ops_tensor square = ops_matrix(w->wide[1], OPS_F64, NARROW, NARROW),
                      corner = ops_slice(b, 1, 0, NARROW);
-    record(w, ops_copy(ctx, b, ops_matrix(w->b, OPS_F32, NARROW, K)));
-    record(w, ops_linear_map(ctx, square, b, b, ops_none(), &w->expr, &corner, 1, OPS_TRANS_B));
-    record(w, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, NARROW), square));
+    CALL(FAMILY_MAP, ops_copy(ctx, b, ops_matrix(w->b, OPS_F32, NARROW, K)));
+    CALL(FAMILY_PRODUCT, ops_linear_map(ctx, square, b, b, ops_none(), &w->expr, &corner, 1, OPS_TRANS_B));
+    CALL(FAMILY_MAP, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, NARROW), square));
 }
 
 uint64_t workload_run(struct workload *w, const ops_context *ctx)
@@ -70,25 +79,26 @@ uint64_t workload_run(struct workload *w, const ops_context *ctx)
     const ops_tensor b = ops_matrix(w->b, OPS_F32, N, K), half = ops_matrix(w->half, OPS_BF16, N, K);
     const ops_tensor bias = ops_vector(w->b, OPS_F32, N), gamma = ops_vector(w->b, OPS_F32, K);
     ops_tensor packed;
+    memset(w->out, 0, sizeof w->out);
     w->digest = 1;
     w->failed = false;
-    record(w, ops_batch_k_scale(ctx, same, a, gamma));
-    record(w, ops_batch_k_scale_plus(ctx, same, a, gamma, gamma));
-    record(w, ops_batch_k_minus_scale(ctx, same, same, gamma, gamma));
-    record(w, ops_add(ctx, same, same, a));
-    record(w, ops_map(ctx, same, &w->expr, (ops_tensor[]){a, same}, 2, 0));
-    record(w, ops_copy(ctx, half, b));
-    record(w, ops_pack(ctx, &packed, w->packed, sizeof w->packed, b, OPS_TRANS_B));
-    record(w, ops_gemv(ctx, ops_vector(w->out, OPS_F32, N), 0.3, b, gamma, 0.7, 0));
+    CALL(FAMILY_MAP, ops_batch_k_scale(ctx, same, a, gamma));
+    CALL(FAMILY_MAP, ops_batch_k_scale_plus(ctx, same, a, gamma, gamma));
+    CALL(FAMILY_MAP, ops_batch_k_minus_scale(ctx, same, same, gamma, gamma));
+    CALL(FAMILY_MAP, ops_add(ctx, same, same, a));
+    CALL(FAMILY_MAP, ops_map(ctx, same, &w->expr, (ops_tensor[]){a, same}, 2, 0));
+    CALL(FAMILY_MAP, ops_copy(ctx, half, b));
+    CALL(FAMILY_PRODUCT, ops_pack(ctx, &packed, w->packed, sizeof w->packed, b, OPS_TRANS_B));
+    CALL(FAMILY_PRODUCT, ops_gemv(ctx, ops_vector(w->out, OPS_F32, N), 0.3, b, gamma, 0.7, 0));
     for (int64_t m = 5; m <= M; m += M - 5) {
         const ops_tensor rows = ops_slice(a, 0, 0, m), out = ops_matrix(w->out, OPS_F32, m, N);
-        record(w, ops_linear(ctx, out, rows, b, bias, OPS_TRANS_B));
-        record(w, ops_linear(ctx, out, ops_slice(half, 0, 0, m), half, bias, OPS_TRANS_B));
-        record(w, ops_gemm(ctx, out, 0.3, rows, ops_matrix(w->b, OPS_F32, K, N), 0.7, 0));
-        record(w, ops_linear_map(ctx, out, rows, packed, bias, &w->expr, &out, 1, OPS_TRANS_B));
+        CALL(FAMILY_PRODUCT, ops_linear(ctx, out, rows, b, bias, OPS_TRANS_B));
+        CALL(FAMILY_PRODUCT, ops_linear(ctx, out, ops_slice(half, 0, 0, m), half, bias, OPS_TRANS_B));
+        CALL(FAMILY_PRODUCT, ops_gemm(ctx, out, 0.3, rows, ops_matrix(w->b, OPS_F32, K, N), 0.7, 0));
+        CALL(FAMILY_PRODUCT, ops_linear_map(ctx, out, rows, packed, bias, &w->expr, &out, 1, OPS_TRANS_B));
     }
-    record(w, ops_linear(ctx, ops_matrix(w->out, OPS_F32, M, NARROW), a, ops_slice(b, 0, 0, NARROW),
-                         ops_none(), OPS_TRANS_B | OPS_REPRODUCIBLE));
+    CALL(FAMILY_PRODUCT, ops_linear(ctx, ops_matrix(w->out, OPS_F32, M, NARROW), a,
+                                    ops_slice(b, 0, 0, NARROW), ops_none(), OPS_TRANS_B | OPS_REPRODUCIBLE));
     FOR_EACH_TYPE(dtype, is_quantisable)
         multiply_quantised(w, ctx, dtype);
     multiply_in_f64(w, ctx);
