@@ -82,7 +82,7 @@ static void copy_panel(const struct nest *nest, struct view panel, struct tile *
         tile->b = panel.data = nest->scratch;
     }
     if (plan->method.convert) {
-        char *const converted = nest->scratch + plan->panel.quads_size;
+        char *const converted = nest->scratch + plan->panel.codes_size;
         plan->method.convert(converted, tile->b_pitch, &panel, tile->depth, tile->columns);
         tile->b = converted;
     }

@@ -5,7 +5,8 @@
 /* Up to this many rows, b is read where it lies along k. Above, copying a panel pays for itself. */
 enum { MOST_DOT_ROWS = 40 };
 
-/* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
+/* Up to this many rows, quantised weights are decoded again for each tile, in place or from a panel of codes.
+ */
 enum { MOST_DECODING_ROWS = 8 };
 
 /* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */
@@ -80,7 +81,7 @@ static struct method quantised_dot(const struct facts *facts, const struct quant
                            .quantise = kernels->quantise};
 }
 
-static struct method on_quads(const struct facts *facts, const struct quantised_kernels *kernels,
+static struct method on_codes(const struct facts *facts, const struct quantised_kernels *kernels,
                               copy_kernel *gather)
 {
     return (struct method){.access = panel_access(facts),
@@ -119,7 +120,7 @@ static struct method choose_for_quantised(const struct facts *facts, int64_t scr
     copy_kernel *const gather = b->packed ? NULL : tuned->gather;
     if (!integer && is_worth_expanding(facts, scratch))
         return copying_to_reals(facts, gather, tuned->expand);
-    return on_quads(facts, kernels, gather);
+    return on_codes(facts, kernels, gather);
 }
 
 /* ---- Floating-point weights ---- */

@@ -43,7 +43,7 @@ struct method {
     /* The kernels for a panel where it lies, if that is possible, and for a copy. Both give the same bits. */
     tile_kernel *in_place, *on_copy;
 
-    /* A copy is made in up to two steps: gathering a panel of quads, and converting to what a is staged as.
+    /* A copy is made in up to two steps: gathering a panel of codes, and converting to what a is staged as.
      */
     copy_kernel *gather, *convert;
 

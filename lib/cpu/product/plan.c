@@ -120,12 +120,12 @@ static struct panel_layout lay_out_panel(const struct facts *facts, const struct
     if (!method->gather && !method->convert)
         return (struct panel_layout){whole, 0, 0, sums_pitch};
     const int64_t depth = copy_depth(method->run, facts->extent.k);
-    const int64_t quads = method->gather ? bytes_of(facts->product->b.dtype, depth) : 0;
+    const int64_t codes = method->gather ? bytes_of(facts->product->b.dtype, depth) : 0;
     const int64_t converted = method->convert ? depth * staged_size(kernels, method->staging) : 0;
-    const int width = quads + converted <= room_for_a_column(kernels, scratch) ? whole : kernels->lanes;
-    const int64_t quads_size = round_up(quads * width, CACHE_LINE);
-    return (struct panel_layout){width, (ptrdiff_t)quads_size,
-                                 (ptrdiff_t)(quads_size + round_up(converted * width, CACHE_LINE)),
+    const int width = codes + converted <= room_for_a_column(kernels, scratch) ? whole : kernels->lanes;
+    const int64_t codes_size = round_up(codes * width, CACHE_LINE);
+    return (struct panel_layout){width, (ptrdiff_t)codes_size,
+                                 (ptrdiff_t)(codes_size + round_up(converted * width, CACHE_LINE)),
                                  sums_pitch};
 }
 

@@ -17,7 +17,7 @@ struct prefetching {
 /* A thread's scratch memory holds the copy of a panel, then the staged rows of a k block, then the sums. */
 struct panel_layout {
     int width;
-    ptrdiff_t quads_size, copy_size; /* of the copy's first step, and of both */
+    ptrdiff_t codes_size, copy_size; /* of the copy's first step, and of both */
     ptrdiff_t sums_pitch;
 };
 

@@ -60,18 +60,18 @@ typedef void quantise_kernel(char *rows, ptrdiff_t pitch, int count, int depth);
 
 /* Kernels that are tuned for one type of quantised weights. */
 struct quantised_kernels {
-    tile_kernel *tile; /* on a panel of quads */
+    tile_kernel *tile; /* on a panel of codes */
     tile_kernel *dot;  /* on weights where they lie, contiguous in k */
     int tile_rows, dot_rows;
     int tile_step, dot_step;   /* how much of k they take for each step of prefetching */
     quantise_kernel *quantise; /* NULL if they take a in reals */
 };
 
-/* A tuned type has panels of quads. For each block of k, such a panel has a row of f16 scales (OPS_I8 has
+/* A tuned type has panels of codes. For each block of k, such a panel has a row of f16 scales (OPS_I8 has
  * none), and then rows of 32-bit words: word i of a column is bytes 4 i to 4 i + 3 of its codes. The pitch is
  * that of the words, in whole vectors. OPS_I8 may end inside a word, which is filled with zeros. */
 struct tuned_type {
-    copy_kernel *gather; /* from weights where they lie to a panel of quads */
+    copy_kernel *gather; /* from weights where they lie to a panel of codes */
     copy_kernel *expand; /* from that to reals, at the same pitch */
     struct quantised_kernels widening;
 };

@@ -1,7 +1,7 @@
-/* Makes a panel of quads (see contract.h) from weights where they lie.
+/* Makes a panel of codes (see contract.h) from weights where they lie.
  *
  * Parameters: a vocabulary for f32, with vectors. */
-#include "cpu/product/kernels/quads.h"
+#include "cpu/product/kernels/code_panel.h"
 
 /* One row of words from up to four rows of bytes. */
 static void gather_word(char *to, ptrdiff_t pitch, struct view codes, int steps, int columns)

@@ -2,8 +2,8 @@
  * exactly, in 32-bit integers, and then scaled and added in f32.
  *
  * Parameters: a vocabulary for f32, with vectors; and INTEGER_TABLE, the name of their table. */
+#include "cpu/product/kernels/code_panel.h"
 #include "cpu/product/kernels/dot.h"
-#include "cpu/product/kernels/quads.h"
 
 #ifdef HAS_BYTE_DOT
 enum { INTEGER_ROWS = TILE_ROWS };
@@ -69,6 +69,8 @@ VECTOR_FN vints dot_end(struct coding coding, vbits offset, vints sum)
 /* `to` may overlap x. */
 VECTOR_FN void quantise_group(struct activations *to, const real *x)
 {
+    /* Adding this rounds to a whole number, and leaves that in the low bits, in two's complement. */
+    const real rounder = 0x1.8p23F;
     vec value[GROUP / LANES];
     vbits size = {0}; /* by its bits, NaN is larger than any number */
     UNROLL
@@ -80,8 +82,7 @@ VECTOR_FN void quantise_group(struct activations *to, const real *x)
     const real divisor = largest == 0 ? 1 : float_from_bits(largest);
     UNROLL
     for (ptrdiff_t i = 0; i < GROUP / LANES; i++)
-        i_store_bytes(to->code + i * LANES,
-                      v_bits(value[i] / v_set(divisor) * v_set(127) + v_set(0x1.8p23F)));
+        i_store_bytes(to->code + i * LANES, v_bits(value[i] / v_set(divisor) * v_set(127) + v_set(rounder)));
     to->scale = isfinite(divisor) ? divisor / 127 : NAN;
 }
 
@@ -111,12 +112,12 @@ static void quantise_rows(struct coding coding, char *rows, ptrdiff_t pitch, int
 }
 
 VECTOR_FN void integer_tile_step(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
-                                 const char *a, const struct quads *quads, int word, int half)
+                                 const char *a, const struct cursor *cursor, int word, int half)
 {
     vbits codes[TILE_VECTORS];
     UNROLL
     for (int j = 0; j < TILE_VECTORS; j++)
-        codes[j] = codes_of(coding, quads_word(quads, word, j), half);
+        codes[j] = codes_of(coding, cursor_word(cursor, word, j), half);
     UNROLL
     for (int i = 0; i < rows; i++) {
         const vbits four =
@@ -130,11 +131,11 @@ VECTOR_FN void integer_tile_step(int rows, struct coding coding, vints dot[TILE_
 /* The registers hold a group's integers, so the sums in f32 stay in memory. A branch between the integers'
  * loop and this makes GCC spill them all. */
 VECTOR_FN void integer_tile_scale(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
-                                  const char *a, const struct quads *quads, real *sums)
+                                  const char *a, const struct cursor *cursor, real *sums)
 {
     UNROLL
     for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) {
-        const vec scale = quads_scale(coding, quads, (int)j);
+        const vec scale = cursor_scale(coding, cursor, (int)j);
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++) {
             real *const sum = sums + i * TILE_COLUMNS + j * LANES;
@@ -148,7 +149,7 @@ VECTOR_FN void integer_tile_scale(int rows, struct coding coding, vints dot[TILE
 VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *tile)
 {
     struct prefetch_range range = borrow_range(tile, tile->depth / (WORD_BITS / coding.bits));
-    struct quads quads = quads_of(coding, tile->b, tile->b_pitch);
+    struct cursor cursor = cursor_of(coding, tile->b, tile->b_pitch);
     const char *a = tile->a;
     for (int left = tile->depth; left > 0; left -= GROUP, a += sizeof(struct activations)) {
         if (coding.scale_bytes != 0)
@@ -164,12 +165,12 @@ VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *ti
         int word = 0;
         do {
             prefetch_step(&range);
-            integer_tile_step(rows, coding, dot, a, &quads, word, 0);
+            integer_tile_step(rows, coding, dot, a, &cursor, word, 0);
             if (coding.bits == 4)
-                integer_tile_step(rows, coding, dot, a, &quads, word, 1);
+                integer_tile_step(rows, coding, dot, a, &cursor, word, 1);
         } while (++word < words);
-        integer_tile_scale(rows, coding, dot, a, &quads, (real *)tile->sums);
-        quads_advance(&quads);
+        integer_tile_scale(rows, coding, dot, a, &cursor, (real *)tile->sums);
+        cursor_advance(&cursor);
     }
     return_range(tile, &range);
 }

@@ -13,16 +13,16 @@ VECTOR_FN void widening_tile_body(int rows, struct coding coding, struct tile *t
     vec sum[TILE_ROWS][TILE_VECTORS];
     tile_clear(rows, TILE_VECTORS, sum);
     struct prefetch_range range = borrow_range(tile, tile->depth / 4);
-    struct quads quads = quads_of(coding, tile->b, tile->b_pitch);
+    struct cursor cursor = cursor_of(coding, tile->b, tile->b_pitch);
     const real *a = (const real *)tile->a;
-    for (const real *const end = a + tile->depth; a < end; quads_advance(&quads)) {
+    for (const real *const end = a + tile->depth; a < end; cursor_advance(&cursor)) {
         if (coding.bits == 8 &&
             coding.scale_bytes != 0) /* with nibbles, the other steps have time to spare */
             prefetch_step(&range);
         vec scale[TILE_VECTORS];
         UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            scale[j] = scale_for_codes(coding, quads_scale(coding, &quads, j));
+            scale[j] = scale_for_codes(coding, cursor_scale(coding, &cursor, j));
         for (int quad = 0; quad < GROUP_QUADS && a < end; quad++, a += 4) {
             prefetch_step(&range);
             UNROLL
@@ -32,7 +32,7 @@ VECTOR_FN void widening_tile_body(int rows, struct coding coding, struct tile *t
                 vec row[TILE_VECTORS];
                 UNROLL
                 for (int j = 0; j < TILE_VECTORS; j++)
-                    row[j] = weights_of(coding, quads_codes(coding, &quads, quad, j), 8 * step, scale[j]);
+                    row[j] = weights_of(coding, cursor_codes(coding, &cursor, quad, j), 8 * step, scale[j]);
                 tile_multiply(STORED_REAL, rows, TILE_VECTORS, sum, a + step, row);
             }
         }

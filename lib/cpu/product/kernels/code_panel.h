@@ -1,8 +1,8 @@
-/* Reads a panel of quads (see contract.h), and turns its codes into reals.
+/* Reads a panel of codes (see contract.h), and turns them into reals.
  *
  * Parameters: a vocabulary for f32, with vectors. */
-#ifndef OPS_CPU_PRODUCT_KERNELS_QUADS_H
-#define OPS_CPU_PRODUCT_KERNELS_QUADS_H
+#ifndef OPS_CPU_PRODUCT_KERNELS_CODE_PANEL_H
+#define OPS_CPU_PRODUCT_KERNELS_CODE_PANEL_H
 
 #include "cpu/elements/storage.h"
 #include "cpu/product/kernels/coding.h"
@@ -11,41 +11,41 @@
 enum { QUARTERS = LANES / 4 };
 
 /* Where a panel has its current group. */
-struct quads {
+struct cursor {
     const char *scales, *words;
     ptrdiff_t pitch, group_size;
 };
 
-VECTOR_FN struct quads quads_of(struct coding coding, const char *panel, ptrdiff_t pitch)
+VECTOR_FN struct cursor cursor_of(struct coding coding, const char *panel, ptrdiff_t pitch)
 {
     const ptrdiff_t width = pitch / 4;
-    return (struct quads){panel, panel + width * coding.scale_bytes, pitch, width * group_bytes(coding)};
+    return (struct cursor){panel, panel + width * coding.scale_bytes, pitch, width * group_bytes(coding)};
 }
 
-VECTOR_FN void quads_advance(struct quads *quads)
+VECTOR_FN void cursor_advance(struct cursor *cursor)
 {
-    quads->scales += quads->group_size;
-    quads->words += quads->group_size;
+    cursor->scales += cursor->group_size;
+    cursor->words += cursor->group_size;
 }
 
 /* The first column of a tile's vector. The tile kernels come in one width, so past a narrow panel's end its
  * last vector repeats. */
-VECTOR_FN ptrdiff_t quads_column(const struct quads *quads, int vector)
+VECTOR_FN ptrdiff_t cursor_column(const struct cursor *cursor, int vector)
 {
-    return vector == 0 ? 0 : smaller(vector * LANES, (int)(quads->pitch / 4) - LANES);
+    return vector == 0 ? 0 : smaller(vector * LANES, (int)(cursor->pitch / 4) - LANES);
 }
 
-VECTOR_FN vec quads_scale(struct coding coding, const struct quads *quads, int vector)
+VECTOR_FN vec cursor_scale(struct coding coding, const struct cursor *cursor, int vector)
 {
     if (coding.scale_bytes == 0)
         return v_set(1);
-    return load_as(STORED_F16, quads->scales + quads_column(quads, vector) * coding.scale_bytes, LANES);
+    return load_as(STORED_F16, cursor->scales + cursor_column(cursor, vector) * coding.scale_bytes, LANES);
 }
 
-VECTOR_FN vbits quads_word(const struct quads *quads, ptrdiff_t word, int vector)
+VECTOR_FN vbits cursor_word(const struct cursor *cursor, ptrdiff_t word, int vector)
 {
     vbits bits;
-    memcpy(&bits, quads->words + word * quads->pitch + quads_column(quads, vector) * 4, sizeof bits);
+    memcpy(&bits, cursor->words + word * cursor->pitch + cursor_column(cursor, vector) * 4, sizeof bits);
     return bits;
 }
 
@@ -74,23 +74,23 @@ VECTOR_FN vec weights_of(struct coding coding, vbits codes, int bit, vec scale)
 }
 
 /* The codes of one of the group's quads, each at the bottom of a byte. */
-VECTOR_FN vbits quads_codes(struct coding coding, const struct quads *quads, int quad, int vector)
+VECTOR_FN vbits cursor_codes(struct coding coding, const struct cursor *cursor, int quad, int vector)
 {
     enum { HALF = GROUP_QUADS / 2 };
-    return coding.bits == 4 ? quads_word(quads, quad % HALF, vector) >> (quad < HALF ? 0 : 4)
-                            : quads_word(quads, quad, vector);
+    return coding.bits == 4 ? cursor_word(cursor, quad % HALF, vector) >> (quad < HALF ? 0 : 4)
+                            : cursor_word(cursor, quad, vector);
 }
 
 /* Writes whole quads. */
 VECTOR_FN void expand(struct coding coding, char *to, ptrdiff_t pitch, const char *panel, int depth)
 {
-    struct quads quads = quads_of(coding, panel, pitch);
-    for (int at = 0; at < depth; at += GROUP, quads_advance(&quads))
+    struct cursor cursor = cursor_of(coding, panel, pitch);
+    for (int at = 0; at < depth; at += GROUP, cursor_advance(&cursor))
         for (int j = 0; j < pitch / VECTOR_SIZE; j++) {
-            const vec scale = scale_for_codes(coding, quads_scale(coding, &quads, j));
+            const vec scale = scale_for_codes(coding, cursor_scale(coding, &cursor, j));
             char *row = to + at * pitch + j * VECTOR_SIZE;
             for (int quad = 0; quad < GROUP_QUADS && at + 4 * quad < depth; quad++) {
-                const vbits codes = quads_codes(coding, &quads, quad, j);
+                const vbits codes = cursor_codes(coding, &cursor, quad, j);
                 UNROLL
                 for (int step = 0; step < 4; step++, row += pitch)
                     v_store(row, weights_of(coding, codes, 8 * step, scale));
