@@ -168,7 +168,8 @@ static ops_status stage(struct call *call, struct operand *factor, const struct 
 
 /* A piece that cuBLAS turns down after all goes to the library's kernels, since others are already written.
  */
-static ops_status run_piece(struct call call, const struct product *piece, const struct staging *staging)
+static ops_status run_piece(struct call call, const struct product *piece, const struct staging *staging,
+                            bool *used_cublas)
 {
     const struct map *map = &piece->map;
     const int64_t n = map->shape[COLUMN];
@@ -191,11 +192,12 @@ static ops_status run_piece(struct call call, const struct product *piece, const
         TRY(opsi_cublas_run(&call, &direct, &matmul, &declined));
     if (declined)
         return opsi_cuda_fall_back(&call, piece);
+    *used_cublas = true;
     return staging->out ? opsi_cuda_second_pass(&call, map, &direct.map.out, piece->beta) : OPS_OK;
 }
 
 static ops_status run_pieces(const struct call *call, const struct product *matrix,
-                             const struct staging *staging)
+                             const struct staging *staging, bool *used_cublas)
 {
     const int64_t m = matrix->map.shape[ROW];
     const int64_t n = matrix->map.shape[COLUMN];
@@ -208,23 +210,26 @@ static ops_status run_pieces(const struct call *call, const struct product *matr
         for (int64_t column = 0; column < n - ragged; column += staging->columns) {
             const struct product piece =
                 slice_of(&band, COLUMN, column, smaller(staging->columns, n - ragged - column));
-            TRY(run_piece(rest, &piece, staging));
+            TRY(run_piece(rest, &piece, staging, used_cublas));
         }
     }
     if (ragged > 0) {
         const struct product edge = slice_of(matrix, COLUMN, n - ragged, ragged);
         TRY(opsi_cuda_fall_back(call, &edge));
     }
-    opsi_set_path("cublas");
     return OPS_OK;
 }
 
 ops_status opsi_cuda_run_staged(const struct call *call, const struct product *product,
                                 const struct staging *staging)
 {
+    bool used_cublas = false;
     for (int64_t batch = 0; batch < batch_count(&product->map); batch++) {
         const struct product matrix = matrix_of(product, batch);
-        TRY(run_pieces(call, &matrix, staging));
+        TRY(run_pieces(call, &matrix, staging, &used_cublas));
     }
+    /* Every launch names itself, so the path is now that of a second pass or of a piece that fell back. */
+    if (used_cublas)
+        opsi_set_path("cublas");
     return OPS_OK;
 }
