@@ -92,12 +92,12 @@ static struct factor factor_of(const struct operand *operand, int rank, int k_ax
     view.stride[NEXT_LINE] = next;
     const bool across =
         panel.may_cross && !has_blocks(operand->dtype) && next != 0 && llabs(next) < llabs(along);
-    const int64_t runs = across ? panel.depth : panel.lines, run = across ? panel.lines : panel.depth;
+    const int64_t segments = across ? panel.depth : panel.lines, length = across ? panel.lines : panel.depth;
     return (struct factor){.view = view,
                            .across = across,
                            .chunked = view.dtype == panel.dtype &&
                                       in_chunks(operand, rank, across ? line_axis : k_axis),
-                           .bytes = (uint32_t)(runs * (bytes_of(panel.dtype, run) + CHUNK))};
+                           .bytes = (uint32_t)(segments * (bytes_of(panel.dtype, length) + CHUNK))};
 }
 
 static struct launch plan_tiles(const struct gpu *gpu, const struct product *product,

@@ -5,12 +5,12 @@
 
 /* Counts of blocks and bytes are per multiprocessor. */
 enum {
-    GEMV_WAVE = 4,           /* the smallest blocks of the tensor-core kernels that are there at once */
-    REREAD_BYTES = 96 << 10, /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
-    SCALAR_REREAD = 1 << 20, /* the same without tensor cores, where cuBLAS is slow */
-    DECODED_ROWS = 128,      /* past which cuBLAS in f32 beats three terms of bf16 on quantised weights */
-    SKINNY_OVERHEAD = 600,   /* what a wave of skinny blocks costs besides its k, in steps of k */
-    SHORT_RUN = 3000         /* such steps that end within cuBLAS's fixed cost */
+    GEMV_WAVE = 4,               /* the smallest blocks of the tensor-core kernels that are there at once */
+    REREAD_BYTES = 96 << 10,     /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
+    SHORT_TILE_REREAD = 1 << 20, /* the same for tiles of under FEW_ROWS rows */
+    DECODED_ROWS = 128,          /* past which cuBLAS in f32 beats three terms of bf16 on quantised weights */
+    SKINNY_OVERHEAD = 600,       /* what a wave of skinny blocks costs besides its k, in steps of k */
+    BRIEF_STEPS = 3000           /* such steps that end within cuBLAS's fixed cost */
 };
 
 static bool gemv_beats_vendor(const struct gpu *gpu, const struct product *product,
@@ -25,8 +25,10 @@ static bool gemv_beats_vendor(const struct gpu *gpu, const struct product *produ
     const int64_t reread = blocks * block_bytes / gpu->multiprocessors;
     if (kernel == KERNEL_NAMED(gemv_f16_unaligned) || kernel == KERNEL_NAMED(gemv_bf16_unaligned))
         return map->shape[ROW] <= FEW_ROWS / 2 || reread <= REREAD_BYTES;
+    /* The scalar kernels, and the tensor-core 8x16 ones. Only the scalar ones are picked for more than
+     * FEW_ROWS, in f32, where cuBLAS is slow. */
     if (kernel->rows < FEW_ROWS)
-        return map->shape[ROW] <= FEW_ROWS || reread <= SCALAR_REREAD;
+        return map->shape[ROW] <= FEW_ROWS || reread <= SHORT_TILE_REREAD;
     if (map->shape[ROW] > FEW_ROWS)
         return per_multiprocessor <= GEMV_WAVE / 2 && reread <= REREAD_BYTES;
     /* Over several waves cuBLAS is level, but only where it needs no second pass. */
@@ -41,6 +43,7 @@ static bool skinny_beats_vendor(const struct gpu *gpu, const struct product *pro
     const int64_t m = map->shape[ROW];
     const int64_t blocks = tile_count(map, kernel);
     const int64_t waves = divide_up(blocks, gpu->multiprocessors);
+    /* Each band of rows decodes all of b again, where staging for cuBLAS decodes it once. */
     if (is_quantised(product->b.dtype))
         return m <= FEW_ROWS;
     /* Over more than one step, tiles that load misaligned words take 1.4 to 2.8 times cuBLASLt's time. */
@@ -53,7 +56,7 @@ static bool skinny_beats_vendor(const struct gpu *gpu, const struct product *pro
     const bool may_round = map->flags & OPS_FAST_MATH;
     if (m > FEW_ROWS && (on_tensor_cores || may_round || map->is_f64))
         return false;
-    if (product->k <= SHORT_RUN / waves - SKINNY_OVERHEAD)
+    if (product->k <= BRIEF_STEPS / waves - SKINNY_OVERHEAD)
         return true;
     /* cuBLAS has no good f32 kernel between one row and a full tile. */
     const bool in_its_gap = kernel->a_type == OPS_F32 && m > 1 && !may_round;

@@ -83,7 +83,7 @@ static const struct kernel *pick_gemv(const struct gpu *gpu, const struct produc
         return NULL;
     const struct kernel *half_tile = find(MODULE_GEMV, types, FEW_ROWS / 2);
     if (m == 1) {
-        const bool busy = dtype_size(types.a) == 2 && product->k * FEW_ROWS <= LONELY_BLOCK &&
+        const bool busy = dtype_size(types.a) == 2 && product->k * half_tile->columns <= LONELY_BLOCK &&
                           map->shape[COLUMN] * product->k > (int64_t)BUSY_ROW * gpu->multiprocessors;
         return busy && fits_in_warps(gpu, product, half_tile, MAX_GEMV_WARPS / 2) ? half_tile : kernel;
     }
@@ -119,6 +119,17 @@ static const struct kernel *pick_quantised_gemv(const struct gpu *gpu, const str
 
 /* ---- Tiles ---- */
 
+/* Up to so many rows a skinny tile is taken, since a wide one would be mostly empty. */
+enum {
+    MOST_ORDERED_F32_ROWS = 2 * FEW_ROWS, /* with more, f32_time decides */
+    MOST_TENSOR_SKINNY_ROWS = 2 * FEW_ROWS,
+    MOST_SCALAR_SKINNY_ROWS = 4 * FEW_ROWS
+};
+
+/* The wide f32 tiles: what a step of k costs, in steps of an ordered tile; and what filling and draining
+ * cost, in steps of their own. */
+enum { STEP_COST_128X128 = 20, OVERHEAD_128X128 = 96, STEP_COST_64X64 = 6, OVERHEAD_64X64 = 64 };
+
 static const struct kernel *pick_ordered(const struct gpu *gpu, const struct product *product,
                                          struct types types)
 {
@@ -138,9 +149,9 @@ static double f32_time(const struct gpu *gpu, const struct product *product, con
     const double k = (double)product->k;
     const double waves = (double)divide_up(tile_count(&product->map, kernel), gpu->multiprocessors);
     if (kernel == KERNEL_NAMED(wide_gemm_f32_128x128))
-        return waves * 20 * (k + 96);
+        return waves * STEP_COST_128X128 * (k + OVERHEAD_128X128);
     if (kernel == KERNEL_NAMED(wide_gemm_f32_64x64))
-        return waves * 6 * (k + 64);
+        return waves * STEP_COST_64X64 * (k + OVERHEAD_64X64);
     return waves * (double)larger(product->k, 4 * ORDERED_RUN); /* a short k leaves warps idle */
 }
 
@@ -160,10 +171,10 @@ static const struct kernel *pick_tiles(const struct gpu *gpu, const struct produ
         return widest;
     const struct kernel *wide =
         types.a == OPS_F32 ? quicker_f32(gpu, product, widest, KERNEL_NAMED(wide_gemm_f32_64x64)) : widest;
-    if (ordered && types.b == OPS_F32 && m > 2 * FEW_ROWS)
+    if (ordered && types.b == OPS_F32 && m > MOST_ORDERED_F32_ROWS)
         return quicker_f32(gpu, product, skinny, wide);
     /* A wide tile needs rows to fill it, and enough tiles to occupy a fair part of the GPU. */
-    const int64_t most_skinny = FEW_ROWS * (dtype_size(types.a) == 2 ? 2 : 4);
+    const int64_t most_skinny = dtype_size(types.a) == 2 ? MOST_TENSOR_SKINNY_ROWS : MOST_SCALAR_SKINNY_ROWS;
     return m <= most_skinny || 4 * tile_count(&product->map, widest) < gpu->multiprocessors ? skinny : wide;
 }
 
@@ -178,7 +189,9 @@ static const struct kernel *pick_specialist(const struct gpu *gpu, const struct 
         return pick_tiles(gpu, product, types, true);
     const struct kernel *gemv =
         quantised ? pick_quantised_gemv(gpu, product) : pick_gemv(gpu, product, types);
-    return gemv ? gemv : pick_tiles(gpu, product, types, quantised);
+    /* Of the skinny tiles only the ordered ones decode: see DECODES in tiled.cuh. */
+    const bool ordered = quantised;
+    return gemv ? gemv : pick_tiles(gpu, product, types, ordered);
 }
 
 const struct kernel *opsi_cuda_select_kernel(const struct gpu *gpu, const struct product *product)

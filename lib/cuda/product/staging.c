@@ -25,7 +25,7 @@ static int32_t common_type(const struct product *product)
     return (product->map.flags & OPS_FAST_MATH) && b != OPS_F32 ? OPS_BF16 : OPS_F32;
 }
 
-/* cuBLAS's kernels for tensor cores are several times slower unless every run is whole, aligned chunks.
+/* cuBLAS's kernels for tensor cores are several times slower unless every segment is whole, aligned chunks.
  * Putting that right pays only with enough rows, and with more if it takes a copy of b. */
 static int64_t step_for(const struct product *product, int32_t dtype)
 {
@@ -68,7 +68,7 @@ static int32_t sum_type(const struct staging *staging)
     return staging->dtype == OPS_F64 ? OPS_F64 : OPS_F32;
 }
 
-/* Enough for either orientation, with each run padded to whole lines of cache. */
+/* Enough for either orientation, with each segment padded to whole lines of cache. */
 static int64_t matrix_bytes(int32_t dtype, int64_t rows, int64_t columns)
 {
     return round_up(rows, 64) * round_up(columns, 64) * dtype_size(dtype);

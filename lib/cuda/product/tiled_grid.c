@@ -12,7 +12,7 @@ static int32_t stage_count(const struct gpu *gpu, int64_t stage_bytes, int64_t s
 }
 
 /* Skinny tiles shrink until the blocks make whole waves, so that every multiprocessor has the same work.
- * Where columns are what is contiguous that shortens the runs, so it is done only if it takes little. */
+ * Where columns are what is contiguous that shortens the segments, so it is done only if it takes little. */
 static struct column_tiles share_columns(const struct gpu *gpu, const struct kernel *kernel, int64_t n,
                                          bool across, int64_t bands)
 {

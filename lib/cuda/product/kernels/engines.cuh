@@ -15,7 +15,7 @@ template <int A, int B, int ROWS, int COLUMNS> class TensorEngine
 {
     float sum[ROWS / 16][COLUMNS / 8][4] = {};
 
-    /* Each lane points at one run of one quarter of 16 lines by 16 of k. */
+    /* Each lane points at one segment of one quarter of 16 lines by 16 of k. */
     DEVICE_FN static Position start(bool across, int line, int k)
     {
         return across ? Position{line, k + lane_index() % 8} : Position{line + lane_index() % 8, k};

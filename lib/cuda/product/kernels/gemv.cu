@@ -140,14 +140,14 @@ template <int N, class Put> DEVICE_FN void hand_over_lanes(const float (&sum)[N]
         put(lane_index() / (WARP / N), total);
 }
 
-/* For one row, and for f32. Each lane has the same run of k from every row and column. */
+/* For one row, and for f32. Each lane has the same part of k from every row and column. */
 template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
-    static constexpr int RUN = DEPTH / WARP, PER_A = CHUNK / SIZE<A>, PER_B = CHUNK / SIZE<B>;
-    /* In one type the run's chunks can be a warp apart, so that each load is dense. */
+    static constexpr int PER_LANE = DEPTH / WARP, PER_A = CHUNK / SIZE<A>, PER_B = CHUNK / SIZE<B>;
+    /* In one type a lane's chunks can be a warp apart, so that each load is dense. */
     static constexpr int STEP = A == B ? WARP * CHUNK : CHUNK;
-    static_assert(A == B || RUN == PER_B, "a lane's chunks of a must match its one chunk of b");
-    Share<A, ROWS, 1, RUN / PER_A, STEP> a;
-    Share<B, COLUMNS, 1, RUN / PER_B, STEP> b;
+    static_assert(A == B || PER_LANE == PER_B, "a lane's chunks of a must match its one chunk of b");
+    Share<A, ROWS, 1, PER_LANE / PER_A, STEP> a;
+    Share<B, COLUMNS, 1, PER_LANE / PER_B, STEP> b;
     float sum[ROWS * COLUMNS] = {};
 
     DEVICE_FN ScalarWarp(const gemv_arguments &p, int row, int column, int k)
@@ -158,7 +158,7 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
     DEVICE_FN void accumulate()
     {
         UNROLL
-        for (int k = 0; k < RUN; k++) {
+        for (int k = 0; k < PER_LANE; k++) {
             UNROLL
             for (int i = 0; i < ROWS * COLUMNS; i++)
                 sum[i] = fmaf(Chunk<A>::of(a.chunk[i / COLUMNS][k / PER_A])[k % PER_A],
@@ -175,9 +175,9 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
 /* For 16-bit factors whose lines are not whole, aligned chunks: a lane loads single elements, a warp apart.
  */
 template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct UnalignedWarp {
-    static constexpr int RUN = DEPTH / WARP, STEP = WARP * sizeof(uint16_t);
-    Share<A, ROWS, 1, RUN, STEP, uint16_t> a;
-    Share<B, COLUMNS, 1, RUN, STEP, uint16_t> b;
+    static constexpr int PER_LANE = DEPTH / WARP, STEP = WARP * sizeof(uint16_t);
+    Share<A, ROWS, 1, PER_LANE, STEP, uint16_t> a;
+    Share<B, COLUMNS, 1, PER_LANE, STEP, uint16_t> b;
     float sum[ROWS * COLUMNS] = {};
 
     DEVICE_FN UnalignedWarp(const gemv_arguments &p, int row, int column, int k)
@@ -188,7 +188,7 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct UnalignedWarp {
     DEVICE_FN void accumulate()
     {
         UNROLL
-        for (int i = 0; i < RUN * ROWS * COLUMNS; i++) {
+        for (int i = 0; i < PER_LANE * ROWS * COLUMNS; i++) {
             const int k = i / (ROWS * COLUMNS), at = i % (ROWS * COLUMNS);
             sum[at] = fmaf(widen((uint32_t)a.chunk[at / COLUMNS][k], A),
                            widen((uint32_t)b.chunk[at % COLUMNS][k], B), sum[at]);

@@ -1,8 +1,8 @@
 /* Brings LINES lines of a factor to shared memory, DEPTH of k at a time, with a team of THREADS.
  *
- * A panel is a stack of contiguous runs, in the orientation that the factor came in. Each run is padded by a
- * chunk, so that neighbouring runs start in different banks. DTYPE is the panel's type; with DECODES, that is
- * f32 and the factor may be quantised. */
+ * A panel is a stack of contiguous segments, in the orientation that the factor came in. Each segment is
+ * padded by a chunk, so that neighbouring segments start in different banks. DTYPE is the panel's type; with
+ * DECODES, that is f32 and the factor may be quantised. */
 #pragma once
 
 #include "cuda/device/codes.cuh"
@@ -10,7 +10,7 @@
 
 template <int DTYPE, int LINES, int DEPTH, bool IS_ACROSS> struct PanelLayout {
     static constexpr bool ACROSS = IS_ACROSS;
-    static constexpr int RUN = ACROSS ? LINES : DEPTH, PITCH = RUN * SIZE<DTYPE> + CHUNK;
+    static constexpr int SEGMENT = ACROSS ? LINES : DEPTH, PITCH = SEGMENT * SIZE<DTYPE> + CHUNK;
 
     DEVICE_FN static int offset(int line, int k)
     {
@@ -32,30 +32,30 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> cl
     uint32_t to, to_step;
     int copies; /* negative if the factor does not come in whole chunks */
 
-    DEVICE_FN int run_length() const
+    DEVICE_FN int segment_length() const
     {
         return across ? LINES : DEPTH;
     }
 
     DEVICE_FN int pitch() const
     {
-        return run_length() * BYTES + CHUNK;
+        return segment_length() * BYTES + CHUNK;
     }
 
-    DEVICE_FN int64_t run_stride() const
+    DEVICE_FN int64_t segment_stride() const
     {
         return source.view.stride[across ? ALONG_K : NEXT_LINE];
     }
 
     /* Where this thread starts when the team takes pieces of the given size in turn. */
-    DEVICE_FN int first_run(int bytes) const
+    DEVICE_FN int first_segment(int bytes) const
     {
-        return threadIdx.x % THREADS * bytes / (unsigned)(run_length() * BYTES);
+        return threadIdx.x % THREADS * bytes / (unsigned)(segment_length() * BYTES);
     }
 
     DEVICE_FN int first_byte(int bytes) const
     {
-        return threadIdx.x % THREADS * bytes % (unsigned)(run_length() * BYTES);
+        return threadIdx.x % THREADS * bytes % (unsigned)(segment_length() * BYTES);
     }
 
     /* The last panel, or every one whose lines end inside a chunk. */
@@ -64,9 +64,9 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> cl
         /* Not clamped to a chunk: for sm_90, ptxas 13.0 gets max(0, min(bytes, 16)) == 16 wrong. */
         const int bytes = (across ? lines : depth) * BYTES - first_byte(CHUNK);
 #pragma unroll 1
-        for (int run = first_run(CHUNK); run < (across ? DEPTH : lines);
-             run += THREADS * CHUNK / BYTES / run_length()) {
-            const int present = across && run >= depth ? 0 : bytes;
+        for (int segment = first_segment(CHUNK); segment < (across ? DEPTH : lines);
+             segment += THREADS * CHUNK / BYTES / segment_length()) {
+            const int present = across && segment >= depth ? 0 : bytes;
             if (present >= CHUNK)
                 copy_chunk(shared_pointer(stage + to), chunk);
             else
@@ -78,12 +78,12 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> cl
 
     DEVICE_FN const char *corner_of(const char *chunk) const
     {
-        return chunk - first_run(CHUNK) * run_stride() - first_byte(CHUNK);
+        return chunk - first_segment(CHUNK) * segment_stride() - first_byte(CHUNK);
     }
 
     DEVICE_FN char *panel_in(uint32_t stage) const
     {
-        return shared_pointer(stage + to - first_run(CHUNK) * pitch() - first_byte(CHUNK));
+        return shared_pointer(stage + to - first_segment(CHUNK) * pitch() - first_byte(CHUNK));
     }
 
     /* The way that every block format has. Blocks lie along k, so the panel does. */
@@ -123,16 +123,16 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> cl
         const char *corner = corner_of(chunk);
         char *const panel = panel_in(stage);
         const int64_t element_stride = source.view.stride[across ? NEXT_LINE : ALONG_K];
-        const int shift = __ffs(run_length()) - 1, end = (across ? DEPTH : lines) << shift;
+        const int shift = __ffs(segment_length()) - 1, end = (across ? DEPTH : lines) << shift;
 #pragma unroll 1
         for (int first = threadIdx.x % THREADS; first < end; first += IN_FLIGHT * THREADS) {
             Raw<Real<DTYPE>> raw[IN_FLIGHT];
             UNROLL
             for (int i = 0; i < IN_FLIGHT; i++) {
-                const int run = (first + i * THREADS) >> shift,
-                          at = (first + i * THREADS) & (run_length() - 1);
-                const bool present = (across ? at : run) < lines && (across ? run : at) < depth;
-                const char *const element = corner + run * run_stride() + at * element_stride;
+                const int segment = (first + i * THREADS) >> shift,
+                          at = (first + i * THREADS) & (segment_length() - 1);
+                const bool present = (across ? at : segment) < lines && (across ? segment : at) < depth;
+                const char *const element = corner + segment * segment_stride() + at * element_stride;
                 raw[i] = !present  ? 0
                          : DECODES ? load_any<Real<DTYPE>>(element, dtype)
                                    : load_raw<Real<DTYPE>>(element, dtype);
@@ -156,15 +156,16 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> cl
     DEVICE_FN Panel(const factor &source, bool across, const char *corner, int lines, uint32_t place)
         : source(source), lines(lines), across(across)
     {
-        const int run = first_run(CHUNK), at = first_byte(CHUNK),
-                  at_once = THREADS * CHUNK / BYTES / run_length();
+        const int segment = first_segment(CHUNK), at = first_byte(CHUNK),
+                  at_once = THREADS * CHUNK / BYTES / segment_length();
         const bool whole = source.chunked && (!across || lines * BYTES % CHUNK == 0);
-        const int mine = across ? (at < lines * BYTES ? COPIES : 0) : (lines - run + at_once - 1) / at_once;
-        from = corner + run * run_stride() + at;
+        const int mine =
+            across ? (at < lines * BYTES ? COPIES : 0) : (lines - segment + at_once - 1) / at_once;
+        from = corner + segment * segment_stride() + at;
         settle(from);
-        from_step = pinned(at_once * run_stride());
+        from_step = pinned(at_once * segment_stride());
         k_step = pinned(source.view.stride[ALONG_K]);
-        to = pinned(place + run * pitch() + at);
+        to = pinned(place + segment * pitch() + at);
         to_step = pinned(at_once * pitch());
         copies = pinned(whole ? mine : -1);
     }

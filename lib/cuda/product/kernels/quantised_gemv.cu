@@ -33,20 +33,21 @@ template <int HALF, int B> constexpr int SHRINKING = HALF == OPS_BF16 &&B != OPS
 template <int B> class Slab
 {
     static constexpr int CODE_BYTES = BLOCK_WEIGHTS * Codes<B>::BITS / 8;
-    static constexpr int BLOCK = Codes<B>::START + CODE_BYTES, RUN = SLAB_BLOCKS * BLOCK;
-    static constexpr int PITCH = RUN | CHUNK; /* an odd number of chunks spreads the columns over the banks */
+    static constexpr int BLOCK = Codes<B>::START + CODE_BYTES, COLUMN_BYTES = SLAB_BLOCKS * BLOCK;
+    static constexpr int PITCH =
+        COLUMN_BYTES | CHUNK; /* an odd number of chunks spreads the columns over the banks */
     const char *corner;
-    const int stride, columns, column_bytes, grain;
+    const int stride, columns, k_bytes, grain;
 
     template <class Piece, int UNROLLED> DEVICE_FN void copy(char *slab, int first) const
     {
-        constexpr int PIECES = RUN / sizeof(Piece), ALL = SLAB_COLUMNS * PIECES;
+        constexpr int PIECES = COLUMN_BYTES / sizeof(Piece), ALL = SLAB_COLUMNS * PIECES;
 #pragma unroll UNROLLED
         for (int turn = 0; turn < ALL; turn += WARP) {
             const unsigned i = turn + lane_index();
             const int column = i / PIECES, at = i % PIECES * sizeof(Piece);
             Piece *const to = (Piece *)(slab + column * PITCH + at);
-            if (column < columns && first + at < column_bytes)
+            if (column < columns && first + at < k_bytes)
                 copy_piece(to, (const Piece *)(corner + (column * stride + first + at)));
             else if (column < columns)
                 *to = Piece{};
@@ -58,8 +59,7 @@ template <int B> class Slab
 
     DEVICE_FN Slab(const product_arguments &p, int column)
         : corner(p.b.view.data + column * p.b.view.stride[NEXT_LINE]), stride(p.b.view.stride[NEXT_LINE]),
-          columns(within(column, p.n, SLAB_COLUMNS)), column_bytes(p.k * BLOCK / BLOCK_WEIGHTS),
-          grain(p.grain)
+          columns(within(column, p.n, SLAB_COLUMNS)), k_bytes(p.k * BLOCK / BLOCK_WEIGHTS), grain(p.grain)
     {
         settle(corner);
     }
@@ -68,11 +68,11 @@ template <int B> class Slab
     DEVICE_FN void load(char *slab, int k) const
     {
         const int first = k / BLOCK_WEIGHTS * BLOCK;
-        if (first < column_bytes && grain == CHUNK)
+        if (first < k_bytes && grain == CHUNK)
             copy<uint4, WARP>(slab, first);
-        else if (first < column_bytes && grain >= 4)
+        else if (first < k_bytes && grain >= 4)
             copy<uint32_t, 2>(slab, first);
-        else if (first < column_bytes)
+        else if (first < k_bytes)
             copy<uint16_t, 4>(slab, first);
         close_copy_group();
     }

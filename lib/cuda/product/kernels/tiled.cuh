@@ -24,6 +24,7 @@ class Tile
 {
     static constexpr int TEAM = DOWN * ALONG * WARP, TEAMS = BLOCK_THREADS / TEAM;
     static constexpr bool SKINNY = TEAMS > 1, ORDERED = HAS != QUICK;
+    static constexpr bool DECODES = ORDERED && B == OPS_F32; /* b may be quantised */
     static constexpr int TURN = ORDERED ? ORDERED_RUN : DEPTH;
     static constexpr int ROW_STEP = BLOCK_THREADS / COLUMNS;
     static constexpr int N = SKINNY ? (ROWS + ROW_STEP - 1) / ROW_STEP : 4;
@@ -31,7 +32,7 @@ class Tile
     static constexpr int SUM_BYTES = ROWS * COLUMNS * sizeof(real);
     using Engine = EngineOf<A, B, ROWS / DOWN, COLUMNS / ALONG>;
     using PanelA = Panel<A, ROWS, DEPTH, TEAM>;
-    using PanelB = Panel<B, COLUMNS, DEPTH, TEAM, ORDERED && B == OPS_F32>;
+    using PanelB = Panel<B, COLUMNS, DEPTH, TEAM, DECODES>;
     using Results = Outputs<real, N, ROW_STEP>;
 
     const product_arguments &p;

@@ -4,6 +4,8 @@
 #include "cuda/device/catalog.h"
 #include "cuda/product/kernels/tiled.cuh"
 
+/* Small is the scalar engine on a smaller tile, for products with too few large ones to fill the GPU. It
+ * lacks libm's functions, and two of its blocks fit on a multiprocessor. */
 #define DEFINE_Tensor(name, ...) DEFINE_TILED(name, 2, TensorEngine, __VA_ARGS__, 2, 4, QUICK)
 #define DEFINE_Scalar(name, ...) DEFINE_TILED(name, 1, ScalarEngine, __VA_ARGS__, 4, 2, EVERY)
 #define DEFINE_Small(name, ...) DEFINE_TILED(name, 2, ScalarEngine, __VA_ARGS__, 4, 2, EXACT)
