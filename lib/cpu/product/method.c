@@ -5,8 +5,7 @@
 /* Up to this many rows, b is read where it lies along k. Above, copying a panel pays for itself. */
 enum { MOST_DOT_ROWS = 40 };
 
-/* Up to this many rows, quantised weights are decoded again for each tile, in place or from a panel of codes.
- */
+/* Up to this many rows, each tile decodes its weights again, in place or from a panel of codes. */
 enum { MOST_DECODING_ROWS = 8 };
 
 /* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */

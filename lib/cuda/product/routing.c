@@ -25,8 +25,8 @@ static bool gemv_beats_vendor(const struct gpu *gpu, const struct product *produ
     const int64_t reread = blocks * block_bytes / gpu->multiprocessors;
     if (kernel == KERNEL_NAMED(gemv_f16_unaligned) || kernel == KERNEL_NAMED(gemv_bf16_unaligned))
         return map->shape[ROW] <= FEW_ROWS / 2 || reread <= REREAD_BYTES;
-    /* The scalar kernels, and the tensor-core 8x16 ones. Only the scalar ones are picked for more than
-     * FEW_ROWS, in f32, where cuBLAS is slow. */
+    /* The scalar kernels, and the tensor-core 8x16 ones. Past FEW_ROWS only scalar ones are picked, for an
+     * f32 a, where cuBLAS is slow. */
     if (kernel->rows < FEW_ROWS)
         return map->shape[ROW] <= FEW_ROWS || reread <= SHORT_TILE_REREAD;
     if (map->shape[ROW] > FEW_ROWS)

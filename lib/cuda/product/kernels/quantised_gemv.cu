@@ -34,8 +34,8 @@ template <int B> class Slab
 {
     static constexpr int CODE_BYTES = BLOCK_WEIGHTS * Codes<B>::BITS / 8;
     static constexpr int BLOCK = Codes<B>::START + CODE_BYTES, COLUMN_BYTES = SLAB_BLOCKS * BLOCK;
-    static constexpr int PITCH =
-        COLUMN_BYTES | CHUNK; /* an odd number of chunks spreads the columns over the banks */
+    /* An odd number of chunks spreads the columns over the banks. */
+    static constexpr int PITCH = COLUMN_BYTES | CHUNK;
     const char *corner;
     const int stride, columns, k_bytes, grain;
 
