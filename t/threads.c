@@ -1,6 +1,7 @@
 /* What the CPU backend promises about threads, and about the state of the thread that calls it. */
 #include "config.h"
 
+#include "dispatch/core/problem.h"
 #include "os/processors.h"
 #include "support/workload.h"
 
@@ -163,7 +164,9 @@ static void the_parallel_for_hook_replaces_the_pool(void)
         &ctx,
         &(ops_config){.device = OPS_DEVICE_CPU, .threads = 4, .user = &most, .parallel_for = run_backwards}));
     CHECK(workload_run(workload_new(), &ctx) == serial_digest());
-    CHECK(most == 4 && thread_count() <= before);
+    CHECK(most <= 4 && thread_count() <= before);
+    /* Only the workload's products are large enough for four tasks. */
+    CHECK(most == 4 || LEFT_OUT_FAMILIES >> FAMILY_PRODUCT & 1);
     ops_close(&ctx);
 }
 
