@@ -5,7 +5,7 @@
 /* Up to this many rows, b is read where it lies along k. Above, copying a panel pays for itself. */
 enum { MOST_DOT_ROWS = 40 };
 
-/* Up to this many rows, quantised weights are decoded again for each tile, in place or from quads. */
+/* Up to this many rows, each tile decodes its weights again, in place or from a panel of codes. */
 enum { MOST_DECODING_ROWS = 8 };
 
 /* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */
@@ -80,7 +80,7 @@ static struct method quantised_dot(const struct facts *facts, const struct quant
                            .quantise = kernels->quantise};
 }
 
-static struct method on_quads(const struct facts *facts, const struct quantised_kernels *kernels,
+static struct method on_codes(const struct facts *facts, const struct quantised_kernels *kernels,
                               copy_kernel *gather)
 {
     return (struct method){.access = panel_access(facts),
@@ -111,14 +111,15 @@ static struct method choose_for_quantised(const struct facts *facts, int64_t scr
                                                      : facts->kernels->elements.load);
 
     const bool may_round = facts->product->map.flags & OPS_FAST_MATH && facts->set->integer;
-    const struct quantised_kernels *const integer = may_round ? facts->set->integer->of[type_row(b->dtype)] : NULL;
+    const struct quantised_kernels *const integer =
+        may_round ? facts->set->integer->of[type_row(b->dtype)] : NULL;
     const struct quantised_kernels *const kernels = integer ? integer : &tuned->widening;
     if (!b->packed && b->stride[ROW] == 1 && facts->extent.m <= MOST_DECODING_ROWS && !is_reproducible(facts))
         return quantised_dot(facts, kernels);
     copy_kernel *const gather = b->packed ? NULL : tuned->gather;
     if (!integer && is_worth_expanding(facts, scratch))
         return copying_to_reals(facts, gather, tuned->expand);
-    return on_quads(facts, kernels, gather);
+    return on_codes(facts, kernels, gather);
 }
 
 /* ---- Floating-point weights ---- */
