@@ -9,7 +9,7 @@ struct kernel_set {
     enum isa isa;
     const char *name;
     struct {
-        const char *map, *tile, *dot;
+        const char *map, *tile, *dot, *rows;
     } path;
     const struct kernels *f32, *f64;
 

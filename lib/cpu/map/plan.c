@@ -4,18 +4,6 @@
 /* A thread's least share, in elements: about what waking it costs. */
 enum { LEAST_SHARE = 16384 };
 
-/* An output that would push itself out of the last-level cache is not put there. In place, its lines are in
- * the cache anyway. */
-static bool is_worth_streaming(const struct tuning *tuning, const struct map *map, int64_t elements)
-{
-    if (bytes_of(map->out.dtype, elements) < tuning->shared_cache)
-        return false;
-    for (int i = 0; i < map->count; i++)
-        if (map->in[i].data == map->out.data)
-            return false;
-    return true;
-}
-
 static enum map_method choose_method(const struct kernels *kernels, const struct map *map, bool streaming)
 {
     if (has_program(map))

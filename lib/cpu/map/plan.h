@@ -20,6 +20,18 @@ struct map_plan {
     int grain; /* shares start at multiples of this many elements */
 };
 
+/* An output that would push itself out of the last-level cache is not put there. In place, its lines are in
+ * the cache anyway. */
+static inline bool is_worth_streaming(const struct tuning *tuning, const struct map *map, int64_t elements)
+{
+    if (bytes_of(map->out.dtype, elements) < tuning->shared_cache)
+        return false;
+    for (int i = 0; i < map->count; i++)
+        if (map->in[i].data == map->out.data)
+            return false;
+    return true;
+}
+
 struct map_plan opsi_plan_map(const struct cpu *cpu, const struct map *map);
 
 #endif

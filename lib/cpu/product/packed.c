@@ -1,4 +1,4 @@
-/* Writes weights in the packed layout. */
+/* Writes weights in the packed layout, and reads them back. */
 #include "cpu/product/packed.h"
 
 #include <string.h>
@@ -74,4 +74,30 @@ ops_status opsi_cpu_pack(const ops_context *ctx, void *packed, const struct oper
     struct job job = {cpu->set, view_from(b, b->data), packed, k, n, shares};
     team_run(&cpu->team, shares, packs_in_panels(cpu->set, b->dtype) ? pack_panels : pack_columns, &job);
     return OPS_OK;
+}
+
+static char *copy_words(char *to, const char *from, ptrdiff_t pitch, int64_t bytes)
+{
+    for (; bytes > 0; bytes -= 4, to += 4, from += pitch)
+        memcpy(to, from, 4);
+    return to;
+}
+
+void opsi_cpu_unpack(const struct packed_layout *layout, char *to, char *packed, int64_t depth,
+                     int64_t column, int count)
+{
+    const int32_t dtype = layout->dtype;
+    const struct view words = packed_column(layout, packed, depth, column);
+    if (!has_blocks(dtype)) {
+        copy_words(to, words.data, words.row_step, bytes_of(dtype, count));
+        return;
+    }
+    /* Each block starts with a row of scales, which is half as long as a row of words. */
+    enum { SCALE = sizeof(uint16_t) };
+    const ptrdiff_t width = words.row_step / 4, within = (ptrdiff_t)(column % layout->width);
+    for (ptrdiff_t block = 0; block < blocks_of(dtype, count); block++) {
+        const char *const start = words.data + block * width * dtype_size(dtype);
+        memcpy(to, start - within * (4 - SCALE), SCALE);
+        to = copy_words(to + SCALE, start + width * SCALE, words.row_step, dtype_size(dtype) - SCALE);
+    }
 }

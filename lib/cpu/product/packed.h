@@ -45,6 +45,21 @@ static inline struct view packed_panel(const struct packed_layout *layout, char 
                          (ptrdiff_t)size};
 }
 
+/* The same from any column, whose elements or words are the view's first column. */
+static inline struct view packed_column(const struct packed_layout *layout, char *packed, int64_t depth,
+                                        int64_t column)
+{
+    const int64_t within = column % layout->width;
+    struct view panel = packed_panel(layout, packed, depth, column - within);
+    panel.data += within * (layout->together > 1 ? 4 : panel.column_step);
+    return panel;
+}
+
+/* Copies some weights of one column from pairs or quads, back to the layout of their type. They start at a
+ * multiple of SHORTEST_BLOCK, and `to` has room for whole words. */
+void opsi_cpu_unpack(const struct packed_layout *layout, char *to, char *packed, int64_t depth,
+                     int64_t column, int count);
+
 /* Where weights that are not packed are at this depth of k. */
 static inline struct view weights_at(struct view b, int64_t depth, int64_t column)
 {

@@ -1,4 +1,19 @@
-/* UNFINISHED */
-static const struct rows_kernels {
-    int none;
-} rows_kernels = {0};
+/* Compiles the kernels of rows, into the table rows_kernels.
+ *
+ * Parameters: a vocabulary, and elements/evaluate.h. */
+#include "cpu/rows/kernels/norm.h"
+#include "cpu/rows/kernels/reduce.h"
+#include "cpu/rows/kernels/rope.h"
+#include "cpu/rows/kernels/softmax.h"
+#include "cpu/rows/kernels/top_k.h"
+
+static const struct rows_kernels rows_kernels = {
+    .softmax = softmax_rows,
+    .norm = norm_rows,
+    .top_k = top_k_rows,
+    .rope = rope_rows,
+    .reduce_along = reduce_along,
+    .reduce_across = reduce_across,
+    .reduce_part = reduce_part,
+    .join_parts = join_parts,
+};

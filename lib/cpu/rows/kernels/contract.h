@@ -1,0 +1,41 @@
+/* Contract: the kernels of rows. They sum in the order of OPS_REPRODUCIBLE, with or without the flag. */
+#ifndef OPS_CPU_ROWS_KERNELS_CONTRACT_H
+#define OPS_CPU_ROWS_KERNELS_CONTRACT_H
+
+#include "cpu/elements/contract.h"
+
+/* The values of top k are in a patch's in[ROW_VALUES]. */
+enum { ROW_VALUES = 1 };
+
+/* The patch has whole rows. */
+typedef void row_kernel(const struct rows *rows, const struct patch *patch);
+
+/* Computes results `first` to `end` - 1, which are counted over the kept axes, from the innermost out. */
+typedef void reduce_kernel(const struct rows *rows, int64_t first, int64_t end);
+
+struct rows_kernels {
+    row_kernel *softmax, *norm, *top_k, *rope;
+
+    /* Vectors lie along the terms of one result, or across the results on the first kept axis. */
+    reduce_kernel *reduce_along, *reduce_across;
+
+    /* One result, in parts. All but the last have the same number of runs, a power of two. Each part leaves a
+     * real at its number in `totals`. */
+    void (*reduce_part)(const struct rows *rows, int64_t result, void *totals, int part, int64_t part_terms);
+    void (*join_parts)(const struct rows *rows, int64_t result, const void *totals, int parts);
+};
+
+static inline int64_t size_of_axes(const struct map *map, int first, int end)
+{
+    int64_t size = 1;
+    for (int axis = first; axis < end; axis++)
+        size *= map->shape[axis];
+    return size;
+}
+
+static inline int64_t term_count(const struct rows *rows)
+{
+    return size_of_axes(&rows->map, COLUMN, rows->reduced_axes);
+}
+
+#endif
