@@ -2,6 +2,7 @@
 #include "kit/array.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static char *memory_on(const struct target *target, size_t size, bool at_start)
@@ -15,6 +16,34 @@ struct shape shape_of(const ops_tensor *tensor)
     struct shape shape = {tensor->rank, {0}};
     memcpy(shape.size, tensor->shape, sizeof shape.size);
     return shape;
+}
+
+int64_t elements_of(struct shape shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        count *= shape.size[axis];
+    return count;
+}
+
+struct shape random_broadcast(struct shape shape)
+{
+    if (random_in(0, 1))
+        return shape;
+    struct shape narrow = {0};
+    for (int axis = (int)random_in(0, shape.rank); axis < shape.rank; axis++)
+        narrow.size[narrow.rank++] = random_in(0, 2) ? shape.size[axis] : 1;
+    return narrow;
+}
+
+const char *shape_text(const struct array *array)
+{
+    enum { ROOM = OPS_MAX_RANK * sizeof "x9223372036854775807" };
+    char *const text = temporary(ROOM);
+    for (int axis = 0, used = 0; axis < array->view.rank; axis++)
+        used += snprintf(text + used, ROOM - (size_t)used, "%s%lld", axis ? "x" : "",
+                         (long long)array->view.shape[axis]);
+    return text;
 }
 
 enum arrangement random_arrangement(void)
@@ -181,9 +210,7 @@ struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement ar
 {
     struct array *const array = temporary(sizeof *array);
     array->view = ops_dense(NULL, dtype, shape.rank, shape.size);
-    array->count = 1;
-    for (int axis = 0; axis < shape.rank; axis++)
-        array->count *= shape.size[axis];
+    array->count = elements_of(shape);
     const int64_t first = arrange(array, arrangement);
     array->memory = memset(temporary(array->size), POISON, array->size);
     array->view.data = array->memory + first * (int64_t)dtype_bytes(dtype);

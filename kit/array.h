@@ -19,6 +19,9 @@ struct shape {
 #define LIST(...) ((const double[]){__VA_ARGS__})
 
 struct shape shape_of(const ops_tensor *tensor);
+int64_t elements_of(struct shape shape);
+/* Often the shape itself; otherwise with leading axes left out and others of size 1. */
+struct shape random_broadcast(struct shape shape);
 
 enum arrangement {
     DENSE,
@@ -63,6 +66,9 @@ static inline int64_t array_size(const struct array *array, int axis)
 {
     return axis < array->view.rank ? array->view.shape[array->view.rank - 1 - axis] : 1;
 }
+
+/* As in "3x4". The text is temporary. */
+const char *shape_text(const struct array *array);
 
 struct array *array_new(ops_dtype dtype, struct shape shape, enum arrangement arrangement, enum fill fill);
 /* Rounds the values to the array's type. */

@@ -136,3 +136,14 @@ double random_real(void)
 {
     return (double)(random_bits() >> 11) * 0x1p-52 - 1;
 }
+
+int64_t *shuffled(int64_t count)
+{
+    int64_t *const numbers = temporary((size_t)count * sizeof *numbers);
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t other = random_in(0, i);
+        numbers[i] = numbers[other];
+        numbers[other] = i;
+    }
+    return numbers;
+}

@@ -44,6 +44,8 @@ void random_restart(uint64_t seed);
 uint64_t random_bits(void);
 int64_t random_in(int64_t low, int64_t high);
 double random_real(void); /* -1 to 1 */
+/* The numbers below a count, in a random order. They are temporary. */
+int64_t *shuffled(int64_t count);
 #define RANDOM_OF(array) ((array)[random_in(0, COUNT(array) - 1)])
 
 static inline int64_t round_up(int64_t size, int64_t step)

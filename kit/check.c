@@ -3,6 +3,7 @@
 
 #include "kit/judge.h"
 
+#include <math.h>
 #include <string.h>
 
 const void *array_bytes(struct array *array, const struct target *target)
@@ -67,6 +68,59 @@ void check_job(const struct job *job, void (*after)(const struct job *job, const
         check_answer(__FILE__, __LINE__, job->out, t, answer);
     }
     arrays_release();
+}
+
+void check_bad_index(const struct job *job, const char *text, const double *wanted, const double *slack)
+{
+    FOR_EACH_TARGET(t) {
+        const struct operands placed = placed_on(job, t);
+        const ops_status status = job->work.op->call(&t->ctx, &job->work, &placed);
+        if (t->config.device != OPS_DEVICE_CUDA) {
+            CHECK_ERROR(status, OPS_ERR_ARGUMENT, text);
+            CHECK_RESULT(job->out, t, job->out->values, NULL);
+        } else if (CHECK_OK(status)) {
+            CHECK_RESULT(job->out, t, wanted, slack);
+        }
+    }
+    arrays_release();
+}
+
+bool check_same_bits(const double *got, const double *wanted, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (isnan(wanted[i]) ? !isnan(got[i])
+                             : got[i] != wanted[i] || !signbit(got[i]) != !signbit(wanted[i]))
+            return FAIL("element %lld is %a, not %a, on %s", (long long)i, got[i], wanted[i],
+                        ops_last_path());
+    return true;
+}
+
+const double *portable_result(const struct job *job)
+{
+    struct target portable = {0};
+    open_portable(&portable.ctx);
+    const struct operands placed = placed_on(job, &portable);
+    const ops_status status = job->work.op->call(&portable.ctx, &job->work, &placed);
+    const double *const result = array_result(job->out, &portable);
+    ops_close(&portable.ctx);
+    must(status);
+    return result;
+}
+
+void check_job_bits(const struct job *job, const double *wanted)
+{
+    FOR_EACH_PROMISING_TARGET(t)
+    {
+        const struct operands placed = placed_on(job, t);
+        if (CHECK_OK(job->work.op->call(&t->ctx, &job->work, &placed)))
+            check_same_bits(array_result(job->out, t), wanted, job->out->count);
+    }
+    arrays_release();
+}
+
+void check_portable_bits(const struct job *job)
+{
+    check_job_bits(job, portable_result(job));
 }
 
 void check_copied_bytes(struct array *out, struct array *in)

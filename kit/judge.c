@@ -32,7 +32,8 @@ struct answer answer_to(const struct job *job)
     const struct rules *const rules = job->work.op->rules;
     const double *const wanted =
         rules->wanted ? rules->wanted(job) : ask_oracle(job->work, job_operands(job, array_exact));
-    return answer_within(job->out->view.dtype, job->out->count, wanted, rules->slack(job, wanted));
+    return answer_within(job->out->view.dtype, job->out->count, wanted,
+                         rules->slack ? rules->slack(job, wanted) : NULL);
 }
 
 bool answer_allows(const struct answer *answer, int64_t index, double got)

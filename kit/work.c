@@ -24,7 +24,8 @@ static struct operands no_tensors_yet(const struct work *work)
     ops_expr *const expr = work->expression ? temporary(sizeof *expr) : NULL;
     if (expr)
         *expr = expression(work->expression);
-    return (struct operands){.count = work->op->inputs + expression_inputs(work->expression), .expr = expr};
+    const int count = work->op->inputs + expression_inputs(work->expression);
+    return (struct operands){.count = count > 0 ? count : 1, .expr = expr}; /* no expression is x0 */
 }
 
 struct operands work_operands(const struct work *work)

@@ -12,8 +12,9 @@ struct work {
     unsigned flags;
     const char *expression;
     double alpha, beta;
-    double epsilon;         /* of a norm */
-    double scale, soft_cap; /* of attention */
+    ops_reduction reduction; /* 0 for a sum */
+    double epsilon;          /* of a norm */
+    double scale, soft_cap;  /* of attention */
     int64_t window;
     bool lossless;               /* the operands are such that no sum rounds, in any order or mode */
     bool packed, constant, cold; /* the weights; cold ones come from memory, not from a cache */
@@ -43,7 +44,8 @@ enum {
     TAKES_WEIGHTS = 1,
     TAKES_EXPRESSION = 2,
     TAKES_MODES = 4,
-    TAKES_CACHE = 8 /* keys and values, which follow the first input as weights do, in their type */
+    TAKES_TABLE = 8, /* it has the place and the type of weights, but is not multiplied */
+    TAKES_CACHE = 16 /* keys and values: two tables */
 };
 
 struct op {
@@ -58,9 +60,16 @@ struct op {
     unsigned indices;         /* bit i: input i holds indices, which the oracle takes as they are */
 };
 
+/* How many inputs, from WEIGHTS on, have the weights' type and may be cold. */
+static inline int stored_inputs(const struct op *op)
+{
+    return op->takes & TAKES_CACHE ? 2 : (op->takes & (TAKES_WEIGHTS | TAKES_TABLE)) != 0;
+}
+
 /* What like operators have in common. */
 struct rules {
-    /* For each output, how far it may be from what is wanted before it is stored. NULL for not at all. */
+    /* For each output, how far it may be from what is wanted before it is stored. NULL, here or as
+     * the result, for not at all. */
     const double *(*slack)(const struct job *job, const double *wanted);
 
     /* Changes the operands that are not dense tensors of the work's shape and type. */

@@ -284,17 +284,7 @@ static void check_bad_length(const struct attention_case *c, int64_t length)
         wanted[i] = good.wanted[i];
     job.in[LENGTHS] = array_of_integers(OPS_I64, SHAPE(2), DENSE, (const int64_t[]){length, c->sizes.keys});
     array_assign(job.out, filled(job.out->count, 7));
-    FOR_EACH_TARGET(t) {
-        const struct operands placed = placed_on(&job, t);
-        const ops_status status = attention_ops->call(&t->ctx, &job.work, &placed);
-        if (t->config.device != OPS_DEVICE_CUDA) {
-            CHECK_ERROR(status, OPS_ERR_ARGUMENT, "options->lengths[0] is");
-            CHECK_ALL(job.out, t, 7);
-        } else if (CHECK_OK(status)) {
-            CHECK_RESULT(job.out, t, wanted, good.slack);
-        }
-    }
-    arrays_release();
+    check_bad_index(&job, "options->lengths[0] is", wanted, good.slack);
 }
 
 static void a_bad_length_is_refused_on_the_host_and_gives_nan_on_the_gpu(void)

@@ -16,17 +16,6 @@ static struct shape random_shape(int lowest_rank)
     return shape;
 }
 
-/* Often the shape itself; otherwise with leading axes left out and others of size 1. */
-static struct shape broadcastable(struct shape shape)
-{
-    if (random_in(0, 1))
-        return shape;
-    struct shape narrow = {0};
-    for (int axis = (int)random_in(0, shape.rank); axis < shape.rank; axis++)
-        narrow.size[narrow.rank++] = random_in(0, 2) ? shape.size[axis] : 1;
-    return narrow;
-}
-
 static struct array *random_array(bool wide, struct shape shape, enum fill fill)
 {
     const ops_dtype dtype = wide ? OPS_F64 : RANDOM_OF(mixable);
@@ -61,7 +50,7 @@ static void maps_broadcast_up_to_eight_inputs(void)
         struct array *const out = random_array(wide, shape, in_place ? INTEGERS : NANS), *in[8];
         ops_tensor inputs[8];
         for (int j = 0; j < count; j++) {
-            in[j] = in_place && j == count - 1 ? out : random_array(wide, broadcastable(shape), INTEGERS);
+            in[j] = in_place && j == count - 1 ? out : random_array(wide, random_broadcast(shape), INTEGERS);
             inputs[j] = array_exact(in[j]);
         }
         const ops_tensor wanted = blank_like(out);
@@ -86,8 +75,8 @@ static void add_broadcasts_both_sides(void)
         const struct shape shape = random_shape(0);
         describe_case("number %d", i);
         struct array *const out = random_array(wide, shape, NANS);
-        struct array *const a = random_array(wide, broadcastable(shape), INTEGERS);
-        struct array *const b = random_array(wide, broadcastable(shape), INTEGERS);
+        struct array *const a = random_array(wide, random_broadcast(shape), INTEGERS);
+        struct array *const b = random_array(wide, random_broadcast(shape), INTEGERS);
         const ops_tensor wanted = blank_like(out);
         must(ops_add(&oracle, wanted, array_exact(a), array_exact(b)));
         FOR_EACH_TARGET(t)

@@ -1,13 +1,9 @@
 /* OPS_REPRODUCIBLE: the order of operations in ops_reproducible(7), and one set of digests for every machine.
  * The reference backend is outside the promise; here it only judges accuracy. */
+#include "support/digest.h"
 #include "support/product_case.h"
 
 #include <math.h>
-#include <string.h>
-
-#define FOR_EACH_PROMISING_TARGET(t) \
-    FOR_EACH_TARGET(t)               \
-        if ((t)->config.device != OPS_DEVICE_REFERENCE)
 
 static const ops_dtype weight_types[] = {OPS_F32, OPS_F64, OPS_F16, OPS_BF16, OPS_I8, OPS_Q8_0, OPS_Q4_0};
 static const ops_dtype mixable[] = {OPS_F32, OPS_F16, OPS_BF16};
@@ -32,36 +28,6 @@ static double by_the_manual(bool wide, const double *a, const double *b, int64_t
     return beta == 0 ? scaled : fused(wide, beta, addend, scaled);
 }
 
-/* FNV-1a over the values as doubles, low byte first, with one NaN for all. */
-static uint64_t digest(uint64_t state, const double *values, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t bits = UINT64_MAX;
-        if (!isnan(values[i]))
-            memcpy(&bits, &values[i], sizeof bits);
-        for (int byte = 0; byte < 8; byte++)
-            state = (state ^ (bits >> 8 * byte & 0xFF)) * UINT64_C(0x100000001B3);
-    }
-    return state;
-}
-
-static void check_digest(struct array *out, const struct target *target, uint64_t wanted)
-{
-    const uint64_t got = digest(UINT64_C(0xCBF29CE484222325), array_result(out, target), out->count);
-    if (got != wanted)
-        FAIL("the digest is 0x%016llX, not 0x%016llX", (unsigned long long)got, (unsigned long long)wanted);
-}
-
-static void check_bits(struct array *out, const struct target *target, const double *wanted)
-{
-    const double *const got = array_result(out, target);
-    for (int64_t i = 0; i < out->count; i++)
-        if (got[i] != wanted[i] || signbit(got[i]) != signbit(wanted[i])) {
-            FAIL("element %lld is %a, not %a, on %s", (long long)i, got[i], wanted[i], ops_last_path());
-            return;
-        }
-}
-
 /* c = alpha a b' + beta c. The model has one row in view at a time, so equality also shows that no row
  * depends on m or on its place, nor on strides, packing, threads or workspace. */
 static void check_against_the_manual(struct array *c, double alpha, struct array *a, struct array *b,
@@ -80,7 +46,7 @@ static void check_against_the_manual(struct array *c, double alpha, struct array
     {
         const ops_tensor weights = packed ? pack_on(array_on(b, t), flags, t) : array_on(b, t);
         if (CHECK_OK(ops_gemm(&t->ctx, array_on(c, t), alpha, array_on(a, t), weights, beta, flags)))
-            check_bits(c, t, wanted);
+            check_same_bits(array_result(c, t), wanted, c->count);
     }
     arrays_release();
 }
@@ -138,20 +104,6 @@ static void the_same_results_meet_the_oracle_and_bypass_the_vendor(void)
         c.flags |= OPS_REPRODUCIBLE;
         check_product(&c);
     }
-}
-
-/* The same on every machine and under every seed. One value in eight is between 2^-160 and 2^31 in size. */
-static struct array *fixed_values(ops_dtype dtype, struct shape shape, uint32_t state, double size,
-                                  int highest_exponent)
-{
-    struct array *const array = array_new(dtype, shape, DENSE, NANS);
-    for (int64_t i = 0; i < array->count; i++) {
-        state = state * 1664525U + 1013904223U;
-        const double unit = (double)(state >> 8) * 0x1p-23 - 1;
-        array->values[i] = i % 8 == 5 ? ldexp(unit, highest_exponent - (int)(state % 191)) : unit * size;
-    }
-    array_assign(array, array->values);
-    return array;
 }
 
 static void layers_have_the_committed_digests(void)
