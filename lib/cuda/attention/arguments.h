@@ -16,6 +16,10 @@ enum {
 
     MERGE_THREADS = 128,
 
+    DECODE_ROWS = BLOCK_THREADS / WARP,
+    DECODE_PADDING =
+        4, /* floats after each row of a warp's totals: its highest score, its weight, and alignment */
+
     FLASH_THREADS = 128,
     FLASH_STAGES = 2,
     FLASH_ROWS = FLASH_THREADS / WARP * 16 /* a kernel with more takes only plain scores */
@@ -38,19 +42,23 @@ struct attention_arguments {
     struct heads out, q, k, v, bias;
     struct entries lengths, starts, sinks;
     int64_t queries, keys, window;
-    int64_t group, kv_heads, rows, tiles; /* the last two in one such matrix */
-    int64_t first_task;                   /* of this launch */
+    struct divisor group;
+    int64_t kv_heads, rows, tiles; /* the last two in one such matrix */
+    int64_t first_task;            /* of this launch */
     double scale, soft_cap;
     int32_t size, value_size, tile_rows;
     bool causal;
     bool plain; /* a score is its product times a scale that keeps the order */
 
-    /* The rest is for the parts kernel, whose grid's y shares out the parts, and for the merge. */
+    /* Only for the parts kernel. */
     bool k_in_chunks, v_in_chunks;
-    bool slot_per_part; /* else one for each block that has any part */
-    int32_t stages, slots;
-    float *
-        partials; /* NULL, or [task][slot][value_size + 2][tile_rows]: the values, highest score and weight */
+    int32_t stages;
+
+    /* The grid's y shares a task's keys out among blocks. They then fill slots, for the merge kernel. */
+    bool slot_per_part; /* else one for each block */
+    int32_t slots;
+    float *partials; /* NULL, or [task][row][slot][value_size + 2]: the totals, the highest score and the
+                        weight */
 };
 
 #endif

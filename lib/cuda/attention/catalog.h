@@ -9,6 +9,7 @@
 #define ATTENTION_MODULES(X) \
     X(PARTS, parts, MOST_SHARED) \
     X(MERGE, merge, FIXED_SHARED) \
+    X(DECODE, decode, SHARED_BESIDE_CACHE) \
     X(FLASH, flash, MOST_SHARED)
 
 /* X(module, name, engine, type, type, rows, keys, head size): a block takes so many rows against so many keys at a
@@ -22,6 +23,14 @@
 
 #define MERGE_KERNELS(X) \
     X(MERGE, attention_merge, Scalar, F32, F32, 0, 0, 0)
+
+#define DECODE_KERNELS(X) \
+    X(DECODE, attention_decode_f16_64,   Tensor, F16,  F16,  8, 256,  64) \
+    X(DECODE, attention_decode_f16_128,  Tensor, F16,  F16,  8, 128, 128) \
+    X(DECODE, attention_decode_f16_256,  Tensor, F16,  F16,  8, 128, 256) \
+    X(DECODE, attention_decode_bf16_64,  Tensor, BF16, BF16, 8, 256,  64) \
+    X(DECODE, attention_decode_bf16_128, Tensor, BF16, BF16, 8, 128, 128) \
+    X(DECODE, attention_decode_bf16_256, Tensor, BF16, BF16, 8, 128, 256)
 
 #define FLASH_KERNELS(X) \
     X(FLASH, attention_flash_f16_64x32,    Tensor, F16,  F16,   64, 64,  32) \
@@ -39,7 +48,7 @@
     X(FLASH, attention_flash_bf16_64x128,  Tensor, BF16, BF16,  64, 64, 128) \
     X(FLASH, attention_flash_bf16_64x256,  Tensor, BF16, BF16,  64, 32, 256)
 
-#define ATTENTION_KERNELS(X) PARTS_KERNELS(X) MERGE_KERNELS(X) FLASH_KERNELS(X)
+#define ATTENTION_KERNELS(X) PARTS_KERNELS(X) MERGE_KERNELS(X) DECODE_KERNELS(X) FLASH_KERNELS(X)
 #else
 #define ATTENTION_MODULES(X)
 #define ATTENTION_KERNELS(X)

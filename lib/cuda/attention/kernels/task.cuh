@@ -7,7 +7,9 @@
 
 struct Task {
     const attention_arguments &call;
-    int64_t sequence, kv_head, first_row;
+    int64_t sequence, kv_head, first_query;
+    uint32_t first_member; /* of the group, that the first row is */
+    int rows;
 
     /* These wait for earlier kernels. */
     band seen;
@@ -20,7 +22,10 @@ struct Task {
         const int64_t tiles = number / call.kv_heads;
         kv_head = number - tiles * call.kv_heads;
         sequence = tiles / call.tiles;
-        first_row = (call.tiles - 1 - (tiles - sequence * call.tiles)) * call.tile_rows;
+        const int64_t first_row = (call.tiles - 1 - (tiles - sequence * call.tiles)) * call.tile_rows;
+        first_query = first_row / call.group.value;
+        first_member = (uint32_t)(first_row - first_query * call.group.value);
+        rows = within(first_row, call.rows, call.tile_rows);
     }
 
     struct Row {
@@ -31,8 +36,9 @@ struct Task {
     /* A row past the end stands for the last. */
     DEVICE_FN Row row(int in_tile) const
     {
-        const int64_t number = min(first_row + in_tile, call.rows - 1), query = number / call.group;
-        return {query, kv_head * call.group + (number - query * call.group), first_row + in_tile < call.rows};
+        uint32_t later = first_member + min(in_tile, rows - 1);
+        const uint32_t member = take_remainder(later, call.group);
+        return {first_query + later, kv_head * call.group.value + member, in_tile < rows};
     }
 
     DEVICE_FN char *start_of(const heads &tensor, Row row) const
@@ -47,6 +53,23 @@ struct Task {
         return start_of(tensor, {0, kv_head, true});
     }
 
+    DEVICE_FN float *slot(int in_tile, int64_t number) const
+    {
+        return call.partials + (((int64_t)blockIdx.x * call.tile_rows + in_tile) * call.slots + number) *
+                                   (call.value_size + 2);
+    }
+
+    /* A launch's arguments start out of cache, and before the wait a miss is free. */
+    DEVICE_FN void fetch_arguments() const
+    {
+        constexpr int LINE = 64;
+        uint32_t all = 0;
+        UNROLL
+        for (int word = 0; word < sizeof call / 4; word += LINE / 4)
+            all ^= ((const uint32_t *)&call)[word];
+        pinned(all ^ ((const uint32_t *)&call)[sizeof call / 4 - 1]);
+    }
+
     DEVICE_FN int64_t place_or(const entries &places, int64_t otherwise) const
     {
         if (!places.data)
@@ -55,17 +78,24 @@ struct Task {
         return places.dtype == OPS_I32 ? *(const int32_t *)at : *(const int64_t *)at;
     }
 
-    DEVICE_FN void await_band()
+    DEVICE_FN void set_band(int64_t given, int64_t start)
     {
-        const int64_t first_query = row(0).query, last_query = row(call.tile_rows - 1).query;
-        await_earlier_kernels();
-        const int64_t given = place_or(call.lengths, call.keys), start = place_or(call.starts, 0);
         spoiled = given < 0 || given > call.keys;
         const int64_t length = spoiled ? 0 : given;
         seen = band_of(call.queries, length, call.starts.data ? start : length - call.queries, call.causal,
                        call.window);
         first_key = first_seen(seen, first_query);
-        end_key = end_of_seen(seen, last_query);
+        end_key = end_of_seen(seen, row(rows - 1).query);
+    }
+
+    /* The whole block calls this. */
+    DEVICE_FN void await_band()
+    {
+        fetch_arguments();
+        set_band(call.keys, 0);
+        await_earlier_kernels();
+        if (call.lengths.data || call.starts.data)
+            set_band(place_or(call.lengths, call.keys), place_or(call.starts, 0));
     }
 
     DEVICE_FN int64_t first_part() const
