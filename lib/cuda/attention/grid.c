@@ -1,4 +1,5 @@
-/* Many rows of one 16-bit type go to tensor cores, and all else to the parts kernel. */
+/* One 16-bit type goes to tensor cores, by the decode or the flash kernel, and all else to the parts kernel.
+ */
 #include "cuda/attention/grid.h"
 
 #include "cuda/attention/arguments.h"
@@ -6,7 +7,10 @@
 
 enum {
     MOST_PART_ROWS = 8,
-    RESIDENT_BLOCKS = 2, /* in a multiprocessor: one computes while the other waits at a barrier */
+    MOST_SHARES = WARP,    /* that the merge takes in one go */
+    MERGE_STEPS = 3,       /* of the decode kernel, that take as long as a merge after it */
+    LEAST_FLASH_STEPS = 5, /* in a share, to make up for its slots and the merge */
+    RESIDENT_BLOCKS = 2,   /* in a multiprocessor: one computes while the other waits at a barrier */
     TALL_WAVES = 2 /* of blocks, from which the taller flash tile's fewer loads outweigh its coarser shares */
 };
 
@@ -21,13 +25,24 @@ static int64_t task_count(const struct attention *attention, int tile_rows)
 }
 
 /* The most that any one task sees. */
+static int64_t most_keys(const struct attention *attention, int tile_rows)
+{
+    if (attention->window == 0 || attention->window > attention->keys)
+        return attention->keys;
+    return smaller(attention->keys, (attention->causal ? 1 : 2) * attention->window + tile_rows);
+}
+
 static int64_t most_parts(const struct attention *attention)
 {
-    const int64_t all = divide_up(attention->keys, KEY_PART);
-    if (attention->window == 0 || attention->window > attention->keys)
-        return all;
-    return smaller(all,
-                   divide_up((attention->causal ? 1 : 2) * attention->window + MOST_PART_ROWS, KEY_PART) + 1);
+    return smaller(divide_up(attention->keys, KEY_PART),
+                   divide_up(most_keys(attention, MOST_PART_ROWS), KEY_PART) + 1);
+}
+
+/* For each task of a launch. */
+static int64_t slots_in(int64_t room, const struct attention *attention, struct launch launch)
+{
+    return smaller(room / launch.blocks / ((int64_t)(attention->value_size + 2) * launch.kernel->rows),
+                   INDEX_LIMIT);
 }
 
 bool opsi_cuda_heads_in_chunks(const struct operand *operand, int size)
@@ -37,44 +52,83 @@ bool opsi_cuda_heads_in_chunks(const struct operand *operand, int size)
 
 /* ---- Tensor cores ---- */
 
-static bool can_be_flash(const struct gpu *gpu, const struct attention *attention)
+static bool suits_tensor_cores(const struct gpu *gpu, const struct attention *attention)
 {
-    const int32_t dtype = attention->q.dtype, out = attention->out.dtype;
-    return attention->keys > 0 && attention->size > 0 &&
-           (dtype == OPS_F16 || (dtype == OPS_BF16 && gpu->code_architecture >= AMPERE)) &&
-           attention->k.dtype == dtype && attention->v.dtype == dtype && (out == dtype || out == OPS_F32) &&
-           !(attention->flags & OPS_REPRODUCIBLE) && attention->keys < INDEX_LIMIT &&
-           opsi_cuda_heads_in_chunks(&attention->q, attention->size) &&
+    const int32_t dtype = attention->q.dtype;
+    return (dtype == OPS_F16 || (dtype == OPS_BF16 && gpu->code_architecture >= AMPERE)) &&
+           attention->k.dtype == dtype && attention->v.dtype == dtype &&
+           !(attention->flags & OPS_REPRODUCIBLE) && attention->size > 0 && attention->keys > 0 &&
+           attention->keys < INDEX_LIMIT && opsi_cuda_heads_in_chunks(&attention->q, attention->size) &&
            opsi_cuda_heads_in_chunks(&attention->k, attention->size) &&
-           opsi_cuda_heads_in_chunks(&attention->v, attention->value_size) &&
-           alignment_along(&attention->out, SEQUENCE + 1, COLUMN) >= 2 * dtype_size(out);
+           opsi_cuda_heads_in_chunks(&attention->v, attention->value_size);
 }
 
-/* A flash block takes all its keys itself, so a few rows against many keys would leave most of the GPU idle.
- */
-static bool is_worth_flash(const struct gpu *gpu, const struct attention *attention)
+static bool suits(const struct gpu *gpu, const struct attention *attention, const struct kernel *kernel,
+                  int64_t shared)
 {
-    return rows_of(attention) > MOST_PART_ROWS &&
-           (most_parts(attention) <= 2 || 2 * task_count(attention, MOST_PART_ROWS) > gpu->multiprocessors);
+    return kernel->a_type == attention->q.dtype &&
+           kernel->depth >= larger(attention->size, attention->value_size) && shared <= gpu->shared_per_block;
 }
 
-/* The kernel is NULL if none suits. */
-static struct launch flash_launch(const struct gpu *gpu, const struct attention *attention)
+static int knob(const char *name, int usual)
 {
-    const struct kernel *const end = opsi_cuda_kernels + KERNEL_COUNT;
-    for (const struct kernel *kernel = opsi_cuda_kernels; kernel < end; kernel++) {
-        if (kernel->module != MODULE_FLASH || kernel->a_type != attention->q.dtype ||
-            kernel->depth < larger(attention->size, attention->value_size))
+    const char *v = getenv(name);
+    return v ? atoi(v) : usual;
+} /* UNFINISHED */
+
+/* Shares each task's keys out until about so many blocks are at work, if each then has the least keys. */
+static struct attention_grid shared_out(const struct attention *attention, struct launch launch,
+                                        int64_t blocks, int64_t least_keys, int64_t room)
+{
+    const int64_t shares =
+        smaller(smaller(blocks / launch.blocks, most_keys(attention, launch.kernel->rows) / least_keys),
+                smaller(slots_in(room, attention, launch), MOST_SHARES));
+    launch.block_rows = larger(shares, 1);
+    return (struct attention_grid){.launch = launch, .slots = shares > 1 ? (int)shares : 0};
+}
+
+/* These two give a NULL kernel if none suits. */
+static struct attention_grid decode_grid(const struct gpu *gpu, const struct attention *attention,
+                                         int64_t room)
+{
+    for (const struct kernel *kernel = opsi_cuda_kernels; kernel < opsi_cuda_kernels + KERNEL_COUNT;
+         kernel++) {
+        const int64_t shared =
+            (int64_t)DECODE_ROWS * DECODE_ROWS * (kernel->depth + DECODE_PADDING) * (int64_t)sizeof(float);
+        if (kernel->module != MODULE_DECODE || !suits(gpu, attention, kernel, shared))
             continue;
-        const int64_t tasks = task_count(attention, kernel->rows);
+        const struct launch launch = {kernel, task_count(attention, DECODE_ROWS), 1, BLOCK_THREADS, shared};
+        const bool is_short =
+            most_keys(attention, DECODE_ROWS) <= (int64_t)knob("K_SHORT", MERGE_STEPS) * kernel->columns;
+        return shared_out(attention, launch,
+                          is_short ? 0 : (int64_t)knob("K_RES", RESIDENT_BLOCKS) * gpu->multiprocessors,
+                          kernel->columns * knob("K_LEAST", 1), room);
+    }
+    return (struct attention_grid){.slots = 0};
+}
+
+static struct attention_grid flash_grid(const struct gpu *gpu, const struct attention *attention,
+                                        int64_t room)
+{
+    const int32_t out = attention->out.dtype;
+    const bool stores_pairs = (out == attention->q.dtype || out == OPS_F32) &&
+                              alignment_along(&attention->out, SEQUENCE + 1, COLUMN) >= 2 * dtype_size(out);
+    for (const struct kernel *kernel = opsi_cuda_kernels;
+         stores_pairs && kernel < opsi_cuda_kernels + KERNEL_COUNT; kernel++) {
         const int64_t shared =
             (kernel->rows + (int64_t)FLASH_STAGES * 2 * kernel->columns) * (2 * kernel->depth + CHUNK);
+        if (kernel->module != MODULE_FLASH || !suits(gpu, attention, kernel, shared))
+            continue;
+        const struct launch launch = {kernel, task_count(attention, kernel->rows), 1, FLASH_THREADS, shared};
+        const int64_t resident =
+            (int64_t)(kernel->rows * kernel->depth <= 64 * 64 ? knob("K_FRES", 3) : 2) * gpu->multiprocessors;
         const bool may_be_tall = has_plain_scores(attention) && rows_of(attention) >= kernel->rows &&
-                                 tasks >= (int64_t)TALL_WAVES * RESIDENT_BLOCKS * gpu->multiprocessors;
-        if (shared <= gpu->shared_per_block && (kernel->rows == FLASH_ROWS || may_be_tall))
-            return (struct launch){kernel, tasks, 1, FLASH_THREADS, shared};
+                                 launch.blocks >= knob("K_TALL", TALL_WAVES) * resident;
+        if (kernel->rows == FLASH_ROWS || may_be_tall)
+            return shared_out(attention, launch, resident, (int64_t)LEAST_FLASH_STEPS * kernel->columns,
+                              room);
     }
-    return (struct launch){NULL, 0, 0, 0, 0};
+    return (struct attention_grid){.slots = 0};
 }
 
 /* ---- Parts ---- */
@@ -108,11 +162,11 @@ static struct attention_grid parts_grid(const struct gpu *gpu, const struct atte
     const struct kernel *const kernel = pick_parts(gpu, attention);
     const int64_t tasks = task_count(attention, kernel->rows), parts = most_parts(attention);
     const int64_t fitting =
-        attention->is_f64 ? 0
-                          : smaller(room / tasks / ((attention->value_size + 2) * kernel->rows), INDEX_LIMIT);
+        attention->is_f64 ? 0 : slots_in(room, attention, (struct launch){.kernel = kernel, .blocks = tasks});
     /* The reproducible order merges part by part, so there each needs a slot. */
     const bool slot_per_part = attention->flags & OPS_REPRODUCIBLE;
-    const int64_t wanted = smaller(parts, (int64_t)RESIDENT_BLOCKS * gpu->multiprocessors / tasks);
+    const int64_t wanted =
+        smaller(smaller(parts, MOST_SHARES), (int64_t)RESIDENT_BLOCKS * gpu->multiprocessors / tasks);
     const int64_t shares = larger(1, slot_per_part && fitting < parts ? 1 : smaller(wanted, fitting));
 
     const int64_t beside = bytes_beside_rings(attention, kernel->rows);
@@ -130,10 +184,12 @@ static struct attention_grid parts_grid(const struct gpu *gpu, const struct atte
 struct attention_grid opsi_cuda_attention_grid(const struct gpu *gpu, const struct attention *attention,
                                                int64_t room)
 {
-    if (can_be_flash(gpu, attention) && is_worth_flash(gpu, attention)) {
-        const struct launch launch = flash_launch(gpu, attention);
-        if (launch.kernel)
-            return (struct attention_grid){.launch = launch};
+    struct attention_grid grid = {.slots = 0};
+    if (suits_tensor_cores(gpu, attention)) {
+        if (rows_of(attention) > (int64_t)2 * DECODE_ROWS)
+            grid = flash_grid(gpu, attention, room);
+        if (!grid.launch.kernel)
+            grid = decode_grid(gpu, attention, room);
     }
-    return parts_grid(gpu, attention, room);
+    return grid.launch.kernel ? grid : parts_grid(gpu, attention, room);
 }

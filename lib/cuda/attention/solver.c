@@ -50,6 +50,10 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
     const struct call call = call_of(ctx);
     const struct attention *const attention = &problem->attention;
     struct attention_plan *const plan = memory;
+    const int64_t group = attention->heads / attention->kv_heads;
+    if (group > INDEX_LIMIT)
+        return opsi_fail(OPS_ERR_UNSUPPORTED,
+                         "%lld heads of q share one of k, which is more than a GPU counts", (long long)group);
     TRY(check_reach(&call, attention));
     const size_t skipped = -(uintptr_t)ctx->workspace.data % CACHE_LINE;
     const size_t room = ctx->workspace.size > skipped ? (ctx->workspace.size - skipped) / sizeof(float) : 0;
@@ -57,7 +61,6 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
     if (grid.slots > 0)
         TRY(opsi_cuda_check_bytes(&call, "the workspace", ctx->workspace.data, ctx->workspace.size, WRITE));
 
-    const int64_t group = attention->heads / attention->kv_heads;
     plan->launch = grid.launch;
     plan->arguments = (struct attention_arguments){
         .out = heads_of(&attention->out),
@@ -71,7 +74,7 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
         .queries = attention->queries,
         .keys = attention->keys,
         .window = attention->window,
-        .group = group,
+        .group = divisor_of(group),
         .kv_heads = attention->kv_heads,
         .rows = attention->queries * group,
         .tiles = divide_up(attention->queries * group, grid.launch.kernel->rows),
@@ -107,7 +110,8 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
         return OPS_OK;
     const struct launch merge = {
         KERNEL_NAMED(attention_merge), launch.blocks,
-        divide_up((int64_t)arguments.value_size * arguments.tile_rows, MERGE_THREADS), MERGE_THREADS, 0};
+        divide_up(round_up(arguments.value_size, WARP) * arguments.tile_rows, MERGE_THREADS), MERGE_THREADS,
+        0};
     TRY(opsi_cuda_launch(&call, &merge, &arguments));
     opsi_set_path(launch.kernel->path);
     return OPS_OK;

@@ -7,21 +7,6 @@
 #include "cuda/attention/kernels/softmax.cuh"
 #include "cuda/attention/kernels/task.cuh"
 
-constexpr float LOG2_E = 1.44269504F;
-
-DEVICE_FN float power_of_2(float x)
-{
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-
-/* Over the four lanes that share a row. */
-template <class Combine> DEVICE_FN float across_row(float x, Combine combine)
-{
-    x = combine(x, __shfl_xor_sync(~0U, x, 1));
-    return combine(x, __shfl_xor_sync(~0U, x, 2));
-}
-
 template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
 {
     static constexpr int BANDS = ROWS / FLASH_ROWS; /* of 16 rows, in a warp */
@@ -40,27 +25,41 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
     float score[BANDS][KEYS / 8][4], total[BANDS][SIZE / 8][4] = {};
     float highest[OWN], weight[OWN] = {}; /* the weight is this lane's share */
 
-    DEVICE_FN Task::Row own_row(int i) const
+    DEVICE_FN static int in_tile(int own)
     {
-        return task.row(warp_index() * 16 * BANDS + 8 * i + lane_index() / 4);
+        return warp_index() * 16 * BANDS + 8 * own + lane_index() / 4;
     }
 
-    /* What is past the head's size, or the last key, becomes zeros. */
-    DEVICE_FN static void copy_or_clear(char *to, const char *from, bool exists)
+    DEVICE_FN Task::Row own_row(int own) const
     {
-        if (exists)
-            copy_chunk(to, from);
-        else
-            *(uint4 *)to = {};
+        return task.row(in_tile(own));
     }
 
-    DEVICE_FN void copy_queries() const
+    /* Where this thread's chunks of q are, worked out before the wait. */
+    struct Queries {
+        const char *chunk[ROWS / AT_ONCE];
+    };
+
+    DEVICE_FN Queries locate_queries() const
+    {
+        Queries queries;
+        UNROLL
+        for (int i = 0; i < ROWS / AT_ONCE; i++) {
+            queries.chunk[i] = task.start_of(call.q, task.row(threadIdx.x / COPIERS + i * AT_ONCE)) +
+                               threadIdx.x % COPIERS * CHUNK;
+            settle(queries.chunk[i]);
+        }
+        return queries;
+    }
+
+    DEVICE_FN void copy_queries(const Queries &queries) const
     {
         const int byte = threadIdx.x % COPIERS * CHUNK;
-#pragma unroll 1
-        for (int row = threadIdx.x / COPIERS; row < ROWS && byte < 2 * SIZE; row += AT_ONCE)
-            copy_or_clear(q + row * PITCH + byte, task.start_of(call.q, task.row(row)) + byte,
-                          byte < 2 * call.size);
+        UNROLL
+        for (int i = 0; i < ROWS / AT_ONCE; i++)
+            if (byte < 2 * SIZE)
+                copy_or_clear(q + (threadIdx.x / COPIERS + i * AT_ONCE) * PITCH + byte, queries.chunk[i],
+                              byte < 2 * call.size);
     }
 
     DEVICE_FN static void copy_tile(char *to, const char *first, int64_t pitch, int keys, int size)
@@ -76,7 +75,7 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
                 copy_chunk(to + key * PITCH, from);
             return;
         }
-#pragma unroll 1
+#pragma unroll 4
         for (int key = 0; key < KEYS; key += AT_ONCE, from += AT_ONCE * pitch)
             copy_or_clear(to + key * PITCH, from, top + key < keys && byte < 2 * size);
     }
@@ -117,25 +116,18 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
             visit(score[own / 2][j / 2][own % 2 * 2 + j % 2], j / 2 * 8 + j % 2 + lane_index() % 4 * 2);
     }
 
-    static __device__ __noinline__ float capped(float score, float cap)
-    {
-        return cap * tanhf(score / cap);
-    }
-
     DEVICE_FN void modify_scores(int64_t first_key, int keys)
     {
         UNROLL
         for (int own = 0; own < OWN; own++) {
             each_score(own, [&](float &s, int) { s *= (float)call.scale; });
             if (call.soft_cap != 0)
-                each_score(own, [&](float &s, int) { s = capped(s, (float)call.soft_cap); });
+                each_score(own, [&](float &s, int) { s = quickly_capped(s, (float)call.soft_cap); });
             if (!call.bias.data)
                 continue;
-            const heads &bias = call.bias;
-            const char *const first = task.start_of(bias, own_row(own)) + first_key * bias.stride[COLUMN];
+            const char *const biases = task.start_of(call.bias, own_row(own));
             each_score(own, [&](float &s, int key) {
-                s += widen(load_raw<float>(first + min(key, keys - 1) * bias.stride[COLUMN], bias.dtype),
-                           bias.dtype);
+                s += Task::bias_at<float>(call.bias, biases, first_key + min(key, keys - 1));
             });
         }
     }
@@ -158,7 +150,7 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
         for (int own = 0; own < OWN; own++) {
             float top = highest[own];
             each_score(own, [&](float s, int) { top = fmaxf(top, s); });
-            top = across_row(top, [](float a, float b) { return fmaxf(a, b); });
+            top = highest_across<4>(top);
             const float factor = power_of_2((highest[own] - top) * to_exponent);
             highest[own] = top;
             weight[own] *= factor;
@@ -211,15 +203,25 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
             const Task::Row row = own_row(own);
             const float top =
                 call.plain && highest[own] > LOWEST<float> ? highest[own] * (float)call.scale : highest[own];
-            Softmax<float> softmax = {fmaxf(top, LOWEST<float>),
-                                      across_row(weight[own], [](float a, float b) { return a + b; })};
-            const float beside_sink =
-                call.sinks.data ? softmax.take(Softmax<float>::of_sink(task.sink<float>(row))).of_total : 1;
-            const float factor = beside_sink * softmax.reciprocal(task.spoiled);
-            if (row.exists && call.out.dtype == DTYPE)
-                store_row<DTYPE>(own, task.start_of(call.out, row), factor);
-            else if (row.exists)
-                store_row<OPS_F32>(own, task.start_of(call.out, row), factor);
+            Softmax<float> softmax = {fmaxf(top, LOWEST<float>), sum_across<4>(weight[own])};
+            if (!row.exists)
+                continue;
+            char *out = task.start_of(call.out, row);
+            float factor = 1;
+            if (call.partials) {
+                float *const slot = task.slot(in_tile(own), blockIdx.y);
+                if (lane_index() % 4 == 0)
+                    *(float2 *)(slot + call.value_size) = {softmax.highest, softmax.weight};
+                out = (char *)slot;
+            } else {
+                if (call.sinks.data)
+                    factor = softmax.take(Softmax<float>::of_sink(task.sink<float>(row))).of_total;
+                factor *= softmax.reciprocal(task.spoiled);
+            }
+            if (call.out.dtype == DTYPE && !call.partials)
+                store_row<DTYPE>(own, out, factor);
+            else
+                store_row<OPS_F32>(own, out, factor);
         }
     }
 
@@ -234,24 +236,31 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
 
     DEVICE_FN void run()
     {
-        const int64_t top_query = task.row(0).query, bottom_query = task.row(ROWS - 1).query;
         const char *k = task.key_zero(call.k), *v = task.key_zero(call.v);
+        const Queries queries = locate_queries();
+        settle(k);
+        settle(v);
         task.await_band();
-        /* From here keys count from the task's first. Every row sees those from `shared_first` up to
-         * `shared_end`. */
-        const int keys = (int)(task.end_key - task.first_key);
-        const int shared_first = (int)(first_seen(task.seen, bottom_query) - task.first_key);
-        const int shared_end = (int)(end_of_seen(task.seen, top_query) - task.first_key);
-        k += task.first_key * call.k.stride[ROW];
-        v += task.first_key * call.v.stride[ROW];
+        /* From here keys count from the first of this block's share. */
+        const int all = (int)(task.end_key - task.first_key);
+        const int share =
+            call.partials ? ((all + KEYS - 1) / KEYS + call.slots - 1) / call.slots * KEYS : all;
+        const int skipped = (int)min((int64_t)share * blockIdx.y, (int64_t)all),
+                  keys = min(share, all - skipped);
+        const int64_t origin = task.first_key + skipped;
+        /* Every row sees those from `shared_first` up to `shared_end`. */
+        const int shared_first = (int)(first_seen(task.seen, task.row(ROWS - 1).query) - origin);
+        const int shared_end = (int)(end_of_seen(task.seen, task.first_query) - origin);
+        k += origin * call.k.stride[ROW];
+        v += origin * call.v.stride[ROW];
         const auto copy_tiles = [&](int key) {
             char *const stage = tiles + key / KEYS % FLASH_STAGES * 2 * TILE;
             copy_tile(stage, k + key * call.k.stride[ROW], call.k.stride[ROW], keys - key, call.size);
             copy_tile(stage + TILE, v + key * call.v.stride[ROW], call.v.stride[ROW], keys - key,
                       call.value_size);
         };
+        copy_queries(queries);
         copy_tiles(0);
-        copy_queries();
         close_copy_group();
         await_copies(0);
         __syncthreads();
@@ -267,9 +276,9 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
             close_copy_group();
             multiply_keys(stage);
             if (ROWS == FLASH_ROWS && !call.plain)
-                modify_scores(task.first_key + key, keys - key);
+                modify_scores(origin + key, keys - key);
             if (key < shared_first || key + KEYS > shared_end)
-                mask_scores(task.first_key + key);
+                mask_scores(origin + key);
             weigh(to_exponent);
             multiply_values(stage + TILE);
             await_copies(0);
@@ -279,12 +288,13 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
     }
 };
 
-#define DEFINE(module, name, engine, type, same_type, rows, keys, size)             \
-    KERNEL(FLASH_THREADS, 2) name(const __grid_constant__ attention_arguments call) \
-    {                                                                               \
-        extern __shared__ __align__(CHUNK) char shared[];                           \
-        release_next_kernel();                                                      \
-        Flash<OPS_##type, rows, keys, size>(call, shared).run();                    \
+#define DEFINE(module, name, engine, type, same_type, rows, keys, size) \
+    KERNEL(FLASH_THREADS, rows *size <= 64 * 64 ? 3 : 2)                \
+    name(const __grid_constant__ attention_arguments call)              \
+    {                                                                   \
+        extern __shared__ __align__(CHUNK) char shared[];               \
+        release_next_kernel();                                          \
+        Flash<OPS_##type, rows, keys, size>(call, shared).run();        \
     }
 
 FLASH_KERNELS(DEFINE)

@@ -102,8 +102,7 @@ template <class real, int ROWS> class Parts
         if (call.soft_cap != 0)
             score = capped(score, (real)call.soft_cap);
         if (biases)
-            score += widen(load_raw<real>(biases + key * call.bias.stride[COLUMN], call.bias.dtype),
-                           call.bias.dtype);
+            score += Task::bias_at<real>(call.bias, biases, key);
         return score;
     }
 
@@ -215,14 +214,15 @@ template <class real, int ROWS> class Parts
     /* Hands what has been merged to the merge kernel, and starts afresh. */
     DEVICE_FN void fill_slot(int64_t number, Softmax<real> &softmax) const
     {
-        const int items = call.value_size * ROWS;
-        float *const slot = call.partials + ((int64_t)blockIdx.x * call.slots + number) * (items + 2 * ROWS);
-        for (int item = threadIdx.x; item < items; item += BLOCK_THREADS) {
-            slot[item] = (float)((real *)totals)[item];
-            ((real *)totals)[item] = 0;
+        float *const slot = task.slot(own_row, number);
+        for (int column = threadIdx.x / ROWS; column < call.value_size; column += BLOCK_THREADS / ROWS) {
+            slot[column] = (float)totals[column].of[own_row];
+            totals[column].of[own_row] = 0;
         }
-        if (threadIdx.x < 2 * ROWS)
-            slot[items + threadIdx.x] = (float)(threadIdx.x < ROWS ? softmax.highest : softmax.weight);
+        if (threadIdx.x < ROWS) {
+            slot[call.value_size] = (float)softmax.highest;
+            slot[call.value_size + 1] = (float)softmax.weight;
+        }
         softmax = {LOWEST<real>, 0};
     }
 
@@ -248,7 +248,7 @@ template <class real, int ROWS> class Parts
         const char *const query = task.start_of(call.q, row);
         char *const out = task.start_of(call.out, row);
         /* How many queries after the tile's first each row is. */
-        const int64_t first_query = task.row(0).query;
+        const int64_t first_query = task.first_query;
         int later[ROWS];
         UNROLL
         for (int i = 0; i < ROWS; i++)
@@ -257,7 +257,7 @@ template <class real, int ROWS> class Parts
             ((real *)totals)[item] = 0;
 
         task.await_band();
-        if (call.partials && task.first_part() + blockIdx.y >= task.end_part())
+        if (call.partials && call.slot_per_part && task.first_part() + blockIdx.y >= task.end_part())
             return;
         Ring ring(task, k, v, shared + warp_index() * call.stages * SLICE_SIZE);
 #pragma unroll 2
@@ -285,9 +285,11 @@ template <class real, int ROWS> class Parts
             const bool any_seen = first[0] < end[ROWS - 1];
             weigh(scores(ring, k, run, any_seen));
             take_values(ring, softmax, any_seen);
-            if (call.partials && (call.slot_per_part || part + gridDim.y >= task.end_part()))
-                fill_slot(call.slot_per_part ? part - task.first_part() : blockIdx.y, softmax);
+            if (call.partials && call.slot_per_part)
+                fill_slot(part - task.first_part(), softmax);
         }
+        if (call.partials && !call.slot_per_part)
+            fill_slot(blockIdx.y, softmax);
         if (call.partials || !row.exists)
             return;
         const real reciprocal = softmax.reciprocal(task.spoiled);

@@ -22,6 +22,12 @@ DEVICE_FN double decay(double x)
 template <class real> struct Factors {
     real of_total, of_part;
 
+    DEVICE_FN static Factors between(real total_highest, real part_highest)
+    {
+        const real lower = decay(total_highest - part_highest);
+        return total_highest < part_highest ? Factors{lower, 1} : Factors{1, lower};
+    }
+
     DEVICE_FN real merged(real total, real part) const
     {
         return fma(part, of_part, total * of_total);
@@ -39,9 +45,7 @@ template <class real> struct Softmax {
 
     DEVICE_FN Factors<real> take(Softmax part)
     {
-        const real lower = decay(highest - part.highest);
-        const Factors<real> factors =
-            highest < part.highest ? Factors<real>{lower, 1} : Factors<real>{1, lower};
+        const Factors<real> factors = Factors<real>::between(highest, part.highest);
         highest = fmax(highest, part.highest);
         weight = factors.merged(weight, part.weight);
         return factors;
@@ -52,3 +56,36 @@ template <class real> struct Softmax {
         return spoiled ? (real)NAN : weight == 0 ? 0 : 1 / weight;
     }
 };
+
+/* ---- For the kernels on tensor cores, which have no order to keep ---- */
+
+constexpr float LOG2_E = 1.44269504F;
+
+DEVICE_FN float power_of_2(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+/* These two go over LANES neighbouring lanes. */
+template <int LANES> DEVICE_FN float highest_across(float x)
+{
+    UNROLL
+    for (int step = 1; step < LANES; step *= 2)
+        x = fmaxf(x, __shfl_xor_sync(~0U, x, step));
+    return x;
+}
+
+template <int LANES> DEVICE_FN float sum_across(float x)
+{
+    UNROLL
+    for (int step = 1; step < LANES; step *= 2)
+        x += __shfl_xor_sync(~0U, x, step);
+    return x;
+}
+
+/* Out of line, since a kernel would have a copy for each of its scores. */
+static __device__ __noinline__ float quickly_capped(float score, float cap)
+{
+    return cap * tanhf(score / cap);
+}

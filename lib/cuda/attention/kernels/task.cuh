@@ -5,6 +5,15 @@
 #include "cuda/device/storage.cuh"
 #include "dispatch/core/band.h"
 
+/* For a chunk that may be past the head's size, or the last key. */
+DEVICE_FN void copy_or_clear(char *shared, const char *global, bool exists)
+{
+    if (exists)
+        copy_chunk(shared, global);
+    else
+        *(uint4 *)shared = {};
+}
+
 struct Task {
     const attention_arguments &call;
     int64_t sequence, kv_head, first_query;
@@ -106,6 +115,12 @@ struct Task {
     DEVICE_FN int64_t end_part() const
     {
         return first_key < end_key ? (end_key - 1) / KEY_PART + 1 : first_part();
+    }
+
+    /* `biases` is the start of a row's. */
+    template <class real> DEVICE_FN static real bias_at(const heads &bias, const char *biases, int64_t key)
+    {
+        return widen(load_raw<real>(biases + key * bias.stride[COLUMN], bias.dtype), bias.dtype);
     }
 
     template <class real> DEVICE_FN real sink(Row row) const
