@@ -45,6 +45,7 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
     case OP_RSQRT: EACH(P::math_rsqrt(x[i]));
     case OP_FLOOR: EACH(floor(x[i]));
     case OP_CEIL: EACH(ceil(x[i]));
+    case OP_ROUND: EACH(rint(x[i]));
     case OP_RELU: EACH(P::math_relu(x[i]));
     case OP_HARDSIGMOID: EACH(P::math_hardsigmoid(x[i]));
     case OP_HARDSWISH: EACH(P::math_hardswish(x[i]));
@@ -53,8 +54,13 @@ DEVICE_FN void apply(int opcode, real (&x)[N], const real (&y)[N], const real (&
     case OP_DIVIDE: EACH(x[i] / y[i]);
     case OP_MIN: EACH(P::math_min(x[i], y[i]));
     case OP_MAX: EACH(P::math_max(x[i], y[i]));
+    case OP_LESS: EACH(P::math_less(x[i], y[i]));
+    case OP_LESS_EQUAL: EACH(P::math_less_equal(x[i], y[i]));
+    case OP_EQUAL: EACH(P::math_equal(x[i], y[i]));
+    case OP_NOT_EQUAL: EACH(P::math_not_equal(x[i], y[i]));
     case OP_LEAKY_RELU: EACH(P::math_leaky_relu(x[i], y[i]));
     case OP_CLAMP: EACH(P::math_clamp(x[i], y[i], z[i]));
+    case OP_WHERE: EACH(P::math_where(x[i], y[i], z[i]));
     case OP_FMA: EACH(fma(x[i], y[i], z[i]));
     }
     if constexpr (HAS == EVERY) {
@@ -100,7 +106,7 @@ DEVICE_FN void evaluate(const Script &code, const Slots &slots, real (&x)[N])
         real y[N], z[N];
         if (now.opcode >= OP_FIRST_BINARY) {
             fetch(code, slots, now.second, x, y);
-            if (now.opcode == OP_CLAMP || now.opcode == OP_FMA)
+            if (now.opcode >= OP_FIRST_TERNARY && now.opcode != OP_SUBTRACT_FROM)
                 fetch(code, slots, now.third, x, z);
         }
         if (now.first != ACCUMULATOR)

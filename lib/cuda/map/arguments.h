@@ -21,10 +21,11 @@ struct place {
 
 struct map_arguments {
     struct axes axes;
-    uint32_t count;          /* of what a thread or a warp takes: elements, blocks or segments */
-    uint32_t block_shift;    /* the first axis counts blocks of two to this power of elements */
-    uint32_t warp_bytes;     /* of shared memory */
-    struct divisor segments; /* per row */
+    uint32_t count;           /* of what a thread or a warp takes: elements, blocks or segments */
+    uint32_t block_shift;     /* the first axis counts blocks of two to this power of elements */
+    uint32_t warp_bytes;      /* of shared memory */
+    uint32_t copies_integers; /* and so runs no script */
+    struct divisor segments;  /* per row */
     int64_t columns;
     struct place slot[CONSTANT_SLOT];
     struct view out, in[SCRIPT_INPUTS];

@@ -52,7 +52,7 @@ static bool match_layout(struct channel_arguments *arguments, const struct map *
                                             .chunks = divisor_of(chunks),
                                             .span = divisor_of(span)};
     for (int i = 0; i < AFFINE_TERMS; i++) {
-        if (!varies_only_along(map, term[i], channel_axis))
+        if (!varies_only_along(map, term[i], channel_axis) || (term[i] && is_integer(term[i]->dtype)))
             return false;
         if (term[i]) {
             arguments->term[i] = view_of(term[i], map->rank);

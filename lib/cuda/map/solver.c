@@ -25,6 +25,8 @@ static void describe(struct sweep *sweep, const struct map *map)
                             .exact = map->flags & OPS_REPRODUCIBLE};
     for (int axis = 0; axis < map->rank; axis++)
         sweep->shape[axis] = map->shape[axis];
+    sweep->arguments.copies_integers =
+        !has_program(map) && is_integer(map->out.dtype) && is_integer(map->in[0].dtype);
     sweep->arguments.out = view_of(&map->out, map->rank);
     for (int i = 0; i < map->count; i++)
         sweep->arguments.in[i] = view_of(&map->in[i], map->rank);

@@ -37,6 +37,15 @@ static void drop_first(struct sweep *sweep, int axis, int64_t count)
     }
 }
 
+static bool has_integers(struct sweep *sweep)
+{
+    for (int i = 0; i < view_count(sweep); i++) {
+        if (is_integer(view_at(sweep, i)->dtype))
+            return true;
+    }
+    return false;
+}
+
 static bool transposes(const struct sweep *sweep)
 {
     if (sweep->shape[COLUMN] <= STRIP || sweep->shape[ROW] < STRIP || sweep->rank == OPS_MAX_RANK ||
@@ -151,9 +160,8 @@ struct launch opsi_cuda_plan_sweep(const struct gpu *gpu, struct sweep *sweep)
         cut_into_strips(sweep);
         return plan_strided(sweep);
     }
-    const bool has_codes = is_quantised(arguments->out.dtype) || is_quantised(arguments->in[0].dtype);
     /* A warp spends as long on a short segment as on a full one. */
-    if (sweep->is_f64 || sweep->needs_libm || has_codes || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
+    if (sweep->is_f64 || sweep->needs_libm || has_integers(sweep) || sweep->shape[COLUMN] < SHORT_SEGMENT / 2)
         return plan_strided(sweep);
     return plan_stream(gpu, sweep);
 }

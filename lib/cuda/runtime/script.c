@@ -35,6 +35,7 @@ static void add_step(const struct encoder *encoder, unsigned opcode, const unsig
     struct script *script = encoder->script;
     /* Having the accumulator first saves moving it. */
     const bool commutes = opcode == OP_ADD || opcode == OP_MULTIPLY || opcode == OP_FMA ||
+                          opcode == OP_EQUAL || opcode == OP_NOT_EQUAL ||
                           (!encoder->exact && (opcode == OP_MIN || opcode == OP_MAX));
     const bool swap = (commutes || opcode == OP_SUBTRACT) && source[1] == ACCUMULATOR;
     if (swap && !commutes)

@@ -8,10 +8,15 @@ template <class Format> DEVICE_FN void quantise(const map_arguments &p, uint32_t
     const view &in = p.in[0];
     const char *from = locate<COLUMN>(in, p.axes, index);
     float x[Format::LENGTH];
-    UNROLL
-    for (int i = 0; i < Format::LENGTH; i++, from += in.stride[COLUMN] / Format::LENGTH)
-        x[i] = in.dtype == OPS_F64 ? (float)*(const double *)from
-                                   : widen(load_any<float>(from, in.dtype), in.dtype);
+    const int64_t stride = in.stride[COLUMN] / Format::LENGTH;
+    if (in.dtype == OPS_F64) {
+        UNROLL
+        for (int i = 0; i < Format::LENGTH; i++)
+            x[i] = (float)*(const double *)(from + i * stride);
+    } else {
+        load_numbers(
+            in.dtype, [&](int i) { return from + i * stride; }, x);
+    }
 
     encode_block(Format::DTYPE, (uint8_t *)locate<COLUMN>(p.out, p.axes, index), x);
 }
@@ -68,7 +73,7 @@ static __device__ __noinline__ void store_apart(char *to, int64_t stride, int dt
 {
     UNROLL
     for (int i = 0; i < PART; i++)
-        store_any(to + i * stride, dtype, (double)x[i]);
+        store_number(to + i * stride, dtype, (double)x[i]);
 }
 
 /* OPS_I8 passes for blocks that have only codes. */

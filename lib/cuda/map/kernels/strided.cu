@@ -20,14 +20,9 @@ template <class real> struct StridedSlots {
         if (slot >= p.script.inputs)
             return temporaries.fetch(slot - p.script.inputs, to);
         char *at[N];
-        Raw<real> raw[N];
         locate_all(p.in[slot], at);
-        UNROLL
-        for (int i = 0; i < N; i++)
-            raw[i] = load_any<real>(at[i], p.in[slot].dtype);
-        UNROLL
-        for (int i = 0; i < N; i++)
-            to[i] = widen(raw[i], p.in[slot].dtype);
+        load_numbers(
+            p.in[slot].dtype, [&](int i) { return at[i]; }, to);
     }
 
     DEVICE_FN void save(int slot, const real (&from)[N]) const
@@ -35,6 +30,23 @@ template <class real> struct StridedSlots {
         temporaries.save(slot - p.script.inputs, from);
     }
 };
+
+/* From one integer type to another, with no real between them to round. */
+DEVICE_FN void copy_integers(const map_arguments &p, uint32_t first)
+{
+    constexpr int N = STRIDED_ELEMENTS;
+    char *at[N];
+    int64_t x[N];
+    locate_each<BLOCK_THREADS>(p.in[0], p.axes, first, p.count, at);
+    load_integers(
+        p.in[0].dtype, [&](int i) { return at[i]; }, x);
+    locate_each<BLOCK_THREADS>(p.out, p.axes, first, p.count, at);
+    UNROLL
+    for (int i = 0; i < N; i++) {
+        if (first + i * BLOCK_THREADS < p.count)
+            store_integer(at[i], p.out.dtype, x[i]);
+    }
+}
 
 template <class real> DEVICE_FN void strided(const map_arguments &p)
 {
@@ -46,12 +58,14 @@ template <class real> DEVICE_FN void strided(const map_arguments &p)
 
     release_next_kernel();
     await_earlier_kernels();
+    if (p.copies_integers)
+        return copy_integers(p, slots.first);
     evaluate<EVERY>(p.script, slots, x);
     slots.locate_all(p.out, to);
     UNROLL
     for (int i = 0; i < N; i++) {
         if (slots.first + i * BLOCK_THREADS < p.count)
-            store_any(to[i], p.out.dtype, x[i]);
+            store_number(to[i], p.out.dtype, x[i]);
     }
 }
 
