@@ -1,0 +1,61 @@
+/* Plans rope, gather and scatter. */
+#include "cuda/rows/plan.h"
+
+/* All but the operation's own arguments. */
+static struct indexed_arguments *plan_units(const struct map *map, const struct kernel *kernel,
+                                            int64_t row_units, struct rows_plan *plan)
+{
+    struct indexed_arguments *arguments = &plan->arguments.indexed;
+    *arguments = (struct indexed_arguments){.units = row_units * row_count(map),
+                                            .out = view_of(&map->out, map->rank),
+                                            .x = view_of(&map->in[ROW_X], map->rank),
+                                            .index = view_of(&map->in[ROW_INDEX], map->rank)};
+    set_wide_axes(arguments->axis, map);
+    arguments->axis[COLUMN] = wide_axis_of(row_units);
+    plan->first = launch_over(kernel, arguments->units, BLOCK_THREADS, BLOCK_THREADS);
+    return arguments;
+}
+
+static bool has_whole_chunks(const struct map *map)
+{
+    return in_chunks(&map->out, map->rank, COLUMN) && in_chunks(&map->in[ROW_X], map->rank, COLUMN) &&
+           bytes_of(map->in[ROW_X].dtype, map->shape[COLUMN]) % CHUNK == 0;
+}
+
+void opsi_cuda_plan_rope(const struct rows *rows, struct rows_plan *plan)
+{
+    const struct map *map = &rows->map;
+    const int32_t dtype = map->in[ROW_X].dtype;
+    const int64_t units = map->shape[COLUMN] - rows->rope.pairs;
+    const bool chunked = !map->is_f64 && has_whole_chunks(map) && map->shape[COLUMN] <= INDEX_LIMIT &&
+                         bytes_of(dtype, rows->rope.pairs) % CHUNK == 0 &&
+                         in_chunks(&rows->rope.cosines, 2, COLUMN) && in_chunks(&rows->rope.sines, 2, COLUMN);
+    struct indexed_arguments *arguments =
+        chunked ? plan_units(map, KERNEL_FOR_TYPE(rope_chunks, dtype), bytes_of(dtype, units) / CHUNK, plan)
+                : plan_units(map, KERNEL_FOR_PRECISION(rope_strided, map->is_f64), units, plan);
+    arguments->limit = rows->rope.places;
+    arguments->rope.pairs = rows->rope.pairs;
+    arguments->rope.interleaved = rows->rope.interleaved;
+    arguments->rope.cosines = view_of(&rows->rope.cosines, 2);
+    arguments->rope.sines = view_of(&rows->rope.sines, 2);
+}
+
+void opsi_cuda_plan_indexed_copy(const struct rows *rows, struct rows_plan *plan)
+{
+    const struct map *map = &rows->map;
+    const bool scatters = rows->operation == ROW_SCATTER;
+    const int32_t dtype = map->in[ROW_X].dtype;
+    const int64_t step = bytes_of(scatters ? map->out.dtype : dtype, rows->table.stride);
+    const int64_t columns = map->shape[COLUMN];
+    struct indexed_arguments *arguments;
+    if (has_blocks(dtype))
+        arguments = plan_units(map, KERNEL_NAMED(indexed_blocks), columns / 4, plan);
+    else if (dtype == map->out.dtype && has_whole_chunks(map) && step % CHUNK == 0)
+        arguments = plan_units(map, KERNEL_NAMED(indexed_chunks), bytes_of(dtype, columns) / CHUNK, plan);
+    else
+        arguments = plan_units(map, KERNEL_FOR_PRECISION(indexed_strided, map->is_f64), columns, plan);
+    arguments->limit = rows->table.count;
+    arguments->copy.out_step = scatters ? step : 0;
+    arguments->copy.x_step = scatters ? 0 : step;
+    arguments->copy.scatters = scatters;
+}
