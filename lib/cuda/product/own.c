@@ -16,15 +16,16 @@ static union scale scale_of(const struct product *product)
                                : (union scale){.f32 = {(float)product->alpha, (float)product->beta}};
 }
 
+/* 0 for one that is absent, or an integer, which only a script loads. */
 static unsigned type_of_input(const struct map *map, int i)
 {
-    return i < map->count && map->in[i].data ? (unsigned)map->in[i].dtype : 0;
+    return i < map->count && map->in[i].data && is_float(map->in[i].dtype) ? (unsigned)map->in[i].dtype : 0;
 }
 
 static struct epilogue epilogue_of(const struct map *map)
 {
     const struct form *form = &map->program.form;
-    const bool scripted = has_program(map) && (map->is_f64 || !form->is_layer);
+    const bool scripted = has_program(map) && (map->is_f64 || !form->is_layer || reads_integers(map));
     return (struct epilogue){.out_type = (unsigned)map->out.dtype & 15U,
                              .addend_type = type_of_input(map, 0) & 15U,
                              .extra_type = type_of_input(map, 1) & 15U,

@@ -197,9 +197,10 @@ static const struct kernel *pick_specialist(const struct gpu *gpu, const struct 
 const struct kernel *opsi_cuda_select_kernel(const struct gpu *gpu, const struct product *product)
 {
     const struct map *map = &product->map;
-    /* Of the kernels that compute in f32, only the last resort has room for libm's functions. */
-    const struct kernel *kernel =
-        map->program.form.calls_libm && !map->is_f64 ? NULL : pick_specialist(gpu, product);
+    /* Of the kernels that compute in f32, only the last resort has room for libm's functions and for
+     * integers. */
+    const bool is_rare = map->program.form.calls_libm || reads_integers(map);
+    const struct kernel *kernel = is_rare && !map->is_f64 ? NULL : pick_specialist(gpu, product);
     if (kernel)
         return kernel;
     return map->is_f64 ? KERNEL_NAMED(wide_gemm_f64_64x64) : KERNEL_NAMED(wide_gemm_f32_128x128);

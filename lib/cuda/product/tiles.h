@@ -12,6 +12,15 @@ enum {
     ROWS_WORTH_A_COPY = 64  /* with more, a product outweighs staging its b in another type or alignment */
 };
 
+static inline bool reads_integers(const struct map *map)
+{
+    for (int i = 0; i < map->count; i++) {
+        if (map->in[i].data && is_integer(map->in[i].dtype))
+            return true;
+    }
+    return false;
+}
+
 static inline int64_t tile_count(const struct map *map, const struct kernel *kernel)
 {
     return divide_up(map->shape[ROW], kernel->rows) * divide_up(map->shape[COLUMN], kernel->columns) *

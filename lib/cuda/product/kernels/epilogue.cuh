@@ -1,8 +1,8 @@
 /* Takes a product's sums to its output: scale, add the addend, run the script, round once, store. */
 #pragma once
 
+#include "cuda/device/codes.cuh"
 #include "cuda/device/evaluate.cuh"
-#include "cuda/device/storage.cuh"
 #include "cuda/product/arguments.h"
 
 /* One thread's N outputs, which lie in one column, ROW_STEP rows apart. The addend and the first extra input
@@ -64,7 +64,8 @@ template <class real, int N, int ROW_STEP, class Arguments = product_arguments> 
         }
     }
 
-    struct Slots {
+    /* Short of EVERY, the host keeps integers away. */
+    template <Repertoire HAS> struct Slots {
         const Outputs &outputs;
         Temporaries<real, N> &temporaries;
         real x0[N];
@@ -80,6 +81,13 @@ template <class real, int N, int ROW_STEP, class Arguments = product_arguments> 
                 UNROLL
                 for (int i = 0; i < N; i++)
                     to[i] = x0[i];
+            } else if (HAS == EVERY && slot < p.script.inputs && is_integer(p.in[slot].dtype)) {
+                const char *const from = outputs.address(p.in[slot]);
+                const int64_t step = ROW_STEP * p.in[slot].stride[ROW];
+                /* Past the end it reads its first row again. */
+                load_numbers(
+                    p.in[slot].dtype,
+                    [&](int i) { return from + (i * ROW_STEP < outputs.rows ? i * step : 0); }, to);
             } else if (slot < p.script.inputs) {
                 const auto &in = p.in[slot];
                 Raw<real> raw[N];
@@ -125,6 +133,7 @@ template <class real, int N, int ROW_STEP, class Arguments = product_arguments> 
         load(extra_at, p.in[1].stride[ROW], recipe.extra_type, extra);
     }
 
+    /* Only if any(). */
     template <Repertoire HAS> DEVICE_FN void complete(real (&x)[N]) const
     {
         UNROLL
@@ -135,7 +144,7 @@ template <class real, int N, int ROW_STEP, class Arguments = product_arguments> 
             x[i] = fma(beta, widen(addend[i], recipe.addend_type), x[i]);
         if (recipe.scripted) {
             Temporaries<real, N> temporaries;
-            Slots slots = {*this, temporaries};
+            Slots<HAS> slots = {*this, temporaries};
             memcpy(slots.x0, x, sizeof x);
             evaluate<HAS>(p.script, slots, x);
         } else if constexpr (sizeof(real) == 4) {
