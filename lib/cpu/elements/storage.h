@@ -1,4 +1,4 @@
-/* Vectors of reals to and from memory in any storage, which is a constant wherever these are used.
+/* Vectors of reals to and from memory in any storage, which is best a constant.
  *
  * Parameters: a vocabulary. */
 #ifndef OPS_CPU_ELEMENTS_STORAGE_H
@@ -40,15 +40,37 @@ VECTOR_FN vec load_as(enum storage storage, const char *from, int count)
     return count == LANES ? v_load(from) : v_load_part(from, count);
 }
 
+#if REAL_BITS == 32
+VECTOR_FN vhalves narrowed(enum storage storage, vec x)
+{
+    if (storage == STORED_F16)
+        return v_to_f16(x);
+    /* Rounding could carry a NaN's bits into infinity or the sign, so a NaN is made quiet instead. */
+    const vbits bits = v_bits(x);
+    const vec rounded = v_select(v_equal(x, x), v_from_bits(bits + 0x7FFFU + (bits >> 16 & 1U)),
+                                 v_from_bits(bits | 0x00400000U));
+    return h_narrow(v_bits(rounded) >> 16);
+}
+#endif
+
+/* A whole vector, at an address that is aligned to its size. */
+VECTOR_FN void stream_as(enum storage storage, char *to, vec x)
+{
+#if REAL_BITS == 32
+    if (stored_size(storage) == 2) {
+        h_stream(to, narrowed(storage, x));
+        return;
+    }
+#endif
+    (void)storage;
+    v_stream(to, x);
+}
+
 VECTOR_FN void store_as(enum storage storage, char *to, vec x, int count)
 {
 #if REAL_BITS == 32
     if (stored_size(storage) == 2) {
-        /* Rounding could carry a NaN's bits into infinity or the sign, so a NaN is made quiet instead. */
-        const vbits bits = v_bits(x);
-        const vec rounded = v_select(v_equal(x, x), v_from_bits(bits + 0x7FFFU + (bits >> 16 & 1U)),
-                                     v_from_bits(bits | 0x00400000U));
-        const vhalves halves = storage == STORED_F16 ? v_to_f16(x) : h_narrow(v_bits(rounded) >> 16);
+        const vhalves halves = narrowed(storage, x);
         if (count == LANES)
             h_store(to, halves);
         else

@@ -102,6 +102,7 @@ VECTOR_FN vbits v_bits(vec x) { return (vbits)x; }
 VECTOR_FN vec v_from_bits(vbits x) { return (vec)x; }
 VECTOR_FN vhalves h_load(const void *from) { return _mm_loadu_si128(from); }
 VECTOR_FN void h_store(void *to, vhalves x) { _mm_storeu_si128(to, x); }
+VECTOR_FN void h_stream(void *to, vhalves x) { _mm_stream_si128(to, x); }
 VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm256_cvtepu16_epi32(x); }
 VECTOR_FN vhalves h_narrow(vbits x)
 {

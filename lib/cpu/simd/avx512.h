@@ -127,6 +127,7 @@ VECTOR_FN vbits v_bits(vec x) { return (vbits)x; }
 VECTOR_FN vec v_from_bits(vbits x) { return (vec)x; }
 VECTOR_FN vhalves h_load(const void *from) { return _mm256_loadu_si256(from); }
 VECTOR_FN void h_store(void *to, vhalves x) { _mm256_storeu_si256(to, x); }
+VECTOR_FN void h_stream(void *to, vhalves x) { _mm256_stream_si256(to, x); }
 VECTOR_FN vhalves h_load_part(const void *from, int count)
 {
     return _mm256_maskz_loadu_epi16(first_lanes(count), from);

@@ -89,6 +89,7 @@ VECTOR_FN vbits v_bits(vec x) { return vreinterpretq_u32_f32(x); }
 VECTOR_FN vec v_from_bits(vbits x) { return vreinterpretq_f32_u32(x); }
 VECTOR_FN vhalves h_load(const void *from) { return vld1_u16(from); }
 VECTOR_FN void h_store(void *to, vhalves x) { vst1_u16(to, x); }
+VECTOR_FN void h_stream(void *to, vhalves x) { h_store(to, x); }
 VECTOR_FN vbits h_widen(vhalves x) { return vmovl_u16(x); }
 VECTOR_FN vhalves h_narrow(vbits x) { return vmovn_u32(x); }
 VECTOR_FN vec v_from_f16(vhalves x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }

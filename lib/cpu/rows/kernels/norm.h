@@ -4,35 +4,43 @@
  * Parameters: a vocabulary, and elements/evaluate.h. */
 #include "cpu/rows/kernels/tally.h"
 
-/* A part of gamma or beta. One that is absent or the same all along the row is a single vector. */
-VECTOR_FN struct source read_term(const struct view *term, ptrdiff_t row, ptrdiff_t at, int count,
-                                  real absent, real *buffer)
+/* A part of gamma or beta. */
+VECTOR_FN struct array read_term(const struct view *term, ptrdiff_t row, ptrdiff_t at, int count,
+                                 const vec *absent, real *buffer)
 {
-    if (!term->data) {
-        v_store(buffer, v_set(absent));
-        return (struct source){buffer, 0};
-    }
+    if (!term->data)
+        return (struct array){(char *)absent, 0, STORED_REAL, false};
     const struct view line = view_at(*term, row, 0);
-    const bool repeats = line.column_step == 0;
-    return (struct source){read_part(&line, at, repeats ? 1 : count, buffer), repeats ? 0 : -1};
+    return read_array(&line, at, count, buffer);
 }
 
-VECTOR_FN vec normalised(const struct terms *centre, real scale, const real *x, struct source gamma,
-                         struct source beta, ptrdiff_t at, int lanes)
+struct norm_part {
+    struct array out, gamma, beta;
+    const real *x;
+    real shift, mean, scale;
+    bool fused;
+    struct later_row later;
+};
+
+VECTOR_FN void normalise_vector(bool plain, const struct norm_part *part, ptrdiff_t at, int lanes)
 {
-    const vec centred = load_reals(x + at, lanes) - v_set(centre->shift) - v_set(centre->mean);
-    return multiply_add_if(centre->fused, centred * v_set(scale),
-                           load_reals(gamma.data + (at & gamma.mask), lanes),
-                           load_reals(beta.data + (at & beta.mask), lanes));
+    prefetch_later(part->later, at);
+    const vec centred = load_reals(part->x + at, lanes) - v_set(part->shift) - v_set(part->mean);
+    const vec y =
+        multiply_add_if(part->fused, centred * v_set(part->scale), array_get(plain, part->gamma, at, lanes),
+                        array_get(plain, part->beta, at, lanes));
+    array_put(plain, part->out, at, y, lanes);
 }
 
 static void norm_rows(const struct rows *rows, const struct patch *patch)
 {
     const ptrdiff_t length = patch->columns;
     const real epsilon = (real)rows->epsilon;
+    const uintptr_t lead = lead_of(patch);
+    const vec no_gamma = v_set(1), no_beta = v_set((real)-0.0F);
     _Alignas(vec) real held[HELD_ROW], buffer[3][PART];
     struct writer writer;
-    open_writer(&writer, patch);
+    open_writer(&writer, patch, patch->streaming, 0);
     for (ptrdiff_t row = 0; row < patch->rows; row++) {
         writer.row = view_at(patch->out, row, 0);
         const struct view x = hold_row(patch, row, held);
@@ -45,19 +53,22 @@ static void norm_rows(const struct rows *rows, const struct patch *patch)
         const real variance = tally_row(&terms, &x, length, buffer[0]) / (real)length;
         const real scale = 1 / v_first(v_sqrt(v_set(variance + epsilon)));
 
-        const struct terms centre = terms; /* which the stores cannot alias */
         for (ptrdiff_t first = 0; first < length; first += PART) {
             const int count = part_length(length, first);
-            const real *const from = read_part(&x, first, count, buffer[0]);
-            const struct source gamma = read_term(&patch->in[ROW_GAMMA], row, first, count, 1, buffer[1]),
-                                beta = read_term(&patch->in[ROW_BETA], row, first, count, (real)-0.0F,
-                                                 buffer[2]);
-            const struct later_row later = later_row(patch, row, first);
-            real *const to = place_for_part(&writer, first, buffer[0]);
-            EACH_VECTOR(count, (prefetch_later(later, at),
-                                store_reals(to + at, normalised(&centre, scale, from, gamma, beta, at, lanes),
-                                            lanes)));
-            write_part(&writer, first, to, count);
+            const struct norm_part part = {
+                .out = place_for_part(&writer, first, buffer[0]),
+                .gamma = read_term(&patch->in[ROW_GAMMA], row, first, count, &no_gamma, buffer[1]),
+                .beta = read_term(&patch->in[ROW_BETA], row, first, count, &no_beta, buffer[2]),
+                .x = read_part(&x, first, count, buffer[0]),
+                .shift = terms.shift,
+                .mean = terms.mean,
+                .scale = scale,
+                .fused = must_fuse(rows),
+                .later = later_row(patch, lead, row, first),
+            };
+            EACH_STORED_VECTOR(is_plain(part.out) && is_plain(part.gamma) && is_plain(part.beta), count,
+                               normalise_vector(plain, &part, at, lanes));
+            write_part(&writer, first, part.out, count);
         }
     }
     close_writer(&writer);

@@ -1,5 +1,5 @@
-/* Row kernels compute on arrays of reals, a part of a row at a time. A part that is no such array where it
- * lies passes through a buffer on the stack.
+/* Row kernels compute on arrays, a part of a row at a time. A part that is no array where it lies passes
+ * through a buffer of reals on the stack.
  *
  * Parameters: a vocabulary, and elements/evaluate.h. */
 #ifndef OPS_CPU_ROWS_KERNELS_PARTS_H
@@ -29,6 +29,22 @@ enum { ROW_LEAD_BYTES = 2048 };
         const int lanes = (int)((count)-at);                              \
         if (LANES > 1 && lanes > 0)                                       \
             statement;                                                    \
+    } while (0)
+
+/* The same for a statement on a `struct array`, with one more copy in which the constant `plain` is true. */
+#define EACH_STORED_VECTOR(all_plain, count, statement)                                      \
+    do {                                                                                     \
+        const ptrdiff_t in_whole_vectors = (count) / LANES * (ptrdiff_t)LANES;               \
+        ptrdiff_t at = 0;                                                                    \
+        if (LANES == 1 || (all_plain))                                                       \
+            for (const int plain = true, lanes = LANES; at < in_whole_vectors; at += LANES)  \
+                statement;                                                                   \
+        else                                                                                 \
+            for (const int plain = false, lanes = LANES; at < in_whole_vectors; at += LANES) \
+                statement;                                                                   \
+        const int plain = false, lanes = (int)((count)-at);                                  \
+        if (LANES > 1 && lanes > 0)                                                          \
+            statement;                                                                       \
     } while (0)
 
 VECTOR_FN vec load_reals(const real *from, int lanes)
@@ -71,6 +87,54 @@ VECTOR_FN const real *read_part(const struct view *row, ptrdiff_t at, int count,
     return buffer;
 }
 
+/* Elements that vectors reach where they are. A plain array is of reals and does not stream. */
+struct array {
+    char *data;
+    ptrdiff_t step; /* 0 for a single vector that stands for all */
+    enum storage storage;
+    bool streams;
+};
+
+VECTOR_FN struct array array_of_reals(const real *data)
+{
+    return (struct array){(char *)data, REAL_SIZE, STORED_REAL, false};
+}
+
+VECTOR_FN bool is_plain(struct array array)
+{
+    return array.storage == STORED_REAL && !array.streams;
+}
+
+VECTOR_FN vec array_get(bool plain, struct array array, ptrdiff_t at, int lanes)
+{
+    return load_as(plain ? STORED_REAL : array.storage, array.data + at * array.step, lanes);
+}
+
+VECTOR_FN void array_put(bool plain, struct array array, ptrdiff_t at, vec x, int lanes)
+{
+    if (!plain && array.streams && lanes == LANES)
+        stream_as(array.storage, array.data + at * array.step, x);
+    else
+        store_as(plain ? STORED_REAL : array.storage, array.data + at * array.step, x, lanes);
+}
+
+/* For a view of floats. Without vectors, 16 bits are left to load and store, which keeps the code small. */
+VECTOR_FN bool rows_are_arrays(const struct view *view)
+{
+    return has_real_rows(view) || (LANES > 1 && REAL_BITS == 32 && view->column_step == 2);
+}
+
+VECTOR_FN struct array array_in_place(const struct view *row, ptrdiff_t at)
+{
+    return (struct array){view_at(*row, 0, at).data, row->column_step, storage_of(row->dtype), false};
+}
+
+/* As read_part, for what is read once. */
+VECTOR_FN struct array read_array(const struct view *row, ptrdiff_t at, int count, real *buffer)
+{
+    return rows_are_arrays(row) ? array_in_place(row, at) : array_of_reals(read_part(row, at, count, buffer));
+}
+
 /* A row of x, for a kernel that reads it more than once. */
 VECTOR_FN struct view hold_row(const struct patch *patch, ptrdiff_t row, real held[HELD_ROW])
 {
@@ -83,18 +147,18 @@ struct later_row {
     uintptr_t start, step;
 };
 
-VECTOR_FN ptrdiff_t lead_in_bytes(const struct patch *patch)
+static inline uintptr_t lead_of(const struct patch *patch)
 {
-    const ptrdiff_t step = patch->in[ROW_X].row_step;
-    return step > 0 && step < ROW_LEAD_BYTES
-               ? step << (__builtin_clz((unsigned)step) - __builtin_clz(ROW_LEAD_BYTES))
-               : step;
+    ptrdiff_t lead = patch->in[ROW_X].row_step;
+    while (LANES > 1 && lead > 0 && lead < ROW_LEAD_BYTES)
+        lead *= 2;
+    return (uintptr_t)lead;
 }
 
-VECTOR_FN struct later_row later_row(const struct patch *patch, ptrdiff_t row, ptrdiff_t at)
+VECTOR_FN struct later_row later_row(const struct patch *patch, uintptr_t lead, ptrdiff_t row, ptrdiff_t at)
 {
     const struct view x = view_at(patch->in[ROW_X], row, at);
-    return (struct later_row){(uintptr_t)x.data + (uintptr_t)lead_in_bytes(patch), (uintptr_t)x.column_step};
+    return (struct later_row){(uintptr_t)x.data + lead, (uintptr_t)x.column_step};
 }
 
 VECTOR_FN void prefetch_later(struct later_row later, ptrdiff_t at)
@@ -103,32 +167,47 @@ VECTOR_FN void prefetch_later(struct later_row later, ptrdiff_t at)
         __builtin_prefetch((const void *)(later.start + (uintptr_t)at * later.step), 0, 2);
 }
 
-/* Takes the parts of a patch's output. */
+/* Takes the parts of a patch's output. To stream, they must fill whole cache lines, or else be reals, which
+ * stream_row can realign. */
 struct writer {
     struct view row;
-    bool streams;
+    bool direct, streams;
     struct stream_tail tail;
 };
 
-VECTOR_FN void open_writer(struct writer *writer, const struct patch *patch)
+/* Parts also start at multiples of `cut` elements. */
+static inline void open_writer(struct writer *writer, const struct patch *patch, bool streaming,
+                               ptrdiff_t cut)
 {
-    writer->streams = LANES > 1 && patch->streaming && has_real_rows(&patch->out);
+    const struct view *const out = &patch->out;
+    const uintptr_t edges = (uintptr_t)out->data | (uintptr_t)out->row_step |
+                            (uintptr_t)(patch->columns * out->column_step) |
+                            (uintptr_t)(cut * out->column_step);
+    const bool in_lines = edges % CACHE_LINE == 0;
+    writer->streams = LANES > 1 && streaming && (in_lines ? rows_are_arrays(out) : has_real_rows(out));
+    writer->direct = rows_are_arrays(out) && (in_lines || !writer->streams);
     writer->tail.start = writer->tail.end = NULL;
 }
 
 /* Where to compute a part, which is then handed to write_part. */
-VECTOR_FN real *place_for_part(const struct writer *writer, ptrdiff_t at, real *buffer)
+VECTOR_FN struct array place_for_part(const struct writer *writer, ptrdiff_t at, real *buffer)
 {
-    return has_real_rows(&writer->row) && !writer->streams ? (real *)writer->row.data + at : buffer;
+    if (!writer->direct)
+        return array_of_reals(buffer);
+    struct array array = array_in_place(&writer->row, at);
+    array.streams = writer->streams;
+    return array;
 }
 
-VECTOR_FN void write_part(struct writer *writer, ptrdiff_t at, const real *from, int count)
+VECTOR_FN void write_part(struct writer *writer, ptrdiff_t at, struct array from, int count)
 {
+    if (writer->direct)
+        return;
     const struct view part = view_at(writer->row, 0, at);
     if (LANES > 1 && writer->streams)
-        stream_row(&writer->tail, part.data, from, count);
-    else if (part.data != (const char *)from)
-        store(&part, from, 1, count);
+        stream_row(&writer->tail, part.data, (const real *)from.data, count);
+    else
+        store(&part, (const real *)from.data, 1, count);
 }
 
 VECTOR_FN void close_writer(struct writer *writer)

@@ -64,6 +64,15 @@ static inline struct terms terms_of(const struct rows *rows)
                           .sign = rows->operation == ROW_MIN ? -1 : 1};
 }
 
+/* How many of these results are on one line of the first kept axis. */
+static int neighbours(const struct rows *rows, int64_t first, int64_t end)
+{
+    if (end - first == 1) /* as when there is no kept axis */
+        return 1;
+    const int64_t kept = rows->map.shape[rows->reduced_axes];
+    return (int)least(end - first, kept - first % kept);
+}
+
 /* Turns totals into results, which are neighbours on the first kept axis. */
 static void store_results(const struct rows *rows, int64_t first, real *totals, int count)
 {
@@ -106,20 +115,28 @@ static real tally_terms(const struct rows *rows, int64_t result, int64_t first, 
     const struct terms terms = terms_of(rows);
     _Alignas(vec) real buffer[PART + LANES];
     struct tally tally;
+    real total = v_first(tally_of_nothing(terms.kind));
     open_tally(&tally);
     for (; first < end; first += PART) {
         const int count = (int)least(PART, end - first);
-        tally_part(&tally, &terms, read_part_of_terms(rows, result, first, count, buffer), count);
+        const real *const x = read_part_of_terms(rows, result, first, count, buffer);
+        total = tally_part(&tally, &terms, x, count, first + count == end);
     }
-    return close_tally(&tally, terms.kind);
+    return total;
 }
 
+/* Results are stored a few at a time, so that short rows share the cost. */
 static void reduce_along(const struct rows *rows, int64_t first, int64_t end)
 {
+    enum { AT_ONCE = 16 };
     const int64_t count = term_count(rows);
-    for (int64_t result = first; result < end; result++) {
-        real total = tally_terms(rows, result, 0, count);
-        store_results(rows, result, &total, 1);
+    while (first < end) {
+        real totals[AT_ONCE];
+        const int width = neighbours(rows, first, least(end, first + AT_ONCE));
+        for (int i = 0; i < width; i++)
+            totals[i] = tally_terms(rows, first + i, 0, count);
+        store_results(rows, first, totals, width);
+        first += width;
     }
 }
 
@@ -140,7 +157,7 @@ static void join_parts(const struct rows *rows, int64_t result, const void *tota
         memcpy(&total, (const char *)totals + part * REAL_SIZE, sizeof total);
         tally_run(&tally, kind, total);
     }
-    total = close_tally(&tally, kind);
+    total = close_tally(&tally, kind, v_first(tally_of_nothing(kind)));
     store_results(rows, result, &total, 1);
 }
 
@@ -202,7 +219,7 @@ static void reduce_strip(const struct rows *rows, struct term_patch strip, int l
 static void reduce_across(const struct rows *rows, int64_t first, int64_t end)
 {
     _Alignas(vec) real room[HELD_ROW];
-    const int64_t count = term_count(rows), kept = rows->map.shape[rows->reduced_axes];
+    const int64_t count = term_count(rows);
     int lane_count = 1, arrays = 2;
     for (; lane_count < least(count, SUM_LANES); lane_count *= 2)
         arrays++;
@@ -210,7 +227,7 @@ static void reduce_across(const struct rows *rows, int64_t first, int64_t end)
         arrays++;
     const int pitch = HELD_ROW / LANES / arrays * LANES;
     while (first < end) {
-        const int width = (int)least(pitch, least(end - first, kept - first % kept));
+        const int width = neighbours(rows, first, least(end, first + pitch));
         reduce_strip(rows, (struct term_patch){first, 0, rows->reduced_axes, 1, width}, lane_count, room,
                      pitch);
         first += width;

@@ -30,9 +30,16 @@ static real log_of_total(real total)
 }
 
 /* Where the weights can wait for their sum, or NULL if they must be computed again. */
-static real *room_for_weights(const struct writer *writer, ptrdiff_t length, real held[HELD_ROW])
+static real *room_for_weights(const struct view *out, ptrdiff_t length, real held[HELD_ROW])
 {
-    return length <= HELD_ROW ? held : place_for_part(writer, 0, NULL);
+    return length <= HELD_ROW ? held : has_real_rows(out) ? (real *)out->data : NULL;
+}
+
+/* to = (x - shift) * scale - offset, which is the last pass of both. */
+VECTOR_FN void softmax_result(struct array to, const real *x, int count, vec shift, vec scale, vec offset)
+{
+    EACH_STORED_VECTOR(is_plain(to), count,
+                       array_put(plain, to, at, (load_reals(x + at, lanes) - shift) * scale - offset, lanes));
 }
 
 static void softmax_rows(const struct rows *rows, const struct patch *patch)
@@ -41,41 +48,39 @@ static void softmax_rows(const struct rows *rows, const struct patch *patch)
     const real lowest = (real)(REAL_BITS == 32 ? -FLT_MAX : -DBL_MAX);
     const bool logarithm = rows->operation == ROW_LOG_SOFTMAX;
     const ptrdiff_t length = patch->columns;
+    const uintptr_t lead = lead_of(patch);
     _Alignas(vec) real held[HELD_ROW], buffer[PART];
     struct writer writer;
-    open_writer(&writer, patch);
-    writer.streams &= logarithm || length <= HELD_ROW; /* keeping the weights in out saves more */
+    const bool kept_in_out = !logarithm && length > HELD_ROW && has_real_rows(&patch->out);
+    open_writer(&writer, patch, patch->streaming && !kept_in_out, 0);
     for (ptrdiff_t row = 0; row < patch->rows; row++) {
         writer.row = view_at(patch->out, row, 0);
         const struct view x = hold_row(patch, row, held);
         const real found = tally_row(&extreme, &x, length, buffer), largest = found < lowest ? lowest : found;
 
-        real *const kept = logarithm ? NULL : room_for_weights(&writer, length, held);
+        real *const kept = logarithm ? NULL : room_for_weights(&writer.row, length, held);
         struct tally tally;
+        real total = 0;
         open_tally(&tally);
         for (ptrdiff_t first = 0; first < length; first += PART) {
             const int count = part_length(length, first);
             real *const weights = kept ? kept + first : buffer;
             softmax_weights(weights, read_part(&x, first, count, buffer), count, largest,
-                            later_row(patch, row, first));
-            tally_part(&tally, &sum, weights, count);
+                            later_row(patch, lead, row, first));
+            total = tally_part(&tally, &sum, weights, count, first + count == length);
         }
-        const real total = close_tally(&tally, TALLY_SUM);
 
-        const vec last = v_set(total == 0 ? 0 : logarithm ? log_of_total(total) : 1 / total);
+        const real shift = logarithm ? largest : 0, scale = logarithm || total == 0 ? 1 : 1 / total;
+        const real offset = logarithm && total != 0 ? log_of_total(total) : 0;
         for (ptrdiff_t first = 0; first < length; first += PART) {
             const int count = part_length(length, first);
-            real *const to = place_for_part(&writer, first, buffer);
             const real *from = kept ? kept + first : read_part(&x, first, count, buffer);
             if (!kept && !logarithm) {
-                softmax_weights(buffer, from, count, largest, later_row(patch, row, first));
+                softmax_weights(buffer, from, count, largest, later_row(patch, lead, row, first));
                 from = buffer;
             }
-            if (logarithm)
-                EACH_VECTOR(
-                    count, store_reals(to + at, load_reals(from + at, lanes) - v_set(largest) - last, lanes));
-            else
-                EACH_VECTOR(count, store_reals(to + at, load_reals(from + at, lanes) * last, lanes));
+            const struct array to = place_for_part(&writer, first, buffer);
+            softmax_result(to, from, count, v_set(shift), v_set(scale), v_set(offset));
             write_part(&writer, first, to, count);
         }
     }

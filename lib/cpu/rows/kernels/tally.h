@@ -64,85 +64,103 @@ VECTOR_FN void tally_run(struct tally *tally, enum tally_kind kind, real total)
     tally->total[tally->depth++] = total;
 }
 
-VECTOR_FN real fold_tally(enum tally_kind kind, vec lane[TALLY_VECTORS])
+/* Joins the last run's total with all that wait. */
+VECTOR_FN real close_tally(struct tally *tally, enum tally_kind kind, real total)
 {
-    for (int half = TALLY_VECTORS / 2; half > 0; half /= 2)
-        for (int i = 0; i < half; i++)
-            lane[i] = join_totals(kind, lane[i], lane[i + half]);
-    if (kind != TALLY_LARGEST)
-        return v_fold(lane[0]);
-    return v_all(v_equal(lane[0], lane[0])) ? v_largest(lane[0]) : (real)NAN;
-}
-
-/* With vectors, whole sets of lanes are taken in registers. Returns how many terms that is. */
-VECTOR_FN int tally_in_registers(enum tally_kind kind, struct tally *tally, const struct terms *terms,
-                                 const real *x, int count)
-{
-    vec lane[TALLY_VECTORS];
-    int at = 0;
-    UNROLL
-    for (int i = 0; i < TALLY_VECTORS; i++)
-        lane[i] = tally->in_run ? tally->lane[i] : tally_of_nothing(kind);
-    for (; at + SUM_LANES <= count; at += SUM_LANES) {
-        UNROLL
-        for (int i = 0; i < TALLY_VECTORS; i++)
-            lane[i] = take_term(kind, terms, lane[i], v_load(x + at + i * (ptrdiff_t)LANES));
-    }
-    UNROLL
-    for (int i = 0; i < TALLY_VECTORS; i++)
-        tally->lane[i] = lane[i];
-    return at;
-}
-
-VECTOR_FN void tally_of_kind(enum tally_kind kind, struct tally *tally, struct terms terms, const real *x,
-                             int count)
-{
-    static const real number[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    int at = 0;
-    if (LANES > 1)
-        at = tally_in_registers(kind, tally, &terms, x, count);
-    else
-        for (int i = 0; i < TALLY_VECTORS && tally->in_run == 0; i++)
-            tally->lane[i] = tally_of_nothing(kind);
-    for (; at < count; at += LANES) {
-        vec *const lane = &tally->lane[(unsigned)at / LANES % TALLY_VECTORS];
-        const int lanes = smaller(LANES, count - at);
-        const vec taken = take_term(kind, &terms, *lane, load_reals(x + at, lanes));
-        *lane = LANES > 1 ? v_select(v_less(v_load(number), v_set((real)lanes)), taken, *lane) : taken;
-    }
-}
-
-/* Every part but the last has PART terms. */
-static void tally_part(struct tally *tally, const struct terms *terms, const real *x, int count)
-{
-    if (terms->kind == TALLY_SUM)
-        tally_of_kind(TALLY_SUM, tally, *terms, x, count);
-    else if (terms->kind == TALLY_SQUARES)
-        tally_of_kind(TALLY_SQUARES, tally, *terms, x, count);
-    else
-        tally_of_kind(TALLY_LARGEST, tally, *terms, x, count);
-    tally->in_run = (tally->in_run + count) & (SUM_RUN - 1);
-    if (tally->in_run == 0)
-        tally_run(tally, terms->kind, fold_tally(terms->kind, tally->lane));
-}
-
-static real close_tally(struct tally *tally, enum tally_kind kind)
-{
-    real total = tally->in_run ? fold_tally(kind, tally->lane) : v_first(tally_of_nothing(kind));
     while (tally->depth > 0)
         total = v_first(join_totals(kind, v_set(tally->total[--tally->depth]), v_set(total)));
     return total;
 }
 
-static real tally_row(const struct terms *terms, const struct view *row, ptrdiff_t length, real buffer[PART])
+/* Without vectors, the lanes are too many for registers, and their loops too long to unroll. */
+#ifdef SCALAR
+#define UNROLL_LANES
+#else
+#define UNROLL_LANES UNROLL
+#endif
+
+VECTOR_FN real fold_tally(enum tally_kind kind, vec lane[TALLY_VECTORS])
+{
+    UNROLL_LANES
+    for (int step = 1; step <= __builtin_ctz(TALLY_VECTORS); step++) {
+        UNROLL_LANES
+        for (int i = 0; i < TALLY_VECTORS >> step; i++)
+            lane[i] = join_totals(kind, lane[i], lane[i + (TALLY_VECTORS >> step)]);
+    }
+    if (kind != TALLY_LARGEST)
+        return v_fold(lane[0]);
+    return v_all(v_equal(lane[0], lane[0])) ? v_largest(lane[0]) : (real)NAN;
+}
+
+VECTOR_FN void copy_tally(vec to[TALLY_VECTORS], const vec from[TALLY_VECTORS])
+{
+    UNROLL_LANES
+    for (int i = 0; i < TALLY_VECTORS; i++)
+        to[i] = from[i];
+}
+
+/* Fewer terms than there are lanes. */
+VECTOR_FN void tally_rest(enum tally_kind kind, vec *lane, const struct terms *terms, const real *x,
+                          int count)
+{
+    static const real number[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    for (; count > 0; count -= LANES, x += LANES, lane++) {
+        const vec taken = take_term(kind, terms, *lane, load_reals(x, smaller(LANES, count)));
+        *lane = v_select(v_less(v_load(number), v_set((real)count)), taken, *lane);
+    }
+}
+
+VECTOR_FN real tally_of_kind(enum tally_kind kind, struct tally *tally, struct terms terms, const real *x,
+                             int count, bool last)
+{
+    vec lane[TALLY_VECTORS];
+    UNROLL_LANES
+    for (int i = 0; i < TALLY_VECTORS; i++)
+        lane[i] = tally_of_nothing(kind);
+    if (tally->in_run > 0)
+        copy_tally(lane, tally->lane);
+    tally->in_run += count;
+    for (; count >= SUM_LANES; count -= SUM_LANES, x += SUM_LANES) {
+        UNROLL_LANES
+        for (ptrdiff_t i = 0; i < TALLY_VECTORS; i++)
+            lane[i] = take_term(kind, &terms, lane[i], v_load(x + i * LANES));
+    }
+    copy_tally(tally->lane, lane);
+    if (count > 0) {
+        tally_rest(kind, tally->lane, &terms, x, count);
+        copy_tally(lane, tally->lane);
+    }
+    if (!last && tally->in_run < SUM_RUN)
+        return 0;
+    const real total = fold_tally(kind, lane);
+    if (last)
+        return close_tally(tally, kind, total);
+    tally_run(tally, kind, total);
+    tally->in_run = 0;
+    return 0;
+}
+
+/* Every part has PART terms but the last, which returns the total. */
+static real tally_part(struct tally *tally, const struct terms *terms, const real *x, int count, bool last)
+{
+    if (terms->kind == TALLY_SUM)
+        return tally_of_kind(TALLY_SUM, tally, *terms, x, count, last);
+    if (terms->kind == TALLY_SQUARES)
+        return tally_of_kind(TALLY_SQUARES, tally, *terms, x, count, last);
+    return tally_of_kind(TALLY_LARGEST, tally, *terms, x, count, last);
+}
+
+VECTOR_FN real tally_row(const struct terms *terms, const struct view *row, ptrdiff_t length,
+                         real buffer[PART])
 {
     struct tally tally;
+    real total = 0;
     open_tally(&tally);
     for (ptrdiff_t at = 0; at < length; at += PART) {
         const int count = part_length(length, at);
-        tally_part(&tally, terms, read_part(row, at, count, buffer), count);
+        total = tally_part(&tally, terms, read_part(row, at, count, buffer), count, at + count == length);
     }
-    return close_tally(&tally, terms->kind);
+    return total;
 }
 
 #endif
