@@ -32,43 +32,66 @@ VECTOR_FN void normalise_vector(bool plain, const struct norm_part *part, ptrdif
     array_put(plain, part->out, at, y, lanes);
 }
 
+struct norm_row {
+    const struct view *x;
+    struct terms centre;
+    real scale;
+    struct later_row later;
+};
+
+static void write_norm(struct writer *writer, const struct patch *patch, ptrdiff_t number,
+                       const struct norm_row *row, real buffer[3][PART])
+{
+    const vec no_gamma = v_set(1), no_beta = v_set((real)-0.0F);
+    for (ptrdiff_t first = 0; first < patch->columns; first += PART) {
+        const int count = part_length(patch->columns, first);
+        const struct norm_part part = {
+            .out = place_for_part(writer, first, buffer[0]),
+            .gamma = read_term(&patch->in[ROW_GAMMA], number, first, count, &no_gamma, buffer[1]),
+            .beta = read_term(&patch->in[ROW_BETA], number, first, count, &no_beta, buffer[2]),
+            .x = read_part(row->x, first, count, buffer[0]),
+            .shift = row->centre.shift,
+            .mean = row->centre.mean,
+            .scale = row->scale,
+            .fused = LANES > 1 || row->centre.fused,
+            .later = later_at(row->later, 0, first),
+        };
+        EACH_STORED_VECTOR(is_plain(part.out) && is_plain(part.gamma) && is_plain(part.beta), count,
+                           normalise_vector(plain, &part, at, lanes));
+        write_part(writer, first, part.out, count);
+    }
+}
+
 static void norm_rows(const struct rows *rows, const struct patch *patch)
 {
     const ptrdiff_t length = patch->columns;
     const real epsilon = (real)rows->epsilon;
-    const uintptr_t lead = lead_of(patch);
-    const vec no_gamma = v_set(1), no_beta = v_set((real)-0.0F);
+    const struct later_row later = later_rows(patch);
     _Alignas(vec) real held[HELD_ROW], buffer[3][PART];
+    struct row_group group;
+    struct norm_row each[MOST_GROUPED];
     struct writer writer;
     open_writer(&writer, patch, patch->streaming, 0);
-    for (ptrdiff_t row = 0; row < patch->rows; row++) {
-        writer.row = view_at(patch->out, row, 0);
-        const struct view x = hold_row(patch, row, held);
-        struct terms terms = {.kind = TALLY_SUM, .fused = must_fuse(rows)};
-        if (rows->operation == ROW_LAYER_NORM) {
-            terms.shift = *read_part(&x, 0, 1, buffer[0]);
-            terms.mean = tally_row(&terms, &x, length, buffer[0]) / (real)length;
+    for (ptrdiff_t row = 0; row < patch->rows; row += group.count) {
+        open_group(&group, patch, row, held);
+        for (int i = 0; i < group.count; i++) {
+            struct terms *const centre = &each[i].centre;
+            each[i].x = &group.x[i];
+            each[i].later = later_at(later, row + i, 0);
+            *centre = (struct terms){.kind = TALLY_SUM, .fused = must_fuse(rows)};
+            if (rows->operation == ROW_LAYER_NORM) {
+                centre->shift = *read_part(each[i].x, 0, 1, buffer[0]);
+                centre->mean = tally_row(centre, each[i].x, length, buffer[0]) / (real)length;
+            }
         }
-        terms.kind = TALLY_SQUARES;
-        const real variance = tally_row(&terms, &x, length, buffer[0]) / (real)length;
-        const real scale = 1 / v_first(v_sqrt(v_set(variance + epsilon)));
-
-        for (ptrdiff_t first = 0; first < length; first += PART) {
-            const int count = part_length(length, first);
-            const struct norm_part part = {
-                .out = place_for_part(&writer, first, buffer[0]),
-                .gamma = read_term(&patch->in[ROW_GAMMA], row, first, count, &no_gamma, buffer[1]),
-                .beta = read_term(&patch->in[ROW_BETA], row, first, count, &no_beta, buffer[2]),
-                .x = read_part(&x, first, count, buffer[0]),
-                .shift = terms.shift,
-                .mean = terms.mean,
-                .scale = scale,
-                .fused = must_fuse(rows),
-                .later = later_row(patch, lead, row, first),
-            };
-            EACH_STORED_VECTOR(is_plain(part.out) && is_plain(part.gamma) && is_plain(part.beta), count,
-                               normalise_vector(plain, &part, at, lanes));
-            write_part(&writer, first, part.out, count);
+        for (int i = 0; i < group.count; i++) {
+            each[i].centre.kind = TALLY_SQUARES;
+            const real variance = tally_row(&each[i].centre, each[i].x, length, buffer[0]) / (real)length;
+            each[i].scale = 1 / v_first(v_sqrt(v_set(variance + epsilon)));
+        }
+        for (int i = 0; i < group.count; i++) {
+            writer.row = view_at(patch->out, row + i, 0);
+            write_norm(&writer, patch, row + i, &each[i], buffer);
         }
     }
     close_writer(&writer);

@@ -17,7 +17,7 @@ enum {
 _Static_assert(PART % SUM_LANES == 0 && SUM_RUN % PART == 0, "a part starts at lane 0 and never cuts a run");
 
 /* The least distance that a kernel prefetches ahead: what the memory delivers in its latency. */
-enum { ROW_LEAD_BYTES = 2048 };
+enum { ROW_LEAD_BYTES = 4096 };
 
 /* Runs a statement for each vector of an array, which starts at element `at` and has `lanes` of them. The
  * second copy is for the end, so that in the first, `lanes` is a constant. */
@@ -135,36 +135,56 @@ VECTOR_FN struct array read_array(const struct view *row, ptrdiff_t at, int coun
     return rows_are_arrays(row) ? array_in_place(row, at) : array_of_reals(read_part(row, at, count, buffer));
 }
 
-/* A row of x, for a kernel that reads it more than once. */
-VECTOR_FN struct view hold_row(const struct patch *patch, ptrdiff_t row, real held[HELD_ROW])
+/* The passes over a short row each wait for the sum of the one before. So kernels take a group of such rows
+ * through each pass, and the processor overlaps them. */
+enum { MOST_GROUPED = LANES == 1 ? 1 : 8, GROUP_REALS = 2 * PART };
+
+struct row_group {
+    int count;
+    struct view x[MOST_GROUPED];
+    real *held[MOST_GROUPED]; /* room for the whole row, where x is too unless it was reals; else NULL */
+};
+
+/* Takes as many rows as fit, from `first` on. */
+static void open_group(struct row_group *group, const struct patch *patch, ptrdiff_t first,
+                       real held[HELD_ROW])
 {
-    const struct view x = view_at(patch->in[ROW_X], row, 0);
-    return patch->columns <= HELD_ROW ? row_of_reals(read_part(&x, 0, (int)patch->columns, held)) : x;
+    const ptrdiff_t length = patch->columns, pitch = (ptrdiff_t)round_up(length, LANES);
+    int count = 0;
+    do {
+        const struct view x = view_at(patch->in[ROW_X], first + count, 0);
+        real *const room = group->held[count] = length <= HELD_ROW ? held + count * pitch : NULL;
+        group->x[count++] = room ? row_of_reals(read_part(&x, 0, (int)length, room)) : x;
+    } while (count < MOST_GROUPED && first + count < patch->rows && (count + 1) * pitch <= GROUP_REALS);
+    group->count = count;
 }
 
 /* The passes over a row would leave the memory idle, so they prefetch a later row of x. */
 struct later_row {
-    uintptr_t start, step;
+    uintptr_t start, row_step, step;
 };
 
-static inline uintptr_t lead_of(const struct patch *patch)
+/* For row 0 of a patch. */
+static inline struct later_row later_rows(const struct patch *patch)
 {
-    ptrdiff_t lead = patch->in[ROW_X].row_step;
+    const struct view *const x = &patch->in[ROW_X];
+    ptrdiff_t lead = x->row_step;
     while (LANES > 1 && lead > 0 && lead < ROW_LEAD_BYTES)
         lead *= 2;
-    return (uintptr_t)lead;
+    return (struct later_row){(uintptr_t)x->data + (uintptr_t)lead, (uintptr_t)x->row_step,
+                              (uintptr_t)x->column_step};
 }
 
-VECTOR_FN struct later_row later_row(const struct patch *patch, uintptr_t lead, ptrdiff_t row, ptrdiff_t at)
+VECTOR_FN struct later_row later_at(struct later_row later, ptrdiff_t row, ptrdiff_t at)
 {
-    const struct view x = view_at(patch->in[ROW_X], row, at);
-    return (struct later_row){(uintptr_t)x.data + lead, (uintptr_t)x.column_step};
+    later.start += (uintptr_t)row * later.row_step + (uintptr_t)at * later.step;
+    return later;
 }
 
 VECTOR_FN void prefetch_later(struct later_row later, ptrdiff_t at)
 {
     if (LANES > 1)
-        __builtin_prefetch((const void *)(later.start + (uintptr_t)at * later.step), 0, 2);
+        __builtin_prefetch((const void *)later_at(later, 0, at).start, 0, 2);
 }
 
 /* Takes the parts of a patch's output. To stream, they must fill whole cache lines, or else be reals, which

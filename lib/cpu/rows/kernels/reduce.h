@@ -175,43 +175,91 @@ static inline int next_reversed(int lane, int lane_count)
     return lane | bit;
 }
 
-/* Joins x * sign to totals, which are in whole vectors. It prefetches `lead` bytes past x. */
-static void join_across(enum tally_kind kind, real *totals, const real *x, real sign, int count,
-                        uintptr_t lead)
+/* Rows of terms that are joined in one pass. More would compete for a set of the cache. */
+enum { JOINED_ROWS = 8 };
+
+/* Rows that are `pitch` bytes apart, each to be multiplied by `sign`. */
+struct joined {
+    struct array first;
+    ptrdiff_t pitch;
+    int rows;
+    real sign;
+    uintptr_t lead; /* of prefetching, in bytes */
+};
+
+VECTOR_FN void join_vector(enum tally_kind kind, bool plain, real *totals, struct joined x, ptrdiff_t at,
+                           int lanes)
 {
-    const struct later_row later = {(uintptr_t)x + lead, sizeof(real)};
+    const struct terms terms = {.sign = x.sign};
+    vec total = v_load(totals + at);
+    for (ptrdiff_t row = 0; row < x.rows; row++) {
+        struct array line = x.first;
+        line.data += row * x.pitch;
+        prefetch_later((struct later_row){(uintptr_t)line.data + x.lead, 0, (uintptr_t)line.step}, at);
+        total = take_term(kind, &terms, total, array_get(plain, line, at, lanes));
+    }
+    v_store(totals + at, total);
+}
+
+/* The totals are in whole vectors. */
+static void join_across(enum tally_kind kind, real *totals, const struct joined *rows, int count)
+{
+    const struct joined x = *rows;
     if (kind == TALLY_SUM)
-        EACH_VECTOR(count, (prefetch_later(later, at),
-                            v_store(totals + at, v_load(totals + at) + load_reals(x + at, lanes))));
+        EACH_STORED_VECTOR(is_plain(x.first), count, join_vector(TALLY_SUM, plain, totals, x, at, lanes));
     else
-        EACH_VECTOR(count, (prefetch_later(later, at),
-                            v_store(totals + at,
-                                    math_max(load_reals(x + at, lanes) * v_set(sign), v_load(totals + at)))));
+        EACH_STORED_VECTOR(is_plain(x.first), count, join_vector(TALLY_LARGEST, plain, totals, x, at, lanes));
+}
+
+static void join_array(enum tally_kind kind, real *totals, const real *x, real sign, int count)
+{
+    join_across(kind, totals, &(struct joined){array_of_reals(x), 0, 1, sign, 0}, count);
+}
+
+/* Sums one lane: every SUM_LANES-th term from the strip's to `end`. The next lane starts `skip` terms on. */
+static void sum_lane(const struct rows *rows, struct term_patch strip, int64_t end, int skip, real *totals,
+                     real *buffer)
+{
+    const struct terms terms = terms_of(rows);
+    for (ptrdiff_t at = 0; at < strip.columns; at += LANES)
+        v_store(totals + at, tally_of_nothing(terms.kind));
+    const struct operand *const input = &rows->map.in[0];
+    const bool regular = !has_program(&rows->map) && rows->reduced_axes == 1 && is_float(input->dtype);
+    const ptrdiff_t step = (ptrdiff_t)(input->stride[COLUMN] * dtype_size(input->dtype));
+    while (strip.term < end) {
+        const struct view x = view_of_terms(rows, input, &strip);
+        int count = 1;
+        if (regular && rows_are_arrays(&x)) {
+            count = (int)least(JOINED_ROWS, divide_up(end - strip.term, SUM_LANES));
+            const struct joined lane = {array_in_place(&x, 0), count > 1 ? step * SUM_LANES : 0, count,
+                                        terms.sign, (uintptr_t)step * (uintptr_t)skip};
+            join_across(terms.kind, totals, &lane, strip.columns);
+        } else {
+            join_array(terms.kind, totals, read_terms(rows, &strip, true, buffer), terms.sign, strip.columns);
+        }
+        strip.term += (int64_t)count * SUM_LANES;
+    }
 }
 
 /* `room` has an array for terms and then the stack, each `pitch` reals apart. */
 static void reduce_strip(const struct rows *rows, struct term_patch strip, int lane_count, real *room,
                          ptrdiff_t pitch)
 {
-    const struct terms terms = terms_of(rows);
+    const enum tally_kind kind = terms_of(rows).kind;
     const int64_t count = term_count(rows);
-    const uintptr_t lead = (uintptr_t)rows->map.in[0].stride[COLUMN] * SUM_LANES * sizeof(real);
     real *top = room;
     int64_t joined = 0;
     for (int64_t run = 0; run < count; run += SUM_RUN)
-        for (int i = 0, lane = 0; i < lane_count; i++, lane = next_reversed(lane, lane_count)) {
+        for (int lane = 0, next; lane < SUM_RUN; lane = next) {
+            next = lane + 1 < lane_count ? next_reversed(lane, lane_count) : SUM_RUN;
+            strip.term = run + lane;
             top += pitch;
-            for (ptrdiff_t at = 0; at < strip.columns; at += LANES)
-                v_store(top + at, tally_of_nothing(terms.kind));
-            for (strip.term = run + lane; strip.term < least(count, run + SUM_RUN); strip.term += SUM_LANES) {
-                const real *const x = read_terms(rows, &strip, true, room);
-                join_across(terms.kind, top, x, terms.sign, strip.columns, x == room ? 0 : lead);
-            }
+            sum_lane(rows, strip, least(count, run + SUM_RUN), next - lane, top, room);
             for (int64_t carry = joined++; carry & 1; carry >>= 1, top -= pitch)
-                join_across(terms.kind, top - pitch, top, 1, strip.columns, 0);
+                join_array(kind, top - pitch, top, 1, strip.columns);
         }
     for (; top > room + pitch; top -= pitch)
-        join_across(terms.kind, top - pitch, top, 1, strip.columns, 0);
+        join_array(kind, top - pitch, top, 1, strip.columns);
     store_results(rows, strip.result, top, strip.columns);
 }
 

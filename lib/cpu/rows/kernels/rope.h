@@ -42,7 +42,7 @@ struct rope {
     const struct patch *patch;
     struct view cosines, sines;
     ptrdiff_t pairs;
-    uintptr_t lead;
+    struct later_row later;
     bool fused;
 };
 
@@ -65,7 +65,7 @@ VECTOR_FN void turn_row(bool interleaved, const struct rope *rope, ptrdiff_t row
             const bool again = interleaved && i == 1;
             turn.x[i] = again ? turn.x[0] : read_array(&x, start[i], length, buffer + i * PART);
             turn.out[i] = again ? turn.out[0] : place_for_part(writer, start[i], buffer + i * PART);
-            turn.later[i] = later_row(rope->patch, rope->lead, row, start[i]);
+            turn.later[i] = later_at(rope->later, row, start[i]);
         }
         EACH_STORED_VECTOR(is_plain(turn.x[0]) && is_plain(turn.out[0]) && is_plain(turn.cosines) &&
                                is_plain(turn.sines),
@@ -96,7 +96,7 @@ static void rope_rows(const struct rows *rows, const struct patch *patch)
                               view_of_elements(&rows->rope.cosines, rows->rope.cosines.data),
                               view_of_elements(&rows->rope.sines, rows->rope.sines.data),
                               (ptrdiff_t)rows->rope.pairs,
-                              lead_of(patch),
+                              later_rows(patch),
                               must_fuse(rows)};
     _Alignas(vec) real buffer[4 * PART];
     struct writer writer;
