@@ -36,6 +36,16 @@ struct shape random_broadcast(struct shape shape)
     return narrow;
 }
 
+int64_t broadcast_index(const struct array *array, const struct array *larger, int64_t index)
+{
+    int64_t own = 0, step = 1;
+    for (int axis = 0; axis < array->view.rank; index /= array_size(larger, axis++)) {
+        own += index % array_size(larger, axis) % array_size(array, axis) * step;
+        step *= array_size(array, axis);
+    }
+    return own;
+}
+
 const char *shape_text(const struct array *array)
 {
     enum { ROOM = OPS_MAX_RANK * sizeof "x9223372036854775807" };
@@ -51,10 +61,10 @@ enum arrangement random_arrangement(void)
     return (enum arrangement)random_in(0, ARRANGEMENTS - 1);
 }
 
-struct form random_form(bool is_f64)
+struct storage random_storage(bool is_f64)
 {
     const ops_dtype dtype = is_f64 ? OPS_F64 : random_type(is_mixable);
-    return (struct form){dtype, random_in(0, 1) ? DENSE : random_arrangement()};
+    return (struct storage){dtype, random_in(0, 1) ? DENSE : random_arrangement()};
 }
 
 /* The view with blocks in place of elements, or the other way. */

@@ -36,13 +36,13 @@ enum arrangement {
 enum arrangement random_arrangement(void);
 
 /* In a recipe. A dtype of 0 leaves the operand out. */
-struct form {
+struct storage {
     ops_dtype dtype;
     enum arrangement arrangement;
 };
 
 /* In f64, or in any type that mixes with f32; dense half the time. */
-struct form random_form(bool is_f64);
+struct storage random_storage(bool is_f64);
 
 /* Quantised types get random codes, with scales that keep integers whole. */
 enum fill {
@@ -67,6 +67,8 @@ static inline int64_t array_size(const struct array *array, int axis)
     return axis < array->view.rank ? array->view.shape[array->view.rank - 1 - axis] : 1;
 }
 
+/* Which element of an array is broadcast to this one of a larger. */
+int64_t broadcast_index(const struct array *array, const struct array *larger, int64_t index);
 /* As in "3x4". The text is temporary. */
 const char *shape_text(const struct array *array);
 

@@ -44,8 +44,10 @@ enum {
     TAKES_WEIGHTS = 1,
     TAKES_EXPRESSION = 2,
     TAKES_MODES = 4,
-    TAKES_TABLE = 8, /* it has the place and the type of weights, but is not multiplied */
-    TAKES_CACHE = 16 /* keys and values: two tables */
+    TAKES_TABLE = 8,  /* it has the place and the type of weights, but is not multiplied */
+    TAKES_CACHE = 16, /* keys and values: two tables */
+    TAKES_CAUSAL = 32,
+    TAKES_INTERLEAVED = 64
 };
 
 struct op {

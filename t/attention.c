@@ -172,10 +172,10 @@ static void any_view_and_any_mix_of_types(void)
         const int64_t queries = random_count(random_in(0, 3) ? 6 : 70);
         struct attention_case c = random_sizes(OPS_F32, queries, random_in(0, 5) ? 100 : 600, random_size());
         c.sizes.value_size = random_in(0, 1) ? c.sizes.size : random_size();
-        c.q = random_form(is_f64);
-        c.k = random_form(is_f64);
-        c.v = random_form(is_f64);
-        c.out = random_form(is_f64);
+        c.q = random_storage(is_f64);
+        c.k = random_storage(is_f64);
+        c.v = random_storage(is_f64);
+        c.out = random_storage(is_f64);
         c.flags = random_mode(c.q.dtype);
         draw_attention_masks(&c);
         draw_attention_scores(&c);

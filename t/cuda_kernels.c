@@ -139,7 +139,7 @@ static void quantised_weights_at_each_grain_and_depth(void)
     for (int i = 0; i < 9 * COUNT(depths); i++) {
         struct product_case c =
             exact_case(i % 3, heights[i % COUNT(heights)], random_in(15, 50), depths[i / 9]);
-        c.b = (struct form){(ops_dtype)(OPS_I8 + i / 3 % 3), i % 7 == 0 ? SHIFTED : DENSE};
+        c.b = (struct storage){(ops_dtype)(OPS_I8 + i / 3 % 3), i % 7 == 0 ? SHIFTED : DENSE};
         c.packed = i % 4 == 0;
         check_product(&c);
     }

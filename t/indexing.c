@@ -23,9 +23,9 @@ static void rows_are_picked_along_the_first_axis(void)
     }
 }
 
-static struct form any_view_of(ops_dtype dtype)
+static struct storage any_view_of(ops_dtype dtype)
 {
-    return (struct form){dtype, random_in(0, 1) ? DENSE : random_arrangement()};
+    return (struct storage){dtype, random_in(0, 1) ? DENSE : random_arrangement()};
 }
 
 /* From no axis of indices to all six, and from single elements to rows of five axes. */

@@ -50,7 +50,7 @@ static void sums_cancel_on_any_types_and_in_any_mode(void)
     for (int i = 0; i < 8 * COUNT(floats) * COUNT(weights); i++) {
         struct product_case c =
             case_for(floats[i % 3], weights[i / 3 % COUNT(weights)], (int)random_in(0, COUNT(shapes) - 1));
-        c.out = (struct form){RANDOM_OF(floats), random_in(0, 3) ? DENSE : TRANSPOSED};
+        c.out = (struct storage){RANDOM_OF(floats), random_in(0, 3) ? DENSE : TRANSPOSED};
         c.batch = !c.packed && random_in(0, 7) == 0 ? SHAPE(2) : c.batch;
         c.flags |= any_mode();
         check_cancellation(c, (int)random_in(0, 3));

@@ -152,9 +152,9 @@ static struct product_case random_case(int batch_rank)
     const bool wide = random_in(0, 4) == 0;
     struct product_case c = {.call = (enum call)random_in(LINEAR, batch_rank ? GEMM : GEMV),
                              .batch.rank = batch_rank};
-    c.a = random_form(wide);
-    c.b = random_form(wide);
-    c.out = random_form(wide);
+    c.a = random_storage(wide);
+    c.b = random_storage(wide);
+    c.out = random_storage(wide);
     if (random_in(0, 1))
         c.a.dtype = c.out.dtype = c.b.dtype;
     c.vector = c.call == GEMV || random_in(0, 7) == 0;

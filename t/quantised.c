@@ -198,7 +198,7 @@ static void random_products_on_random_views(void)
         c.b_shared = c.packed ? 3 : (unsigned)random_in(0, 3);
         c.a.arrangement = any_arrangement();
         c.b.arrangement = any_arrangement();
-        c.out = (struct form){floats[random_in(0, 2)], any_arrangement()};
+        c.out = (struct storage){floats[random_in(0, 2)], any_arrangement()};
         c.flags = c.b.dtype != OPS_I8 || random_in(0, 1) ? OPS_TRANS_B : 0;
         c.flags |= c.call != GEMV && random_in(0, 3) == 0 ? OPS_TRANS_A : 0;
         c.flags |= random_in(0, 2) == 0 ? OPS_FAST_MATH : 0;

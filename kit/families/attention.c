@@ -252,8 +252,8 @@ static double multiply_adds(const struct work *work)
 static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds, wanted};
 
 const struct op attention_ops[] = {
-    {"attention", &rules, call_attention, ATTENTION_INPUTS, TAKES_CACHE | TAKES_MODES, SIZES, SIZES,
-     "batch, heads, kv heads, queries, keys and size, as in 1x32x8x1x4096x128", NULL,
+    {"attention", &rules, call_attention, ATTENTION_INPUTS, TAKES_CACHE | TAKES_MODES | TAKES_CAUSAL, SIZES,
+     SIZES, "batch, heads, kv heads, queries, keys and size, as in 1x32x8x1x4096x128", NULL,
      1U << LENGTHS | 1U << STARTS},
     {0},
 };

@@ -6,7 +6,7 @@
 struct attention_case plain_attention(ops_dtype dtype, int64_t heads, int64_t kv_heads, int64_t queries,
                                       int64_t keys, int64_t size)
 {
-    const struct form dense = {dtype, DENSE};
+    const struct storage dense = {dtype, DENSE};
     return (struct attention_case){{1, heads, kv_heads, queries, keys, size, size},
                                    .q = dense,
                                    .k = dense,
@@ -44,19 +44,19 @@ void draw_attention_scores(struct attention_case *c)
     c->scale = RANDOM_OF(scales);
     c->soft_cap = RANDOM_OF(caps);
     if (random_in(0, 2) == 0) {
-        c->bias = random_form(is_f64);
+        c->bias = random_storage(is_f64);
         c->bias_shared = (unsigned)random_in(0, 7) << 1 | (random_in(0, 7) == 0);
         c->bias_masks = random_in(0, 1);
     }
     if (random_in(0, 3) == 0)
-        c->sinks = random_form(is_f64);
+        c->sinks = random_storage(is_f64);
 }
 
-static struct array *heads_array(const struct attention_case *c, struct form form, struct shape shape,
+static struct array *heads_array(const struct attention_case *c, struct storage storage, struct shape shape,
                                  enum fill fill)
 {
     const struct shape unbatched = SHAPE(shape.size[1], shape.size[2], shape.size[3]);
-    return array_new(form.dtype, c->no_batch_axis ? unbatched : shape, form.arrangement, fill);
+    return array_new(storage.dtype, c->no_batch_axis ? unbatched : shape, storage.arrangement, fill);
 }
 
 /* A row is masked wholly, from its start, up to its end or here and there. */
@@ -137,9 +137,9 @@ static void fill_cache(const struct attention_case *c, const struct job *job, in
     array_assign(cache, cache->values);
 }
 
-static const char *name_or_none(struct form form)
+static const char *name_or_none(struct storage storage)
 {
-    return form.dtype ? dtype_name(form.dtype) : "none";
+    return storage.dtype ? dtype_name(storage.dtype) : "none";
 }
 
 static void describe(const struct attention_case *c)

@@ -16,7 +16,7 @@ struct places {
 struct attention_case {
     struct attention_sizes sizes;
     bool no_batch_axis, shared_cache; /* the latter: k and v have a batch of one */
-    struct form q, k, v, out, bias, sinks;
+    struct storage q, k, v, out, bias, sinks;
     unsigned bias_shared; /* bit i: the bias has size 1 on axis i from the end */
     bool bias_masks;      /* much of it is -inf, whole rows included */
     int q_exponent;       /* the scores spread by a third of this power of two */

@@ -29,10 +29,10 @@ static void attention_with_options_on_any_view(void)
         struct attention_case c =
             plain_attention(OPS_F32, 3, 1, random_in(1, 20), random_in(1, 70), random_in(1, 40));
         c.sizes.batch = 2;
-        c.q = random_form(false);
-        c.k = random_form(false);
-        c.v = random_form(false);
-        c.out = random_form(false);
+        c.q = random_storage(false);
+        c.k = random_storage(false);
+        c.v = random_storage(false);
+        c.out = random_storage(false);
         draw_attention_masks(&c);
         draw_attention_scores(&c);
         check_attention(&c);

@@ -13,7 +13,7 @@ enum { INDICES, SOURCE = WEIGHTS };
 struct indexing_case {
     int op;
     struct shape indices, table;
-    struct form from, to;
+    struct storage from, to;
     bool packed; /* a gather's table */
 };
 

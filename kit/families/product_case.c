@@ -15,14 +15,14 @@ struct product_job {
 
 struct product_case plain_case(ops_dtype dtype, int64_t m, int64_t n, int64_t k)
 {
-    const struct form form = {dtype, DENSE};
+    const struct storage storage = {dtype, DENSE};
     return (struct product_case){.m = m,
                                  .n = n,
                                  .k = k,
                                  .flags = OPS_TRANS_B,
-                                 .a = form,
-                                 .b = form,
-                                 .out = form,
+                                 .a = storage,
+                                 .b = storage,
+                                 .out = storage,
                                  .fill = REALS,
                                  .bias = BIAS_BY_COLUMN,
                                  .alpha = 1};

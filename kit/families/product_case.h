@@ -14,7 +14,7 @@ struct product_case {
     unsigned a_shared, b_shared; /* bit i: the factor has size 1 on batch axis i */
     bool vector;                 /* a has no row axis */
     unsigned flags;
-    struct form a, b, out;
+    struct storage a, b, out;
     enum fill fill;
     int a_exponent, b_exponent; /* the fills are scaled by these powers of two, and the addend to match */
     bool cancels;               /* the sums need over 16 bits, and the addend takes nearly all of them away */

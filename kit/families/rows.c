@@ -112,15 +112,9 @@ static const double *softmax_slack(const struct job *job, const double *wanted)
     return slack;
 }
 
-/* The element of an operand that is broadcast to this one of the output. */
 static double term_at(const struct array *term, const struct array *out, int64_t index, double absent)
 {
-    int64_t at = 0, step = 1;
-    for (int axis = 0; term && axis < term->view.rank; index /= array_size(out, axis++)) {
-        at += index % array_size(out, axis) % array_size(term, axis) * step;
-        step *= array_size(term, axis);
-    }
-    return term ? term->values[at] : absent;
+    return term ? term->values[broadcast_index(term, out, index)] : absent;
 }
 
 /* Centring may be off in proportion to the row's spread about its first element, and never to its mean. */
@@ -274,7 +268,7 @@ const struct op row_ops[] = {
     [LAYER_NORM] = {"layer_norm", &norm_rules, call_layer_norm, 3, TAKES_MODES, ANY_SHAPE},
     [TOP_K] = {"top_k", &top_k_rules, call_top_k, 2, 0, 3, 3, "rows, length and k, as in 1x128256x40", NULL,
                0},
-    [ROPE] = {"rope", &rope_rules, call_rope, 4, TAKES_MODES, 3, 3,
+    [ROPE] = {"rope", &rope_rules, call_rope, 4, TAKES_MODES | TAKES_INTERLEAVED, 3, 3,
               "tokens, heads and size, as in 512x32x128", NULL, 1U << POSITIONS},
     {0},
 };

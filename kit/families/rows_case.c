@@ -5,8 +5,9 @@
 
 static struct array *operand(const struct rows_case *c, struct shape shape, enum fill fill)
 {
-    const struct form form = c->awkward ? random_form(c->dtype == OPS_F64) : (struct form){c->dtype, DENSE};
-    return array_new(form.dtype, shape, form.arrangement, fill);
+    const struct storage storage =
+        c->awkward ? random_storage(c->dtype == OPS_F64) : (struct storage){c->dtype, DENSE};
+    return array_new(storage.dtype, shape, storage.arrangement, fill);
 }
 
 /* A model may keep its small operands in f32. */

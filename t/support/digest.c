@@ -36,3 +36,14 @@ void check_digest(struct array *out, const struct target *target, uint64_t wante
     if (got != wanted)
         FAIL("the digest is 0x%016llX, not 0x%016llX", (unsigned long long)got, (unsigned long long)wanted);
 }
+
+void check_job_digest(const struct job *job, uint64_t wanted)
+{
+    FOR_EACH_PROMISING_TARGET(t)
+    {
+        const struct operands placed = placed_on(job, t);
+        if (CHECK_OK(job->work.op->call(&t->ctx, &job->work, &placed)))
+            check_digest(job->out, t, wanted);
+    }
+    arrays_release();
+}

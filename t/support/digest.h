@@ -8,5 +8,7 @@
 struct array *fixed_values(ops_dtype dtype, struct shape shape, uint32_t state, double size,
                            int highest_exponent);
 void check_digest(struct array *out, const struct target *target, uint64_t wanted);
+/* On every target that promises it. Releases the arrays. */
+void check_job_digest(const struct job *job, uint64_t wanted);
 
 #endif
