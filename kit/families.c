@@ -5,20 +5,21 @@
 
 #include <string.h>
 
-extern const struct family_kit product_family, map_family;
+extern const struct family_kit product_family, map_family, rows_family, indexing_family, attention_family;
 
 static const struct family_kit *const families[] = {
-    &product_family,
-    &map_family,
+    &product_family, &map_family, &rows_family, &indexing_family, &attention_family,
 };
 
 const struct op *next_op(const struct op *previous)
 {
-    if (previous && previous[1].name)
-        return previous + 1;
+    bool passed_it = !previous;
     for (int i = 0; i < COUNT(families); i++)
-        if (!previous || (i > 0 && families[i - 1]->ops->rules == previous->rules))
-            return families[i]->ops;
+        for (const struct op *op = families[i]->ops; op->name; op++) {
+            if (passed_it)
+                return op;
+            passed_it = op == previous;
+        }
     return NULL;
 }
 

@@ -92,7 +92,7 @@ static void fill_from_tile(const struct site *site, const ops_tensor *whole, con
 /* The answer is worked out in f64, which hides whether the library takes these types and flags. */
 static ops_status try_on_zeros(struct work work)
 {
-    work.shape.size[0] = work.shape.rank > 1 ? 1 : work.shape.size[0];
+    work.shape.size[0] = work.shape.rank > 1 ? 0 : work.shape.size[0];
     struct operands o = work_operands(&work);
     o.out.data = temporary((size_t)elements_in(o.out) * sizeof(double));
     for (int i = 0; i < o.count; i++)
@@ -152,6 +152,19 @@ static void place_weights(struct trial *trial)
     weights->flags |= work->constant ? OPS_CONSTANT : 0;
 }
 
+/* Each copy holds the keys and then the values. */
+static void place_cache(struct trial *trial)
+{
+    ops_tensor *const cache = &trial->operands.in[WEIGHTS];
+    const size_t half = (size_t)round_up((int64_t)bytes_in(*cache), (int64_t)trial->site.alignment);
+    trial->weights = take_copies(&trial->site, 2 * half, trial->work.cold);
+    for (int i = 0; i < 2; i++) {
+        cache[i].data = trial->weights.first + (size_t)i * half;
+        fill_from_tile(&trial->site, &cache[i], trial->tile.in[WEIGHTS + i]);
+    }
+    spread_copies(&trial->site, &trial->weights);
+}
+
 void trial_place(struct trial *trial, struct site site)
 {
     struct operands *const o = &trial->operands;
@@ -159,10 +172,11 @@ void trial_place(struct trial *trial, struct site site)
     trial->weights.count = 1;
     *o = work_operands(&trial->work);
     o->out.data = site.take((size_t)bytes_in(o->out));
+    const int stored = stored_inputs(trial->work.op);
     for (int i = 0; i < o->count; i++)
-        if (i == WEIGHTS && trial->work.op->takes & TAKES_WEIGHTS) {
-            place_weights(trial);
-        } else {
+        if (i == WEIGHTS && stored > 0) {
+            (stored == 1 ? place_weights : place_cache)(trial);
+        } else if (i < WEIGHTS || i >= WEIGHTS + stored) {
             o->in[i].data = site.take((size_t)bytes_in(o->in[i]));
             fill_from_tile(&site, &o->in[i], trial->tile.in[i]);
         }

@@ -59,8 +59,11 @@ void trial_place(struct trial *trial, struct site site);
 /* The operands for one of a series of calls. */
 static inline const struct operands *trial_operands(struct trial *trial, int64_t call)
 {
-    if (trial->weights.count > 1)
+    if (trial->weights.count > 1) {
         trial->operands.in[WEIGHTS].data = copy_for(&trial->weights, call);
+        if (trial->work.op->takes & TAKES_CACHE)
+            trial->operands.in[WEIGHTS + 1].data = copy_for(&trial->weights, call) + trial->weights.bytes / 2;
+    }
     return &trial->operands;
 }
 

@@ -101,10 +101,11 @@ static void run_heat(struct results *results, const struct heat *heat, int threa
 
 static void print_table(const struct work *work, const struct results *results, const struct note *notes)
 {
-    printf("\n%s %s, %s%s%s%s%s%s%s\n", work->op->name, results->shape, dtype_name(work->type),
+    printf("\n%s %s, %s%s%s%s%s%s%s%s%s\n", work->op->name, results->shape, dtype_name(work->type),
            work->weight_type != work->type ? " on " : "",
            work->weight_type != work->type ? dtype_name(work->weight_type) : "",
            work->op->takes & TAKES_WEIGHTS && !(work->flags & OPS_TRANS_B) ? ", weights [K,N]" : "",
+           work->flags & OPS_CAUSAL ? ", causal" : "", work->flags & OPS_INTERLEAVED ? ", interleaved" : "",
            work->cold ? ", cold" : "", work->flags & OPS_FAST_MATH ? ", fast math" : "",
            work->flags & OPS_REPRODUCIBLE ? ", reproducible" : "");
     printf("%-18s %10s %9s %8s %8s  %s\n", "", "us", "GFLOP/s", "GB/s", "of floor", "what ran");
@@ -133,7 +134,7 @@ static void print_csv(const struct work *work, const struct results *results, co
         const enum role role = results->contenders[i].number;
         if (results->seconds[i] > 0)
             printf("%s,%s,%s,%s,%s,%.3f,%s\n", work->op->name, results->shape, dtype_name(work->type),
-                   work->op->takes & TAKES_WEIGHTS ? dtype_name(work->weight_type) : "",
+                   stored_inputs(work->op) > 0 ? dtype_name(work->weight_type) : "",
                    results->contenders[i].name, results->seconds[i] * 1e6,
                    role < MEMORY ? notes[role].text : "");
     }

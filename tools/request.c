@@ -38,16 +38,25 @@ static void check_expression(const struct work *work)
 static void check_options(struct work *work)
 {
     check_expression(work);
+    if ((work->weight_type || work->cold) && stored_inputs(work->op) == 0)
+        quit(EXIT_USAGE, "--weights and --cold are for products, gather and attention, not %s",
+             work->op->name);
+    if (has_blocks(work->weight_type) && work->op->takes & TAKES_CACHE)
+        quit(EXIT_USAGE, "the keys and values of attention cannot be in blocks");
+    if (has_blocks(work->weight_type) && !(work->flags & OPS_TRANS_B) && work->op->takes & TAKES_WEIGHTS)
+        quit(EXIT_USAGE, "blocks of weights run along K, so they cannot be --kn");
+    if (work->flags & OPS_CAUSAL && !(work->op->takes & TAKES_CAUSAL))
+        quit(EXIT_USAGE, "--causal is for attention, not %s", work->op->name);
+    if (work->flags & OPS_INTERLEAVED && !(work->op->takes & TAKES_INTERLEAVED))
+        quit(EXIT_USAGE, "--interleaved is for rope, not %s", work->op->name);
     work->constant = work->op->takes & TAKES_WEIGHTS;
     if (!(work->op->takes & TAKES_WEIGHTS)) {
-        if (work->weight_type || work->cold || !(work->flags & OPS_TRANS_B))
-            quit(EXIT_USAGE, "--weights, --kn and --cold are for products, not %s", work->op->name);
+        if (!(work->flags & OPS_TRANS_B))
+            quit(EXIT_USAGE, "--kn is for products, not %s", work->op->name);
         work->flags &= ~(unsigned)OPS_TRANS_B;
     }
     if (work->flags & (OPS_FAST_MATH | OPS_REPRODUCIBLE) && !(work->op->takes & TAKES_MODES))
         quit(EXIT_USAGE, "%s takes neither --fast-math nor --reproducible", work->op->name);
-    if (has_blocks(work->weight_type) && !(work->flags & OPS_TRANS_B))
-        quit(EXIT_USAGE, "blocks of weights run along K, so they cannot be --kn");
 }
 
 void read_request(struct request *request, int argc, char **argv)
@@ -62,11 +71,13 @@ void read_request(struct request *request, int argc, char **argv)
                                             {"cold", no_argument, NULL, 'c'},
                                             {"fast-math", no_argument, NULL, 'f'},
                                             {"reproducible", no_argument, NULL, 'r'},
+                                            {"causal", no_argument, NULL, 'a'},
+                                            {"interleaved", no_argument, NULL, 'i'},
                                             {"csv", no_argument, NULL, 's'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    *request = (struct request){
-        .work = {next_op(NULL), .type = OPS_F32, .flags = OPS_TRANS_B, .alpha = 1, .lossless = true}};
+    *request = (struct request){.work = {next_op(NULL), .type = OPS_F32, .flags = OPS_TRANS_B, .alpha = 1,
+                                         .epsilon = 1e-5, .lossless = true}};
     struct work *const work = &request->work;
     for (int option; (option = next_option(argc, argv, options)) != -1;)
         switch (option) {
@@ -80,6 +91,8 @@ void read_request(struct request *request, int argc, char **argv)
         case 'c': work->cold = true; break;
         case 'f': work->flags |= OPS_FAST_MATH; break;
         case 'r': work->flags |= OPS_REPRODUCIBLE; break;
+        case 'a': work->flags |= OPS_CAUSAL; break;
+        case 'i': work->flags |= OPS_INTERLEAVED; break;
         default: request->csv = true;
         }
     check_options(work);

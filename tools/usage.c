@@ -77,7 +77,9 @@ void print_help(FILE *file)
           "  --require-cuda   a missing GPU is a failure, not a skip\n"
           "  --seed N         other random cases\n"
           "\n"
-          "bench: SHAPE is MxNxK for y[M,N] = x[M,K] W[N,K]', NxK for gemv, else the output's\n",
+          "bench: SHAPE is MxNxK for y[M,N] = x[M,K] W[N,K]', NxK for gemv,\n"
+          "       batch x heads x kv heads x queries x keys x size for attention, tokens x\n"
+          "       heads x size for rope, rows x length x k for top_k, else the input's\n",
           file);
     print_choices(file, "  --op NAME       ", operator_choices(), " (the default)");
     fputs("  --expr TEXT      for linear_map and map, such as 'gelu(x0) + x1'\n", file);
@@ -85,7 +87,8 @@ void print_help(FILE *file)
     print_choices(file, "  --weights TYPE   if theirs differs; also", type_choices(is_quantised), "");
     fputs("  --kn             the weights are [K,N]\n"
           "  --cold           the weights come from memory, not from a cache\n"
-          "  --fast-math, --reproducible    pass that flag\n"
+          "                   (a gather's table and attention's keys and values are weights)\n"
+          "  --fast-math, --reproducible, --causal, --interleaved    pass that flag\n"
           "  --device NAME    auto (the default), cpu, cuda or cuda:N\n"
           "  --threads N      on the CPU\n"
           "  --csv            print CSV instead of a table\n"
