@@ -2,8 +2,8 @@
 #ifndef OPS_KIT_CHECK_H
 #define OPS_KIT_CHECK_H
 
+#include "kit/array.h"
 #include "kit/tap.h"
-#include "kit/work.h"
 
 /* What an array's latest copy holds now. Fails the test if a byte between the elements has changed. */
 const double *array_result(struct array *array, const struct target *target);
@@ -17,6 +17,9 @@ const void *array_bytes(struct array *array, const struct target *target);
 bool check_result(const char *file, int line, struct array *array, const struct target *target,
                   const double *wanted, const double *slack);
 #define CHECK_ALL(array, target, value) CHECK_RESULT(array, target, filled((array)->count, value), NULL)
+
+struct job;
+struct operands;
 
 /* Fresh copies of a job's arrays. */
 struct operands placed_on(const struct job *job, const struct target *target);

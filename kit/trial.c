@@ -92,7 +92,8 @@ static void fill_from_tile(const struct site *site, const ops_tensor *whole, con
 /* The answer is worked out in f64, which hides whether the library takes these types and flags. */
 static ops_status try_on_zeros(struct work work)
 {
-    work.shape.size[0] = work.shape.rank > 1 ? 0 : work.shape.size[0];
+    if (work.shape.rank > 1) /* even one sequence of attention may be too much for the oracle */
+        work.shape.size[0] = work.op->takes & TAKES_CACHE ? 0 : 1;
     struct operands o = work_operands(&work);
     o.out.data = temporary((size_t)elements_in(o.out) * sizeof(double));
     for (int i = 0; i < o.count; i++)

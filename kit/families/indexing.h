@@ -3,6 +3,7 @@
 #define OPS_KIT_FAMILIES_INDEXING_H
 
 #include "kit/check.h"
+#include "kit/work.h"
 
 enum { GATHER, SCATTER }; /* rows of indexing_ops */
 extern const struct op indexing_ops[];

@@ -1,6 +1,8 @@
 /* Fixed operands, and digests of results. */
 #include "support/digest.h"
 
+#include "kit/work.h"
+
 #include <math.h>
 #include <string.h>
 

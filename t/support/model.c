@@ -1,6 +1,8 @@
 /* One rounding for each operation, whatever the compiler would contract. */
 #include "support/model.h"
 
+#include "kit/work.h"
+
 #include <math.h>
 
 static bool in_f64;
