@@ -98,15 +98,12 @@ static ops_status scatter(const ops_context *ctx, const ops_tensor *table, const
     TRY(check_numbers(&rows, source, "rows"));
     TRY(opsi_indices_check(&indices, ids, "indices"));
     TRY(picked_shape(&picked, table, ids));
-    int64_t elements = 1;
+    TRY(opsi_check_element_count(&picked, "the indices pick"));
     map->rank = picked.rank > 2 ? picked.rank : 2;
     for (int axis = 0; axis < OPS_MAX_RANK; axis++) {
         map->shape[axis] = size_from_end(&picked, axis);
         if (size_from_end(source, axis) != 1 && size_from_end(source, axis) != map->shape[axis])
             return refuse_shape(&rows, &picked);
-        if (__builtin_mul_overflow(elements, map->shape[axis], &elements) || elements > INT64_MAX / 8)
-            return opsi_fail(OPS_ERR_SHAPE, "the indices pick %s of the table, whose size overflows",
-                             opsi_shape_text(&picked).text);
     }
     TRY(opsi_check_row_input(&call, &rows));
     opsi_add_row_input(&call, &rows, 0);

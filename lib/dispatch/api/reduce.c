@@ -60,12 +60,7 @@ static ops_status reduce(const ops_context *ctx, const ops_tensor *result, ops_r
 
     ops_tensor whole;
     TRY(find_whole(&whole, &call.out, inputs, count));
-    int64_t terms = 1;
-    for (int axis = 0; axis < whole.rank; axis++)
-        if (__builtin_mul_overflow(terms, whole.shape[axis] ? whole.shape[axis] : 1, &terms) ||
-            terms > INT64_MAX / 8)
-            return opsi_fail(OPS_ERR_SHAPE, "the inputs broadcast to %s, whose size overflows",
-                             opsi_shape_text(&whole).text);
+    TRY(opsi_check_element_count(&whole, "the inputs broadcast to"));
     const struct argument over = {&whole, "out before it is reduced", 0, 0};
     struct rows *const rows = &call.problem.rows;
     TRY(opsi_map_add_expression(&rows->map, &call.out, &over, &call.workspace, expr, inputs, count));

@@ -202,6 +202,9 @@ static ops_status top_k(const ops_context *ctx, const ops_tensor *values, const 
     if (indices->dtype == OPS_I32 && length - 1 > INT32_MAX)
         return opsi_fail(OPS_ERR_SHAPE, "x is %s, whose rows are too long for indices in i32",
                          opsi_shape_text(tensor).text);
+    ops_tensor whole = *indices;
+    whole.shape[whole.rank - 1] = length;
+    TRY(opsi_check_element_count(&whole, "x broadcasts to"));
     opsi_add_row_input(&call, &x, 0);
     rows->top.k = k;
     rows->map.shape[COLUMN] = length;

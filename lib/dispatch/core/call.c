@@ -16,9 +16,13 @@ ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allo
     if (ctx->workspace.size != 0)
         TRY(require(ctx->workspace.data, "ctx->workspace.data"));
     const unsigned refused = flags & ~allowed;
-    if (refused & (OPS_TRANS_A | OPS_TRANS_B))
-        return opsi_fail(OPS_ERR_ARGUMENT, "flags has OPS_TRANS_%c, which means nothing here",
-                         refused & OPS_TRANS_A ? 'A' : 'B');
+    const char *const name = refused & OPS_TRANS_A       ? "TRANS_A"
+                             : refused & OPS_TRANS_B     ? "TRANS_B"
+                             : refused & OPS_INTERLEAVED ? "INTERLEAVED"
+                             : refused & OPS_CAUSAL      ? "CAUSAL"
+                                                         : NULL;
+    if (name)
+        return opsi_fail(OPS_ERR_ARGUMENT, "flags has OPS_%s, which means nothing here", name);
     if (refused)
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has %#x, which is no flag of this call", refused);
     if ((flags & OPS_REPRODUCIBLE) && (flags & OPS_FAST_MATH))
@@ -48,8 +52,7 @@ static ops_status check_reproducible(const struct program *program, bool is_f64)
     return OPS_OK;
 }
 
-/* By its bits, since the caller's floating-point mode may trap on a NaN. Positive doubles are in their order.
- */
+/* By its bits, which rise with a positive double: the caller's floating-point mode may trap on a NaN. */
 ops_status opsi_check_size(double value, const char *name)
 {
     const double largest = FLT_MAX;

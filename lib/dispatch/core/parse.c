@@ -5,8 +5,8 @@
  *   sum      = term {("+" | "-") term}
  *   term     = signed {("*" | "/") signed}
  *   signed   = {"-" | "+"} primary
- *   primary  = number | "inf" | input | parameter | function "(" equality {"," equality} ")" | "(" equality
- * ")"
+ *   primary  = number | "inf" | input | parameter | "(" equality ")"
+ *            | function "(" equality {"," equality} ")"
  */
 #include "config.h"
 

@@ -32,6 +32,16 @@ void opsi_add_row_input(struct rows_call *call, const struct argument *input, in
         operand->stride[axis] = axis < missing ? 0 : operand->stride[axis - missing];
 }
 
+ops_status opsi_check_element_count(const ops_tensor *shape, const char *origin)
+{
+    int64_t bytes = sizeof(double);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->shape[axis] > 0 && __builtin_mul_overflow(bytes, shape->shape[axis], &bytes))
+            return opsi_fail(OPS_ERR_SHAPE, "%s %s, whose size overflows", origin,
+                             opsi_shape_text(shape).text);
+    return OPS_OK;
+}
+
 static ops_status solve_simplified(const ops_context *ctx, struct problem *problem, int inner)
 {
     struct rows *const rows = &problem->rows;

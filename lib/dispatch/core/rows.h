@@ -20,6 +20,9 @@ ops_status opsi_check_row_input(const struct rows_call *call, const struct argum
 /* Adds an input that lacks the `missing` innermost axes of the problem, and so is the same along them. */
 void opsi_add_row_input(struct rows_call *call, const struct argument *input, int missing);
 
+/* For a shape that no one tensor has, and so none has vouched for. */
+ops_status opsi_check_element_count(const ops_tensor *shape, const char *origin);
+
 /* The first `inner` axes make a row; with none, each element is one. Passes if out is empty. */
 ops_status opsi_solve_rows(const ops_context *ctx, struct rows_call *call, int inner);
 
