@@ -2,6 +2,7 @@
  *
  * No library can know whether a view's memory exists. So every call goes first to a backend that touches
  * nothing, and only one whose views are inside the arena goes on to the real ones. */
+#include "dispatch/core/argument.h"
 #include "dispatch/core/backend.h"
 #include "fuzz/call.h"
 
@@ -31,17 +32,65 @@ static void check_product(const struct product *product)
            (!cuts_a_block(b->dtype, product->k) && (b->packed || b->stride[ROW] == 1)));
 }
 
-static ops_status dry_plan(const ops_context *ctx, struct problem *problem, void *plan)
+static void check_rows(const struct rows *rows)
 {
-    const struct map *const map = &problem->map;
-    (void)ctx, (void)plan;
-    if (problem->family == FAMILY_PRODUCT) {
-        check_product(&problem->product);
-        return OPS_OK;
+    const struct map *const map = &rows->map;
+    const enum row_operation operation = rows->operation;
+    const int reduced = is_reduction(operation) ? rows->reduced_axes : 0;
+    INSIST(map->rank >= 2 && map->rank <= OPS_MAX_RANK && map->count >= 1 && map->out.data);
+    INSIST(reduced >= is_reduction(operation) && reduced <= map->rank && !has_blocks(map->out.dtype));
+    int64_t elements = 1;
+    for (int axis = 0; axis < OPS_MAX_RANK; axis++) {
+        const int64_t size = map->shape[axis];
+        INSIST(axis < map->rank ? size >= 1 || (size == 0 && axis == COLUMN && reduced == 1) : size == 1);
+        INSIST(!__builtin_mul_overflow(elements, size, &elements));
+        if (axis < reduced || size == 1)
+            INSIST(map->out.stride[axis] == 0);
+        else
+            INSIST(map->out.stride[axis] != 0 || operation == ROW_SCATTER ||
+                   (operation == ROW_TOP_K && axis == COLUMN));
+        for (int i = 0; i < map->count; i++)
+            INSIST(size > 1 || map->in[i].stride[axis] == 0);
     }
+    const struct operand *const x = &map->in[ROW_X], *const indices = &map->in[ROW_INDEX];
+    INSIST(operation == ROW_GATHER || (!x->packed && !has_blocks(x->dtype)));
+    INSIST(!has_blocks(x->dtype) ||
+           (!cuts_a_block(x->dtype, map->shape[COLUMN]) && (x->packed || x->stride[COLUMN] == 1)));
+    INSIST(operation != ROW_TOP_K || (rows->top.k >= 1 && rows->top.k <= map->shape[COLUMN]));
+    INSIST(operation != ROW_ROPE || rows->rope.pairs <= map->shape[COLUMN] / 2);
+    if (operation == ROW_ROPE || operation == ROW_GATHER || operation == ROW_SCATTER)
+        INSIST(is_index_type(indices->dtype) && indices->data && indices->stride[COLUMN] == 0);
+}
+
+static void check_attention(const struct attention *a)
+{
+    INSIST(a->sequences >= 1 && a->kv_heads >= 1 && a->heads >= a->kv_heads && a->heads % a->kv_heads == 0);
+    INSIST(a->queries >= 1 && a->keys >= 0 && a->window >= 0 && isfinite(a->scale) && a->soft_cap >= 0);
+    INSIST(a->size >= 0 && a->size <= MOST_HEAD_SIZE && a->value_size >= 1 &&
+           a->value_size <= MOST_HEAD_SIZE);
+    INSIST(a->out.data && (a->keys == 0 || a->v.data) && (a->size == 0 || a->q.data));
+    const struct operand *const floats[] = {&a->out, &a->q, &a->k, &a->v, &a->bias, &a->sinks};
+    for (size_t i = 0; i < sizeof floats / sizeof(void *); i++)
+        INSIST(is_float(floats[i]->dtype) && (floats[i]->dtype == OPS_F64) == a->is_f64);
+    INSIST(is_index_type(a->lengths.dtype) && is_index_type(a->starts.dtype));
+}
+
+static void check_map(const struct map *map)
+{
     check_contract(map);
     INSIST(!has_blocks(map->out.dtype) ||
            (!cuts_a_block(map->out.dtype, map->shape[COLUMN]) && map->out.stride[COLUMN] == 1));
+}
+
+static ops_status dry_plan(const ops_context *ctx, struct problem *problem, void *plan)
+{
+    (void)ctx, (void)plan;
+    switch (problem->family) {
+    case FAMILY_PRODUCT: check_product(&problem->product); break;
+    case FAMILY_ROWS: check_rows(&problem->rows); break;
+    case FAMILY_ATTENTION: check_attention(&problem->attention); break;
+    default: check_map(&problem->map);
+    }
     return OPS_OK;
 }
 
@@ -59,6 +108,8 @@ static bool is_in_arena(double first, double size)
 /* In the arena, and quick to go through. */
 static bool is_tame(const ops_tensor *t)
 {
+    if (is_none(t))
+        return true;
     if (t->rank < 0 || t->rank > OPS_MAX_RANK || t->layout != 0)
         return false;
     const double block = (double)dtype_size(t->dtype),
@@ -93,17 +144,43 @@ static void restore_elements(const ops_tensor *t)
 
 static ops_status run_for_real(struct call call, const ops_context *opened)
 {
+    const struct backend *const own = opened->handle->backend;
+    struct backend backend = *own;
+    backend.runs_at_once = !call.late;
+    opened->handle->backend = &backend;
     const ops_context ctx = {opened->handle, {0}, call.workspace};
-    const unsigned flags = call.kind == GEMV ? (call.flags & OPS_TRANS_A ? 0 : OPS_TRANS_B) : call.flags;
+    const unsigned flags = call.kind == GATHER ? OPS_TRANS_B
+                           : call.kind == GEMV ? (call.flags & OPS_TRANS_A ? 0 : OPS_TRANS_B)
+                                               : call.flags;
     if (call.pack)
         ops_pack(&ctx, &call.tensor[B], packed_memory, sizeof packed_memory, call.tensor[B], flags);
     const ops_status status = call_run(&call, &ctx);
+    opened->handle->backend = own;
     if (status == OPS_OK)
         restore_elements(&call.tensor[OUT]);
+    if (status == OPS_OK && call.kind == TOP_K && !is_none(&call.tensor[B]))
+        restore_elements(&call.tensor[B]);
     if (status == OPS_OK && ctx.workspace.size > 0)
         memcpy(ctx.workspace.data, pristine + ((char *)ctx.workspace.data - arena), ctx.workspace.size);
     INSIST(memcmp(arena, pristine, ARENA) == 0);
     return status;
+}
+
+static void fill_arena(void)
+{
+    for (int i = 0; i < ARENA; i++)
+        pristine[i] = (char)(i * 167 % 251);
+    for (int i = 0; i < ARENA; i += (int)sizeof(int64_t))
+        if (i % PART >= SMALL_INDICES)
+            memcpy(pristine + i, &(int64_t){i % 3}, sizeof(int64_t));
+    memcpy(arena, pristine, ARENA);
+}
+
+/* What only a backend that reads the indices can say: "indices[1] is 4, but table has 4 rows". */
+static bool is_bad_index(ops_status status)
+{
+    const char *const reason = strstr(ops_last_error(), ", but ");
+    return status == OPS_ERR_ARGUMENT && reason && strstr(reason, " has ");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -116,8 +193,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!real[0].handle) {
         for (size_t i = 0; i < sizeof real / sizeof *real; i++)
             INSIST(ops_open(&real[i], &configs[i]) == OPS_OK);
-        for (int i = 0; i < ARENA; i++)
-            arena[i] = pristine[i] = (char)(i * 167 % 251);
+        fill_arena();
     }
     struct call call;
     call_decode(&call, arena, data, size);
@@ -126,6 +202,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const struct solver dry_solver = {0, dry_plan, dry_run};
     for (int family = 0; family < FAMILY_COUNT; family++)
         backend.solver[family] = &dry_solver;
+    backend.runs_at_once = false;
     ops_handle dry = *real[0].handle;
     dry.backend = &backend;
     size_t packed_size;
@@ -139,7 +216,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 is_in_arena((double)(uintptr_t)call.workspace.data, (double)call.workspace.size);
     for (int i = 0; i < TENSORS; i++)
         tame &= is_tame(&call.tensor[i]);
-    for (size_t i = 0; tame && i < sizeof real / sizeof *real; i++)
-        INSIST(run_for_real(call, &real[i]) == status || call.pack);
+    for (size_t i = 0; tame && i < sizeof real / sizeof *real; i++) {
+        const ops_status for_real = run_for_real(call, &real[i]);
+        INSIST(for_real == status || call.pack || (!call.late && is_bad_index(for_real)));
+    }
     return 0;
 }
