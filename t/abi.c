@@ -31,6 +31,14 @@ static void structs_keep_their_layout(void)
           offsetof(ops_context, workspace) == 2 * P);
     CHECK(offsetof(ops_context, handle) == 0 && offsetof(ops_workspace, data) == 0);
     CHECK(sizeof(ops_expr) == 1024 && _Alignof(ops_expr) == _Alignof(int64_t));
+
+    typedef ops_attention_options options;
+    const size_t view = sizeof(ops_tensor);
+    CHECK(offsetof(options, scale) == 0 && offsetof(options, soft_cap) == 8 &&
+          offsetof(options, window) == 16);
+    CHECK(offsetof(options, bias) == 24 && offsetof(options, lengths) == 24 + view);
+    CHECK(offsetof(options, starts) == 24 + 2 * view && offsetof(options, sinks) == 24 + 3 * view);
+    CHECK(offsetof(options, reserved) == 24 + 4 * view && sizeof(options) == 24 + 4 * view + 64);
 }
 
 static void constants_keep_their_values(void)
@@ -57,6 +65,9 @@ static void constants_keep_their_values(void)
         {OPS_I8, 5},
         {OPS_Q8_0, 6},
         {OPS_Q4_0, 7},
+        {OPS_I32, 8},
+        {OPS_I64, 9},
+        {OPS_U8, 10},
         {OPS_Q5_0, 12},
         {OPS_MAX_RANK, 6},
         {OPS_CONSTANT, 1},
@@ -64,6 +75,12 @@ static void constants_keep_their_values(void)
         {OPS_TRANS_B, 2},
         {OPS_FAST_MATH, 4},
         {OPS_REPRODUCIBLE, 8},
+        {OPS_INTERLEAVED, 16},
+        {OPS_CAUSAL, 32},
+        {OPS_REDUCE_SUM, 1},
+        {OPS_REDUCE_MEAN, 2},
+        {OPS_REDUCE_MAX, 3},
+        {OPS_REDUCE_MIN, 4},
     };
     for (int i = 0; i < COUNT(pairs); i++)
         if (pairs[i][0] != pairs[i][1])
@@ -127,6 +144,28 @@ static void functions_keep_their_types(void)
     CHECK_TYPE(ops_pack, ops_status, context, tensor *, void *, size_t, tensor, unsigned);
 }
 
+static void functions_of_the_second_version_keep_their_types(void)
+{
+    CHECK_TYPE(ops_dtype_name, const char *, ops_dtype);
+    CHECK_TYPE(ops_bytes, size_t, ops_dtype, int64_t);
+    CHECK_TYPE(ops_reshape, tensor, tensor, int, const int64_t *);
+    CHECK_TYPE(ops_permute, tensor, tensor, const int *);
+    CHECK_TYPE(ops_select, tensor, tensor, int, int64_t);
+    CHECK_TYPE(ops_broadcast, tensor, tensor, int, const int64_t *);
+    CHECK_TYPE(ops_reduce, ops_status, context, tensor, ops_reduction, const ops_expr *, const tensor *, int,
+               unsigned);
+    CHECK_TYPE(ops_softmax, ops_status, context, tensor, tensor, unsigned);
+    CHECK_TYPE(ops_log_softmax, ops_status, context, tensor, tensor, unsigned);
+    CHECK_TYPE(ops_rms_norm, ops_status, context, tensor, tensor, tensor, double, unsigned);
+    CHECK_TYPE(ops_layer_norm, ops_status, context, tensor, tensor, tensor, tensor, double, unsigned);
+    CHECK_TYPE(ops_top_k, ops_status, context, tensor, tensor, tensor);
+    CHECK_TYPE(ops_gather, ops_status, context, tensor, tensor, tensor);
+    CHECK_TYPE(ops_scatter, ops_status, context, tensor, tensor, tensor);
+    CHECK_TYPE(ops_rope, ops_status, context, tensor, tensor, tensor, tensor, tensor, unsigned);
+    CHECK_TYPE(ops_attention, ops_status, context, tensor, tensor, tensor, tensor,
+               const ops_attention_options *, unsigned);
+}
+
 static void the_header_and_the_library_agree_on_the_version(void)
 {
     char header[32];
@@ -139,6 +178,7 @@ int main(void)
     RUN(structs_keep_their_layout);
     RUN(constants_keep_their_values);
     RUN(functions_keep_their_types);
+    RUN(functions_of_the_second_version_keep_their_types);
     RUN(the_header_and_the_library_agree_on_the_version);
     return finish_tests();
 }

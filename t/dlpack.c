@@ -36,15 +36,16 @@ static void offsets_strides_and_scalars_are_followed(void)
 
 static void every_shared_type_is_named(void)
 {
-    static const DLDataType types[] = {[OPS_F32] = {kDLFloat, 32, 1},
-                                       [OPS_F64] = {kDLFloat, 64, 1},
-                                       [OPS_F16] = {kDLFloat, 16, 1},
-                                       [OPS_BF16] = {kDLBfloat, 16, 1},
-                                       [OPS_I8] = {kDLInt, 8, 1}};
+    static const DLDataType types[] = {
+        [OPS_F32] = {kDLFloat, 32, 1},   [OPS_F64] = {kDLFloat, 64, 1}, [OPS_F16] = {kDLFloat, 16, 1},
+        [OPS_BF16] = {kDLBfloat, 16, 1}, [OPS_I8] = {kDLInt, 8, 1},     [OPS_I32] = {kDLInt, 32, 1},
+        [OPS_I64] = {kDLInt, 64, 1},     [OPS_U8] = {kDLUInt, 8, 1}};
     for (int dtype = OPS_F32; dtype < COUNT(types); dtype++) {
         DLTensor from = plain;
         ops_tensor view;
         from.dtype = types[dtype];
+        if (from.dtype.bits == 0) /* DLPack has no blocks */
+            continue;
         CHECK(ops_from_dlpack(&view, &from, oracle.handle) == NULL && view.dtype == dtype);
     }
 }
@@ -65,7 +66,7 @@ static void what_cannot_be_viewed_is_refused(void)
 {
     DLTensor bad[] = {plain, plain, plain, plain, plain};
     bad[0].dtype.lanes = 4;
-    bad[1].dtype = (DLDataType){kDLUInt, 8, 1};
+    bad[1].dtype = (DLDataType){kDLUInt, 32, 1};
     bad[2].ndim = OPS_MAX_RANK + 1;
     bad[3].shape = NULL;
     bad[4].device.device_type = kDLCUDA;

@@ -1,23 +1,11 @@
 /* Bad arguments get a status and a message that names the cause, and the output stays as it was. */
-#include "support/array.h"
+#include "support/refusal.h"
 
 #include <string.h>
 
-static _Alignas(double) float out_data[4 * 32], a_data[4 * 64], b_data[32 * 64];
+static _Alignas(double) float a_data[4 * 64], b_data[32 * 64];
 static ops_tensor out, a, b, none;
 static ops_context cpu;
-
-#define REFUSED(call, status, text) (CHECK_ERROR(call, OPS_ERR_##status, text), check_untouched())
-
-static void check_untouched(void)
-{
-    for (int i = 0; i < COUNT(out_data); i++)
-        if (!CHECK(out_data[i] == 7))
-            out_data[i] = 7;
-}
-
-#define WITH(tensor, field, value) (changed = (tensor), changed.field = (value), changed)
-static ops_tensor changed;
 
 static ops_status linear_on(ops_tensor left)
 {
@@ -65,7 +53,7 @@ static void null_pointers(void)
 static void unsound_tensors(void)
 {
     REFUSED(linear_on(none), ARGUMENT, "a has dtype 0");
-    REFUSED(linear_on(WITH(a, dtype, 8)), ARGUMENT, "a has dtype 8");
+    REFUSED(linear_on(WITH(a, dtype, 99)), ARGUMENT, "a has dtype 99");
     REFUSED(linear_on(WITH(a, rank, 7)), ARGUMENT, "a has rank 7");
     REFUSED(linear_on(WITH(a, rank, -1)), ARGUMENT, "a has rank -1");
     REFUSED(linear_on(WITH(a, flags, 2)), ARGUMENT, "a has flags 0x2");
@@ -107,6 +95,7 @@ static void flags_that_do_not_apply(void)
     REFUSED(ops_map(&cpu, out, &expr, &out, 1, OPS_TRANS_A), ARGUMENT,
             "OPS_TRANS_A, which means nothing here");
     REFUSED(ops_gemv(&cpu, out, 1, a, a, 0, OPS_TRANS_B), ARGUMENT, "OPS_TRANS_B, which means nothing here");
+    REFUSED(ops_map(&cpu, out, &expr, &out, 1, OPS_CAUSAL), ARGUMENT, "OPS_CAUSAL, which means nothing here");
     REFUSED(ops_map(&cpu, out, &expr, &out, 1, OPS_REPRODUCIBLE | OPS_FAST_MATH), ARGUMENT, "both");
 }
 
@@ -117,8 +106,18 @@ static void features_that_are_not_offered(void)
     const ops_expr gate = expression("elu(x0, 1)");
     const ops_tensor wide = ops_vector(out_data, OPS_F64, 4);
     REFUSED(ops_map(&cpu, wide, &gate, &wide, 1, OPS_REPRODUCIBLE), UNSUPPORTED, "elu, which in f64");
-    for (int32_t dtype = OPS_I8; dtype <= OPS_Q4_0; dtype++)
+    FOR_EACH_TYPE(dtype, is_quantised)
         REFUSED(linear_on(WITH(a, dtype, dtype)), UNSUPPORTED, "may be quantised");
+    FOR_EACH_TYPE(dtype, is_index_type) {
+        REFUSED(linear_on(WITH(a, dtype, dtype)), UNSUPPORTED, "it must be of a floating-point type");
+        REFUSED(ops_add(&cpu, out, out, ops_vector(a_data, dtype, 32)), UNSUPPORTED, "floating-point type");
+    }
+    REFUSED(ops_linear(&cpu, WITH(out, dtype, OPS_I32), a, b, none, OPS_TRANS_B), UNSUPPORTED, "out is i32");
+    REFUSED(ops_linear(&cpu, out, a, WITH(b, dtype, OPS_U8), none, OPS_TRANS_B), UNSUPPORTED,
+            "b is u8; of the integer types, weights may only be i8");
+    REFUSED(ops_map(&cpu, WITH(out, dtype, OPS_I32), &sine,
+                    (ops_tensor[]){ops_vector(a_data, OPS_F32, 32), ops_vector(b_data, OPS_F64, 32)}, 2, 0),
+            UNSUPPORTED, "inputs[0] is f32 but inputs[1] is f64");
 }
 
 static void shapes_that_do_not_fit(void)
@@ -245,8 +244,7 @@ static void success_keeps_the_last_error_and_failure_clears_the_path(void)
 
 int main(void)
 {
-    for (int i = 0; i < COUNT(out_data); i++)
-        out_data[i] = 7;
+    mark_output();
     out = ops_matrix(out_data, OPS_F32, 4, 32);
     a = ops_matrix(a_data, OPS_F32, 4, 64);
     b = ops_matrix(b_data, OPS_F32, 32, 64);

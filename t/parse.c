@@ -49,6 +49,22 @@ static void operators_bind_as_in_c(void)
     check_value(" \tmax (x0 ,\r\n 2 )\r\n", 10);
 }
 
+static void comparisons_bind_less_tightly_than_sums(void)
+{
+    check_value("x0 - 9 < 2", 1);
+    check_value("2 > x0 - 9", 1);
+    check_value("x0 - (9 < 2)", 10);
+    check_value("2 * 5 <= x0", 1);
+    check_value("x0>=-1", 1);
+    check_value("x0<-1", 0);
+    check_value("3 > 2 > 1", 0);
+    check_value("2 == 2 == 1", 1);
+    check_value("0 == 1 < 0", 1);
+    check_value("1 < 2 != 3 >= 4", 1);
+    check_value("where(x0 > 5, x0 != 10, 7) + 2", 2);
+    check_value("round(x0 / 4)", 2);
+}
+
 static void numbers_take_every_decimal_form(void)
 {
     check_value("0.1", 0.1);
@@ -103,6 +119,13 @@ static void errors_give_the_column_and_leave_the_expression(void)
     check_refusal("0x10", "column 2");
     check_refusal("1e", "column 3: expected the digits of an exponent");
     check_refusal(".", "column 1: expected a value");
+    check_refusal("x0 = 1", "column 4: expected an operator, but found '='");
+    check_refusal("x0 => 1", "column 4: expected an operator");
+    check_refusal("x0 < = 1", "column 6: expected a value");
+    check_refusal("x0 <> 1", "column 5: expected a value");
+    check_refusal("!x0", "column 1: expected a value");
+    check_refusal("x0 > 0 ? 1 : 2", "column 8: expected an operator, but found '?'");
+    check_refusal("where(x0 > 0, 1)", "column 16: where takes 3 arguments");
     check_refusal("x0 ** 2", "column 5: expected a value");
     check_refusal("x0 \xE2\x88\x92 1",
                   "column 4: expected an operator, but found byte 0xe2; expressions are plain ASCII");
@@ -124,6 +147,9 @@ static void each_limit_is_reached_and_not_passed(void)
 {
     check_value(repeated("1+", 64, "x0", ""), 74);
     check_refusal(repeated("1+", 65, "x0", ""), "more than 64 operations");
+    check_value(repeated("1==", 64, "x0", ""), 0);
+    check_refusal(repeated("1<", 65, "x0", ""), "more than 64 operations");
+    check_value(repeated("1==0<1+1*(", 16, "x0", ")"), 1);
     check_value(repeated("abs(", 16, "x0", ")"), 10);
     check_refusal(repeated("(", 17, "x0", ")"), "column 17: nested more than 16 deep");
     check_value(repeated("-", 1022, "x0", ""), 10);
@@ -170,6 +196,7 @@ static void a_damaged_expression_is_refused(void)
 int main(void)
 {
     RUN(operators_bind_as_in_c);
+    RUN(comparisons_bind_less_tightly_than_sums);
     RUN(numbers_take_every_decimal_form);
     RUN(numbers_ignore_the_locale);
     RUN(numbers_ignore_the_rounding_mode);

@@ -31,12 +31,24 @@ static void each_family_runs_or_names_its_option(void)
         check_status(ops_linear(&t->ctx, array_on(y, t), in, in, ops_none(), 0), has_family(FAMILY_PRODUCT),
                      "--with-operators");
         CHECK_ALL(y, t, has_family(FAMILY_PRODUCT) ? 2 : 7);
+        check_status(ops_softmax(&t->ctx, array_on(y, t), in, 0), has_family(FAMILY_ROWS),
+                     "--with-operators");
+        CHECK_ALL(y, t, has_family(FAMILY_ROWS) ? 0.5 : 7);
+        const int64_t shape[] = {1, 2, 2};
+        const ops_tensor head = ops_reshape(in, 3, shape), key = ops_slice(head, 1, 0, 1);
+        check_status(ops_attention(&t->ctx, ops_reshape(array_on(y, t), 3, shape), head, key, key, NULL, 0),
+                     has_family(FAMILY_ATTENTION), "--with-operators");
+        CHECK_ALL(y, t, has_family(FAMILY_ATTENTION) ? 1 : 7);
     }
 }
 
 /* In every format, a block of zeros holds zeros. */
 static void each_block_type_runs_or_names_its_option(void)
 {
+    if (!has_family(FAMILY_PRODUCT) && !has_family(FAMILY_MAP) && !has_family(FAMILY_ROWS)) {
+        skip_test("no operator of this build reads blocks");
+        return;
+    }
     for (int32_t dtype = 0; dtype < DTYPE_LIMIT; dtype++) {
         if (!has_blocks(dtype))
             continue;
@@ -49,7 +61,9 @@ static void each_block_type_runs_or_names_its_option(void)
             const ops_tensor out = array_on(y, t);
             check_status(has_family(FAMILY_PRODUCT)
                              ? ops_linear(&t->ctx, ops_slice(out, 1, 0, 1), x, w, ops_none(), OPS_TRANS_B)
-                             : ops_copy(&t->ctx, out, w),
+                         : has_family(FAMILY_MAP)
+                             ? ops_copy(&t->ctx, out, w)
+                             : ops_gather(&t->ctx, out, w, ops_vector(x.data, OPS_I32, 1)),
                          is_built(dtype), "--with-block-types");
             CHECK(array_result(y, t)[0] == (is_built(dtype) ? 0 : 7));
         }

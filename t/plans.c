@@ -31,20 +31,20 @@ static void run_kept(const ops_context *ctx)
     CHECK_OK(real->leave ? real->leave(ctx, switched, status) : status);
 }
 
-struct operands {
+struct arguments {
     ops_tensor out, x, other;
     unsigned flags;
 };
 
 /* The plan is made while x holds NaN, and x gets its values only then. */
-static void check_replay(ops_status (*call)(const ops_context *, const struct operands *), struct array *out,
+static void check_replay(ops_status (*call)(const ops_context *, const struct arguments *), struct array *out,
                          struct array *x, struct array *other, unsigned flags, bool packs)
 {
     FOR_EACH_TARGET(t) {
-        struct operands operands = {array_on(out, t), array_on(x, t), array_on(other, t), flags};
+        struct arguments arguments = {array_on(out, t), array_on(x, t), array_on(other, t), flags};
         if (packs)
-            operands.other = pack_on(operands.other, flags, t);
-        if (!CHECK_OK(call(&t->ctx, &operands)))
+            arguments.other = pack_on(arguments.other, flags, t);
+        if (!CHECK_OK(call(&t->ctx, &arguments)))
             continue;
         const char *const path = ops_last_path();
         const double *const wanted = array_result(out, t);
@@ -59,7 +59,7 @@ static void check_replay(ops_status (*call)(const ops_context *, const struct op
             }
         must(ops_upload(&t->ctx, x->placed, memset(temporary(x->size), 0xFF, x->size), x->size));
         t->ctx.handle->backend = &recorder;
-        CHECK_OK(call(&t->ctx, &operands));
+        CHECK_OK(call(&t->ctx, &arguments));
         t->ctx.handle->backend = real;
         must(ops_upload(&t->ctx, x->placed, x->memory, x->size));
 
@@ -73,19 +73,19 @@ static void check_replay(ops_status (*call)(const ops_context *, const struct op
     arrays_release();
 }
 
-static ops_status layer(const ops_context *ctx, const struct operands *given)
+static ops_status layer(const ops_context *ctx, const struct arguments *given)
 {
     const ops_expr scaled = expression("gelu(x0) * 0.5 + 1");
     return ops_linear_map(ctx, given->out, given->x, given->other, ops_none(), &scaled, NULL, 0,
                           given->flags);
 }
 
-static ops_status product(const ops_context *ctx, const struct operands *given)
+static ops_status product(const ops_context *ctx, const struct arguments *given)
 {
     return ops_gemm(ctx, given->out, 0.5, given->x, given->other, 0, given->flags);
 }
 
-static ops_status formula(const ops_context *ctx, const struct operands *given)
+static ops_status formula(const ops_context *ctx, const struct arguments *given)
 {
     const ops_expr text = expression(given->flags ? "x0 * x1" : "max(x0, 0.25) * x1 - 3");
     return ops_map(ctx, given->out, &text, (ops_tensor[]){given->x, given->other}, 2, 0);
@@ -128,9 +128,90 @@ static void a_kept_map_runs_later_and_again(void)
     }
 }
 
+static ops_status layer_norm(const ops_context *ctx, const struct arguments *given)
+{
+    return ops_layer_norm(ctx, given->out, given->x, given->other, ops_none(), 1e-5, given->flags);
+}
+
+static ops_status distance(const ops_context *ctx, const struct arguments *given)
+{
+    const ops_expr text = expression("square(x0 - x1)");
+    return ops_reduce(ctx, given->out, OPS_REDUCE_SUM, &text, (ops_tensor[]){given->x, given->other}, 2,
+                      given->flags);
+}
+
+static ops_status largest(const ops_context *ctx, const struct arguments *given)
+{
+    return ops_top_k(ctx, ops_none(), given->out, given->x);
+}
+
+static ops_status lookup(const ops_context *ctx, const struct arguments *given)
+{
+    return ops_gather(ctx, given->out, given->x, given->other);
+}
+
+static void kept_rows_run_later_and_again(void)
+{
+    if (LEFT_OUT_FAMILIES >> FAMILY_ROWS & 1) {
+        skip_test("this build has no operators on rows");
+        return;
+    }
+    for (int i = 0; i < 8 * ARRANGEMENTS; i++) {
+        /* Few long rows are split, and meet again in the workspace. */
+        const bool is_long = i / 4 % 3 == 0;
+        const int64_t m = random_in(1, is_long ? 2 : 60),
+                      n = is_long ? random_in(20000, 70000) : random_in(3, 700);
+        const unsigned flags = i & 4 ? OPS_REPRODUCIBLE : 0;
+        describe_case("case %d, %lldx%lld", i, (long long)m, (long long)n);
+        struct array *const x = array_new(OPS_F32, SHAPE(m, n), (enum arrangement)(i / 8), REALS);
+        struct array *const row = array_new(OPS_F16, SHAPE(n), DENSE, REALS);
+        switch (i % 4) {
+        case 0:
+            check_replay(layer_norm, array_new(OPS_F32, SHAPE(m, n), DENSE, NANS), x, row, flags, false);
+            break;
+        case 1:
+            check_replay(distance, array_new(OPS_F32, SHAPE(m, 1), DENSE, NANS), x, row, flags, false);
+            break;
+        case 2: check_replay(largest, array_new(OPS_I32, SHAPE(m, 3), DENSE, NANS), x, row, 0, false); break;
+        default:
+            check_replay(lookup, array_new(OPS_BF16, SHAPE(2, n), DENSE, NANS), x,
+                         array_of(OPS_I64, SHAPE(2), (double[]){(double)m - 1, 0}), 0, false);
+        }
+    }
+}
+
+/* x is both the keys and the values. */
+static ops_status attend(const ops_context *ctx, const struct arguments *given)
+{
+    const ops_attention_options options = {.soft_cap = 20};
+    return ops_attention(ctx, given->out, given->other, given->x, given->x, &options, given->flags);
+}
+
+static void kept_attention_runs_later_and_again(void)
+{
+    if (LEFT_OUT_FAMILIES >> FAMILY_ATTENTION & 1) {
+        skip_test("this build has no attention");
+        return;
+    }
+    for (int i = 0; i < 16; i++) {
+        const int64_t queries = i & 1 ? 1 : random_in(2, 70), keys = random_in(70, i & 1 ? 2000 : 300),
+                      size = i & 2 ? 64 : 20;
+        const ops_dtype dtype = i & 4 ? OPS_F16 : OPS_F32;
+        if (!sampled() || !affordable(4 * queries * keys * 2 * size))
+            continue;
+        describe_case("case %d, %lld queries, %lld keys", i, (long long)queries, (long long)keys);
+        check_replay(attend, array_new(dtype, SHAPE(4, queries, size), DENSE, NANS),
+                     array_new(dtype, SHAPE(2, keys, size), DENSE, REALS),
+                     array_new(dtype, SHAPE(4, queries, size), DENSE, REALS),
+                     OPS_CAUSAL | (i & 8 ? OPS_REPRODUCIBLE : 0), false);
+    }
+}
+
 int main(void)
 {
     RUN_ON_TARGETS(a_kept_product_runs_later_and_again);
     RUN_ON_TARGETS(a_kept_map_runs_later_and_again);
+    RUN_ON_TARGETS(kept_rows_run_later_and_again);
+    RUN_ON_TARGETS(kept_attention_runs_later_and_again);
     return finish_tests();
 }
