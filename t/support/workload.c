@@ -16,6 +16,7 @@ struct workload {
     char packed[2 * sizeof(float) * N * K];
     char codes[NARROW * K / 32 * 34];
     double wide[2][NARROW * K];
+    int32_t places[M], best[M * NARROW];
     ops_expr expr;
     uint64_t digest;
     bool failed;
@@ -28,6 +29,8 @@ struct workload *workload_new(void)
     memset(w, 0, sizeof *w); /* without maps, nothing else fills the copies of b */
     for (int i = 0; i < N * K; i++)
         w->a[i % (M * K)] = (w->b[i] = (float)(i * 37 % 101 - 50) / 77) / 3;
+    for (int i = 0; i < M; i++)
+        w->places[i] = i * 7 % M;
     w->a[0] = 1e-40F; /* shows whether subnormals are flushed */
     w->expr = expression("gelu(x0) * x1 + sin(x0)");
     return w;
@@ -55,6 +58,9 @@ static void multiply_quantised(struct workload *w, const ops_context *ctx, ops_d
     CALL(FAMILY_MAP, ops_copy(ctx, codes, ops_matrix(w->b, OPS_F32, NARROW, K)));
     CALL(FAMILY_MAP, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, K), codes));
     CALL(FAMILY_PRODUCT, ops_pack(ctx, &packed, w->packed, sizeof w->packed, codes, OPS_TRANS_B));
+    CALL(FAMILY_ROWS, ops_gather(ctx, ops_matrix(w->out, OPS_F32, 2, K),
+                                 LEFT_OUT_FAMILIES >> FAMILY_PRODUCT & 1 ? codes : packed,
+                                 ops_vector(w->places, OPS_I32, 2)));
     for (int variant = 0; variant < 8; variant++) {
         const int64_t m = variant & 1 ? 1 : 17;
         CALL(FAMILY_PRODUCT, ops_linear(ctx, ops_matrix(w->out, OPS_F32, m, NARROW),
@@ -71,6 +77,53 @@ static void multiply_in_f64(struct workload *w, const ops_context *ctx)
     CALL(FAMILY_MAP, ops_copy(ctx, b, ops_matrix(w->b, OPS_F32, NARROW, K)));
     CALL(FAMILY_PRODUCT, ops_linear_map(ctx, square, b, b, ops_none(), &w->expr, &corner, 1, OPS_TRANS_B));
     CALL(FAMILY_MAP, ops_copy(ctx, ops_matrix(w->out, OPS_F32, NARROW, NARROW), square));
+}
+
+/* Many short rows, and then one long one, which threads must share. */
+static void work_on_rows(struct workload *w, const ops_context *ctx)
+{
+    const ops_tensor places = ops_vector(w->places, OPS_I32, M), angles = ops_matrix(w->b, OPS_F32, M, K / 2);
+    const ops_tensor a = ops_matrix(w->a, OPS_F32, M, K), same = ops_matrix(w->out, OPS_F32, M, K);
+    CALL(FAMILY_ROWS, ops_gather(ctx, same, ops_matrix(w->half, OPS_BF16, N, K), places));
+    CALL(FAMILY_ROWS, ops_scatter(ctx, same, a, places));
+    CALL(FAMILY_ROWS, ops_rope(ctx, same, same, angles, angles, places, 0));
+    CALL(FAMILY_ROWS, ops_rope(ctx, same, a, angles, angles, places, OPS_INTERLEAVED));
+    CALL(FAMILY_ROWS, ops_reduce(ctx, ops_slice(same, 0, 0, 1), OPS_REDUCE_MEAN, NULL, &a, 1, 0));
+    for (int64_t m = M; m >= 1; m -= M - 1) {
+        const int64_t n = (int64_t)M * K / m;
+        const ops_tensor x = ops_matrix(w->a, OPS_F32, m, n), out = ops_matrix(w->out, OPS_F32, m, n);
+        const ops_tensor gamma = ops_vector(w->b, OPS_F32, n), all = ops_matrix(w->b, OPS_F32, m, N * n / M);
+        CALL(FAMILY_ROWS, ops_softmax(ctx, out, x, 0));
+        CALL(FAMILY_ROWS, ops_log_softmax(ctx, out, out, 0));
+        CALL(FAMILY_ROWS, ops_rms_norm(ctx, out, x, gamma, 1e-5, 0));
+        CALL(FAMILY_ROWS, ops_layer_norm(ctx, out, x, gamma, gamma, 1e-5, 0));
+        CALL(FAMILY_ROWS, ops_reduce(ctx, ops_slice(out, 1, 0, 1), OPS_REDUCE_SUM, &w->expr,
+                                     (ops_tensor[]){x, gamma}, 2, 0));
+        CALL(FAMILY_ROWS, ops_reduce(ctx, ops_slice(out, 1, 0, 1), OPS_REDUCE_SUM, NULL, &all, 1, 0));
+        CALL(FAMILY_ROWS,
+             ops_top_k(ctx, ops_slice(out, 1, 0, NARROW), ops_matrix(w->best, OPS_I32, m, NARROW), x));
+    }
+}
+
+/* Decoding against a long cache, a prompt, and the longest heads that there are. */
+static void attend(struct workload *w, const ops_context *ctx)
+{
+    static const struct {
+        int64_t queries, keys, size;
+        unsigned flags;
+    } cases[] = {{1, 800, 32, 0},
+                 {1, 800, 32, OPS_REPRODUCIBLE},
+                 {40, 60, 64, OPS_CAUSAL},
+                 {3, 40, MOST_HEAD_SIZE, 0}};
+    static const ops_attention_options options = {.soft_cap = 30};
+    for (int i = 0; i < COUNT(cases); i++) {
+        const int64_t queries[] = {4, cases[i].queries, cases[i].size},
+                      keys[] = {2, cases[i].keys, cases[i].size};
+        CALL(FAMILY_ATTENTION,
+             ops_attention(ctx, ops_dense(w->out, OPS_F32, 3, queries), ops_dense(w->a, OPS_F32, 3, queries),
+                           ops_dense(w->half, OPS_BF16, 3, keys), ops_dense(w->b, OPS_F32, 3, keys), &options,
+                           cases[i].flags));
+    }
 }
 
 uint64_t workload_run(struct workload *w, const ops_context *ctx)
@@ -102,6 +155,8 @@ uint64_t workload_run(struct workload *w, const ops_context *ctx)
     FOR_EACH_TYPE(dtype, is_quantisable)
         multiply_quantised(w, ctx, dtype);
     multiply_in_f64(w, ctx);
+    work_on_rows(w, ctx);
+    attend(w, ctx);
     return w->failed ? 0 : w->digest;
 }
 
