@@ -54,7 +54,7 @@ static double apply(struct function *function, double argument)
     if (!function->parsed)
         function->expr = expression(function->text);
     function->parsed = true;
-    float x = (float)argument, y;
+    float x = (float)argument, y = 0;
     const ops_tensor input = ops_vector(&x, OPS_F32, 1);
     must(ops_map(&portable, ops_vector(&y, OPS_F32, 1), &function->expr, &input, 1, OPS_REPRODUCIBLE));
     return y;
