@@ -83,12 +83,16 @@ void opsi_finish_block(const struct query_block *block, char *totals)
     }
 }
 
+/* Head by head, which is how they usually lie. */
 static void load_queries(const struct query_block *block, char *to)
 {
+    const struct attention_plan *const plan = block->plan;
+    const int heads = (int)least(plan->group, block->rows);
     struct row row = row_at(block, 0);
-    for (int i = 0; i < block->rows; i++, row = next_row(block, row), to += block->plan->query_pitch) {
-        const struct view query = view_of_row(block, &block->attention->q, row.head, row.query);
-        block->plan->kernels->elements.load(to, 0, &query, 1, block->attention->size);
+    for (int i = 0; i < heads; i++, row = next_row(block, row), to += plan->query_pitch) {
+        const struct view queries = view_of_row(block, &block->attention->q, row.head, row.query);
+        plan->kernels->elements.load(to, heads * plan->query_pitch, &queries,
+                                     (block->rows - i - 1) / heads + 1, block->attention->size);
     }
 }
 

@@ -4,7 +4,7 @@
 /* Staging a part costs about as much as this many tiles save by it. */
 enum { LEAST_STAGED_TILES = 4 };
 /* Taller blocks stage each key less often, but their queries and totals crowd it out of the cache. */
-enum { MOST_BLOCK_TILES = 64 };
+enum { MOST_BLOCK_TILES = 96 };
 /* Under a causal mask blocks differ in their work, so threads need several each to end together. For that
  * they are cut down to this many tiles. */
 enum { BLOCKS_PER_THREAD = 4, LEAST_SHARED_TILES = 12 };

@@ -71,18 +71,15 @@ VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fus
 }
 
 /* Two vectors get code of their own only where that is a common head size, or the end of one. */
-VECTOR_FN void chains_of_storage(enum storage storage, bool fused, struct chains *chains)
+VECTOR_FN void chains_of_storage(enum storage storage, bool fused, int vectors, struct chains *chains,
+                                 int column)
 {
-    for (int column = 0, vectors; column < chains->columns; column += vectors * LANES) {
-        const int left = chains->columns - column;
-        vectors = left > TILE_COLUMNS - LANES ? TILE_VECTORS : LANES > 8 && left > LANES ? 2 : 1;
-        if (vectors == TILE_VECTORS)
-            WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, TILE_VECTORS, storage, fused, chains, column);
-        else if (vectors == 2)
-            WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 2, storage, fused, chains, column);
-        else
-            WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 1, storage, fused, chains, column);
-    }
+    if (vectors == TILE_VECTORS)
+        WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, TILE_VECTORS, storage, fused, chains, column);
+    else if (LANES > 8 && vectors == 2)
+        WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 2, storage, fused, chains, column);
+    else
+        WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 1, storage, fused, chains, column);
 }
 
 /* Without vectors, widening is too long to repeat for each shape. */
@@ -95,16 +92,26 @@ VECTOR_FN bool has_vector_rows(const struct view *view, int columns)
            (WIDENS_IN_REGISTERS || view->dtype == REAL_DTYPE);
 }
 
-static void run_chains(struct chains *chains)
+/* Inlined in a loop, it would first work out the addresses of every shape. */
+__attribute__((noinline)) static void chains_of_panel(struct chains *chains, int column, int vectors)
 {
     if (WIDENS_IN_REGISTERS && chains->storage == STORED_F16)
-        chains_of_storage(STORED_F16, true, chains);
+        chains_of_storage(STORED_F16, true, vectors, chains, column);
     else if (WIDENS_IN_REGISTERS && chains->storage == STORED_BF16)
-        chains_of_storage(STORED_BF16, true, chains);
+        chains_of_storage(STORED_BF16, true, vectors, chains, column);
     else if (LANES > 1 || (REAL_BITS == 32 && chains->reproducible))
-        chains_of_storage(STORED_REAL, true, chains);
+        chains_of_storage(STORED_REAL, true, vectors, chains, column);
     else
-        chains_of_storage(STORED_REAL, false, chains);
+        chains_of_storage(STORED_REAL, false, vectors, chains, column);
+}
+
+static void run_chains(struct chains *chains)
+{
+    for (int column = 0, vectors; column < chains->columns; column += vectors * LANES) {
+        const int left = chains->columns - column;
+        vectors = left > TILE_COLUMNS - LANES ? TILE_VECTORS : LANES > 8 && left > LANES ? 2 : 1;
+        chains_of_panel(chains, column, vectors);
+    }
 }
 
 /* What is neither staged nor read where it lies is copied a piece at a time: so many rows of a panel. */

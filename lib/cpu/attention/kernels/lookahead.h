@@ -10,7 +10,7 @@
 #include "cpu/elements/storage.h"
 
 /* One stream does not keep enough misses in flight. */
-enum { LOOKAHEAD_STREAMS = 2 };
+enum { LOOKAHEAD_STREAMS = 4 };
 
 /* Addresses are integers, since they may leave the tensor. `at` is 0 for nothing to fetch. */
 struct lookahead {

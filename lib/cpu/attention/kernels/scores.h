@@ -7,6 +7,8 @@
 /* Keys that are transposed in registers at once. Short vectors need two squares to hide the chains' latency.
  */
 enum { KEY_SQUARES = LANES >= 8 ? 1 : 2, KEY_GROUP = KEY_SQUARES * LANES };
+/* As v_add_sums takes them. */
+enum { DOT_KEYS = 4 };
 
 static void load_key_panel(char *to, const struct key_part *part, struct key_range keys, int element,
                            int depth)
@@ -58,13 +60,20 @@ static void score_in_pieces(const struct key_part *part, struct chains *chains, 
     }
 }
 
+VECTOR_FN struct lookahead values_ahead(const struct key_part *part, const struct query_tile *tile)
+{
+    return lookahead_over(part->values, part->seen, part->attention->value_size, tile->prefetches);
+}
+
 VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], const char *keys,
                             ptrdiff_t pitch, const char *queries, ptrdiff_t query_pitch)
 {
     vec square[LANES];
     UNROLL
-    for (int key = 0; key < LANES; key++)
-        square[key] = load_as(storage, keys + key * pitch, LANES);
+    for (int key = 0; key < LANES; key++, keys += pitch) {
+        __asm__("" : "+r"(keys)); /* or each key gets a pointer of its own, more than there are registers */
+        square[key] = load_as(storage, keys, LANES);
+    }
     v_transpose(square);
     UNROLL
     for (int element = 0; element < LANES; element++) {
@@ -81,8 +90,7 @@ VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_par
 {
     const int size = part->attention->size;
     const ptrdiff_t pitch = part->keys.row_step, query_pitch = tile->query_pitch;
-    struct lookahead ahead =
-        lookahead_over(part->values, part->seen, part->attention->value_size, tile->prefetches);
+    struct lookahead ahead = values_ahead(part, tile);
     for (; keys.first < keys.end; keys.first += KEY_GROUP) {
         const int key = smaller(keys.first, keys.end - KEY_GROUP);
         const char *from = part->keys.data + key * pitch;
@@ -91,11 +99,12 @@ VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_par
         for (int i = 0; i < KEY_SQUARES * rows; i++)
             sum[i / rows][i % rows] = v_set(0);
         for (int element = 0; element < size; element += LANES, from += LANES * stored_size(storage)) {
-            look_ahead(&ahead, KEY_GROUP * LANES * (int)stored_size(storage));
             UNROLL
-            for (int j = 0; j < KEY_SQUARES; j++)
+            for (int j = 0; j < KEY_SQUARES; j++) {
+                look_ahead(&ahead, LANES * LANES * (int)stored_size(storage));
                 score_square(rows, storage, sum[j], from + j * LANES * pitch, pitch,
                              tile->queries + element * REAL_SIZE, query_pitch);
+            }
         }
         UNROLL
         for (int i = 0; i < KEY_SQUARES * rows; i++)
@@ -104,14 +113,61 @@ VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_par
     }
 }
 
+/* With the elements in the lanes nothing is transposed, but the order of the sum depends on the set. */
+VECTOR_FN void score_dots(int rows, enum storage storage, const struct key_part *part,
+                          const struct query_tile *tile, struct key_range keys)
+{
+    const int size = part->attention->size;
+    const ptrdiff_t pitch = part->keys.row_step, query_pitch = tile->query_pitch;
+    struct lookahead ahead = values_ahead(part, tile);
+    for (; keys.first < keys.end; keys.first += DOT_KEYS) {
+        const int key = smaller(keys.first, keys.end - DOT_KEYS);
+        const char *from = part->keys.data + key * pitch, *queries = tile->queries;
+        vec sum[DOT_ROWS][DOT_KEYS];
+        UNROLL
+        for (int i = 0; i < rows * DOT_KEYS; i++)
+            sum[i / DOT_KEYS][i % DOT_KEYS] = v_set(0);
+        for (int left = size; left > 0;
+             left -= LANES, from += LANES * stored_size(storage), queries += VECTOR_SIZE) {
+            look_ahead(&ahead, DOT_KEYS * LANES * (int)stored_size(storage));
+            vec query[DOT_ROWS];
+            UNROLL
+            for (int i = 0; i < rows; i++)
+                query[i] = v_in_register(v_load(queries + i * query_pitch));
+            UNROLL
+            for (int j = 0; j < DOT_KEYS; j++) {
+                const vec elements = v_in_register(load_as(storage, from + j * pitch, LANES));
+                UNROLL
+                for (int i = 0; i < rows; i++)
+                    sum[i][j] = v_multiply_add(query[i], elements, sum[i][j]);
+            }
+        }
+        UNROLL
+        for (int i = 0; i < rows; i++) {
+            real dots[DOT_KEYS] = {0};
+            v_add_sums(dots, sum[i]);
+            memcpy((real *)tile->scores + i * SCORE_PITCH + key, dots, sizeof dots);
+        }
+    }
+}
+
+VECTOR_FN void score_of_storage(enum storage storage, const struct key_part *part,
+                                const struct query_tile *tile, struct key_range keys)
+{
+    if (tile->rows <= DOT_ROWS && !(part->attention->flags & OPS_REPRODUCIBLE))
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, storage, part, tile, keys);
+    else
+        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, storage, part, tile, keys);
+}
+
 static void score_in_place(const struct key_part *part, const struct query_tile *tile, struct key_range keys)
 {
     if (part->keys.dtype == OPS_F16)
-        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, STORED_F16, part, tile, keys);
+        score_of_storage(STORED_F16, part, tile, keys);
     else if (part->keys.dtype == OPS_BF16)
-        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, STORED_BF16, part, tile, keys);
+        score_of_storage(STORED_BF16, part, tile, keys);
     else
-        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, STORED_REAL, part, tile, keys);
+        score_of_storage(STORED_REAL, part, tile, keys);
 }
 
 /* Scores beside those of `keys` may be overwritten. */

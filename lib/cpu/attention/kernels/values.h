@@ -52,7 +52,8 @@ static void add_run(const struct key_part *part, const struct query_tile *tile, 
 }
 
 /* The scores are weights by now. A weight of 0 would not hide a NaN, so where rows differ in what they see of
- * a run, each takes it alone. */
+ * a run, each takes it alone. Unless the order is fixed, the staged values that every row sees are one run.
+ */
 static void add_values(const struct key_part *part, const struct query_tile *tile, struct chains *chains,
                        struct key_range keys)
 {
@@ -62,8 +63,13 @@ static void add_values(const struct key_part *part, const struct query_tile *til
     chains->sums_pitch = tile->summary_pitch;
     chains->ahead = lookahead_over(part->keys, (struct key_range){KEY_PART, 2 * KEY_PART},
                                    part->attention->size, tile->prefetches && part->has_next);
-    for (int start = keys.first / KEY_RUN * KEY_RUN; start < keys.end; start += KEY_RUN) {
-        const struct key_range run = common_keys(keys, (struct key_range){start, start + KEY_RUN});
+    const bool joins_runs = !chains->reproducible && part->staged_values;
+    for (struct key_range run = {keys.first, keys.first}; run.end < keys.end;) {
+        run = (struct key_range){run.end, smaller(keys.end, (run.end / KEY_RUN + 1) * KEY_RUN)};
+        if (joins_runs && run.first < all_see.first)
+            run.end = all_see.first;
+        else if (joins_runs && run.first < all_see.end)
+            run.end = all_see.end;
         chains->rows = run.first >= all_see.first && run.end <= all_see.end ? tile->rows : 1;
         for (int row = 0; row < tile->rows; row += chains->rows)
             add_run(part, tile, chains, row, common_keys(run, tile->seen[row]));

@@ -31,24 +31,14 @@ VECTOR_FN real lane_zero(vec x)
     return lane[0];
 }
 
-/* The sum of a run's weights, by halves. */
-VECTOR_FN real run_weight(vec weight[KEY_RUN / LANES])
+/* The sum of a run's weights, by halves. Fours are the widest that every set can take apart cheaply. */
+VECTOR_FN real run_weight(const real *weights)
 {
-    UNROLL
-    for (int half = KEY_RUN / LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            weight[i] += weight[i + half];
-    }
-    real lane[LANES];
-    v_store(lane, weight[0]);
-    UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            lane[i] += lane[i + half];
-    }
-    return lane[0];
+    typedef real four __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
+    _Static_assert(KEY_RUN == 8 * 4, "a run is eight fours");
+    const four *const w = (const four *)weights;
+    const four sum = ((w[0] + w[4]) + (w[2] + w[6])) + ((w[1] + w[5]) + (w[3] + w[7]));
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 /* Scales, caps and biases, in whole vectors from the first key on. */
@@ -111,15 +101,11 @@ static void weigh_row(const struct attention *attention, const struct query_tile
     for (int key = seen.end; key < end; key += LANES)
         v_store(scores + key, v_set(-INFINITY));
     const real highest = highest_score(scores, first, end);
+    for (int key = first; key < end; key += LANES)
+        v_store(scores + key, weight_of(v_load(scores + key) - v_set(highest)));
     real sum = 0;
-    for (real *run = scores + first; run < scores + end; run += KEY_RUN) {
-        vec weight[KEY_RUN / LANES];
-        for (int i = 0; i < KEY_RUN / LANES; i++) {
-            weight[i] = weight_of(v_load(run + i * LANES) - v_set(highest));
-            v_store(run + i * LANES, weight[i]);
-        }
-        sum += run_weight(weight);
-    }
+    for (int key = first; key < end; key += KEY_RUN)
+        sum += run_weight(scores + key);
     summary[SUMMARY_HIGHEST] = highest;
     summary[SUMMARY_WEIGHT] = sum;
 }
