@@ -24,21 +24,20 @@ static vec lane_by_lane(double (*function)(double), vec x)
 }
 #endif
 
-VECTOR_FN real lane_zero(vec x)
-{
-    real lane[LANES];
-    v_store(lane, x);
-    return lane[0];
-}
-
-/* The sum of a run's weights, by halves. Fours are the widest that every set can take apart cheaply. */
+/* The sum of a run's weights, by halves. */
 VECTOR_FN real run_weight(const real *weights)
 {
-    typedef real four __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real)), may_alias));
-    _Static_assert(KEY_RUN == 8 * 4, "a run is eight fours");
-    const four *const w = (const four *)weights;
-    const four sum = ((w[0] + w[4]) + (w[2] + w[6])) + ((w[1] + w[5]) + (w[3] + w[7]));
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+    vec sum[KEY_RUN / LANES / 2];
+    UNROLL
+    for (int i = 0; i < KEY_RUN / LANES / 2; i++)
+        sum[i] = v_load(weights + i * LANES) + v_load(weights + KEY_RUN / 2 + i * LANES);
+    UNROLL
+    for (int half = KEY_RUN / LANES / 4; half > 0; half /= 2) {
+        UNROLL
+        for (int i = 0; i < half; i++)
+            sum[i] += sum[i + half];
+    }
+    return v_fold(sum[0]);
 }
 
 /* Scales, caps and biases, in whole vectors from the first key on. */
@@ -66,15 +65,7 @@ VECTOR_FN real highest_score(const real *scores, int first, int end)
     vec highest = v_set(LOWEST_SCORE);
     for (int key = first; key < end; key += LANES)
         highest = v_max(v_load(scores + key), highest);
-    real lane[LANES];
-    v_store(lane, highest);
-    UNROLL
-    for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL
-        for (int i = 0; i < half; i++)
-            lane[i] = lane[i] > lane[i + half] ? lane[i] : lane[i + half];
-    }
-    return lane[0];
+    return v_largest(highest);
 }
 
 VECTOR_FN void clear_summary(real *summary, int size)
@@ -116,7 +107,7 @@ static void start_total(char *total, const struct view *sink, int size)
     const real score = load_element(sink->dtype, sink->data);
     clear_summary(header, size);
     header[SUMMARY_HIGHEST] = score > LOWEST_SCORE ? score : LOWEST_SCORE;
-    header[SUMMARY_WEIGHT] = lane_zero(weight_of(v_set(score - header[SUMMARY_HIGHEST])));
+    header[SUMMARY_WEIGHT] = v_first(weight_of(v_set(score - header[SUMMARY_HIGHEST])));
 }
 
 static void merge_summary(char *total, const char *summary, int size)
@@ -126,8 +117,8 @@ static void merge_summary(char *total, const char *summary, int size)
     const vec old_highest = v_set(old[SUMMARY_HIGHEST]), added_highest = v_set(added[SUMMARY_HIGHEST]);
     const vec highest = v_max(old_highest, added_highest);
     const vec a = weight_of(old_highest - highest), b = weight_of(added_highest - highest);
-    old[SUMMARY_HIGHEST] = lane_zero(highest);
-    old[SUMMARY_WEIGHT] = lane_zero(v_fma(v_set(added[SUMMARY_WEIGHT]), b, v_set(old[SUMMARY_WEIGHT]) * a));
+    old[SUMMARY_HIGHEST] = v_first(highest);
+    old[SUMMARY_WEIGHT] = v_first(v_fma(v_set(added[SUMMARY_WEIGHT]), b, v_set(old[SUMMARY_WEIGHT]) * a));
     for (ptrdiff_t at = SUMMARY_HEADER; at < SUMMARY_HEADER + size * REAL_SIZE; at += VECTOR_SIZE)
         v_store(total + at, v_fma(v_load(summary + at), b, v_load(total + at) * a));
 }
