@@ -25,6 +25,8 @@ static ops_tensor endless(ops_dtype dtype, int64_t rows, int64_t columns)
 
 /* ---- What they all share ---- */
 
+enum { MOST_TENSORS = 8 };
+
 /* A sound call. Its first `outputs` operands are written, and each input has memory of its own. */
 static const struct sound_call {
     const char *function;
@@ -33,7 +35,7 @@ static const struct sound_call {
         const char *name;
         ops_dtype dtype;
         int64_t shape[3];
-    } operand[MOST_OPERANDS];
+    } operand[MOST_TENSORS];
 } sound_calls[] = {
     {"ops_softmax", 1, {{"out", OPS_F32, {4, 8}}, {"x", OPS_F32, {4, 8}}}},
     {"ops_log_softmax", 1, {{"out", OPS_F32, {4, 8}}, {"x", OPS_F32, {4, 8}}}},
@@ -88,7 +90,7 @@ static void check_refused_by_name(int which, const ops_context *ctx, const ops_t
                                   ops_tensor bad, ops_status status, const char *text)
 {
     const struct sound_call *const call = &sound_calls[which];
-    ops_tensor t[MOST_OPERANDS];
+    ops_tensor t[MOST_TENSORS];
     memcpy(t, sound, sizeof t);
     t[i] = bad;
     describe_case("%s of %s", call->operand[i].name, call->function);
@@ -132,9 +134,9 @@ static void check_every_operand(int which)
 {
     enum { ROOM = 48 }; /* in floats, for each operand */
     const struct sound_call *const call = &sound_calls[which];
-    ops_tensor t[MOST_OPERANDS] = {{0}};
+    ops_tensor t[MOST_TENSORS] = {{0}};
     int count = 0;
-    for (; count < MOST_OPERANDS && call->operand[count].name; count++) {
+    for (; count < MOST_TENSORS && call->operand[count].name; count++) {
         const int64_t *const shape = call->operand[count].shape;
         t[count] = ops_dense((count < call->outputs ? out_data : in_data) + count * ROOM,
                              call->operand[count].dtype, 1 + (shape[1] != 0) + (shape[2] != 0), shape);
