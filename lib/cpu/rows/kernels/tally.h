@@ -83,9 +83,10 @@ VECTOR_FN real fold_tally(enum tally_kind kind, vec lane[TALLY_VECTORS])
 {
     UNROLL_LANES
     for (int step = 1; step <= __builtin_ctz(TALLY_VECTORS); step++) {
+        const int half = TALLY_VECTORS >> step;
         UNROLL_LANES
-        for (int i = 0; i < TALLY_VECTORS >> step; i++)
-            lane[i] = join_totals(kind, lane[i], lane[i + (TALLY_VECTORS >> step)]);
+        for (int i = 0; i < half; i++)
+            lane[i] = join_totals(kind, lane[i], lane[i + half]);
     }
     if (kind != TALLY_LARGEST)
         return v_fold(lane[0]);

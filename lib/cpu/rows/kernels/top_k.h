@@ -15,7 +15,8 @@ struct candidate {
     real value;
 };
 
-static inline struct candidate candidate_at(const struct heap *heap, ptrdiff_t place)
+/* Inlined, its switches on two types would be most of this kernel. */
+__attribute__((noinline)) static struct candidate candidate_at(const struct heap *heap, ptrdiff_t place)
 {
     const ptrdiff_t index =
         (ptrdiff_t)load_integer(heap->indices.dtype, view_at(heap->indices, 0, place).data);
