@@ -60,23 +60,34 @@ static ops_status check_table(const ops_handle *handle, struct argument *table, 
     return OPS_OK;
 }
 
+/* Out of line: a row of blocks is decoded deep in the stack, and these checks need not lie under it. */
+__attribute__((noinline)) static ops_status add_table(const ops_handle *handle, struct rows_call *call,
+                                                      struct argument *indices, const ops_tensor *source,
+                                                      const ops_tensor *ids)
+{
+    const ops_tensor *const out = call->out.tensor;
+    struct argument table;
+    ops_tensor picked;
+    TRY(check_table(handle, &table, source));
+    TRY(opsi_indices_check(indices, ids, "indices"));
+    TRY(picked_shape(&picked, source, ids));
+    for (int axis = 0; axis < OPS_MAX_RANK; axis++)
+        if (out->rank != picked.rank || size_from_end(out, axis) != size_from_end(&picked, axis))
+            return refuse_shape(&call->out, &picked);
+    TRY(opsi_check_row_input(call, &table));
+    opsi_add_row_input(call, &table, 0);
+    return OPS_OK;
+}
+
 static ops_status gather(const ops_context *ctx, const ops_tensor *out, const ops_tensor *source,
                          const ops_tensor *ids)
 {
     struct rows_call call;
-    struct argument table, indices;
-    ops_tensor picked;
+    struct argument indices;
     TRY(check_call(ctx, FAMILY_ROWS, 0, 0));
     TRY(check_numbers(&call.out, out, "out"));
     TRY(opsi_start_rows(ctx, &call, ROW_GATHER, 0));
-    TRY(check_table(ctx->handle, &table, source));
-    TRY(opsi_indices_check(&indices, ids, "indices"));
-    TRY(picked_shape(&picked, source, ids));
-    for (int axis = 0; axis < OPS_MAX_RANK; axis++)
-        if (out->rank != picked.rank || size_from_end(out, axis) != size_from_end(&picked, axis))
-            return refuse_shape(&call.out, &picked);
-    TRY(opsi_check_row_input(&call, &table));
-    opsi_add_row_input(&call, &table, 0);
+    TRY(add_table(ctx->handle, &call, &indices, source, ids));
     return solve_by_index(ctx, &call, &call.problem.rows.map.in[ROW_X], source, &indices);
 }
 
