@@ -109,11 +109,10 @@ static void attend_tiles(const struct query_block *block, const struct key_part 
     const struct attention_plan *const plan = block->plan;
     const struct attention_kernels *const kernels = plan->kernels->attention;
     const struct operand *const bias = &block->attention->bias;
-    struct query_tile tile;
-    tile.query_pitch = plan->query_pitch;
-    tile.summary_pitch = plan->summary_pitch;
-    tile.scores = scratch + plan->at.scores;
-    tile.piece = scratch;
+    struct query_tile tile = {.query_pitch = plan->query_pitch,
+                              .summary_pitch = plan->summary_pitch,
+                              .scores = scratch + plan->at.scores,
+                              .piece = scratch};
     struct row row = row_at(block, 0);
     /* Even heights, since a tile of one or two rows is slow. */
     for (int done = 0, left = (block->rows - 1) / plan->tile_rows + 1; left > 0; left--, done += tile.rows) {
