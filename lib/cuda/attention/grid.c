@@ -7,10 +7,12 @@
 
 enum {
     MOST_PART_ROWS = 8,
-    MOST_SHARES = WARP,    /* that the merge takes in one go */
-    MERGE_STEPS = 3,       /* of the decode kernel, that take as long as a merge after it */
-    LEAST_FLASH_STEPS = 5, /* in a share, to make up for its slots and the merge */
-    RESIDENT_BLOCKS = 2,   /* in a multiprocessor: one computes while the other waits at a barrier */
+    CLUSTER_BLOCKS = DECODE_ROWS, /* they are merged as a block's warps are */
+    MOST_CLUSTER_STEPS = 5, /* for each of them; with more, the rest of the GPU is worth a merge kernel */
+    MOST_SHARES = WARP,     /* that the merge takes in one go */
+    MERGE_STEPS = 3,        /* of the decode kernel, that take as long as a merge after it */
+    LEAST_FLASH_STEPS = 5,  /* in a share, to make up for its slots and the merge */
+    RESIDENT_BLOCKS = 2,    /* in a multiprocessor: one computes while the other waits at a barrier */
     TALL_WAVES = 2 /* of blocks, from which the taller flash tile's fewer loads outweigh its coarser shares */
 };
 
@@ -97,12 +99,24 @@ static struct attention_grid decode_grid(const struct gpu *gpu, const struct att
             (int64_t)DECODE_ROWS * DECODE_ROWS * (kernel->depth + DECODE_PADDING) * (int64_t)sizeof(float);
         if (kernel->module != MODULE_DECODE || !suits(gpu, attention, kernel, shared))
             continue;
-        const struct launch launch = {kernel, task_count(attention, DECODE_ROWS), 1, BLOCK_THREADS, shared};
-        const bool is_short =
-            most_keys(attention, DECODE_ROWS) <= (int64_t)knob("K_SHORT", MERGE_STEPS) * kernel->columns;
-        return shared_out(attention, launch,
-                          is_short ? 0 : (int64_t)knob("K_RES", RESIDENT_BLOCKS) * gpu->multiprocessors,
-                          kernel->columns * knob("K_LEAST", 1), room);
+        struct launch launch = {.kernel = kernel,
+                                .blocks = task_count(attention, DECODE_ROWS),
+                                .block_rows = 1,
+                                .threads = BLOCK_THREADS,
+                                .shared_bytes = shared};
+        const int64_t steps = divide_up(most_keys(attention, DECODE_ROWS), kernel->columns);
+        const int64_t resident = (int64_t)knob("K_RES", RESIDENT_BLOCKS) * gpu->multiprocessors;
+        if (gpu->code_architecture >= HOPPER && steps > 2 &&
+            steps <= (int64_t)knob("K_CL", MOST_CLUSTER_STEPS) * CLUSTER_BLOCKS &&
+            launch.blocks * CLUSTER_BLOCKS <= resident && 2 * shared <= gpu->shared_per_block) {
+            launch.block_rows = CLUSTER_BLOCKS;
+            launch.shared_bytes *= 2;
+            launch.in_clusters = true;
+            launch.in_turn = knob("K_DTURN", 0);
+            return (struct attention_grid){.launch = launch};
+        }
+        launch.in_turn = knob("K_DTURN", 0);
+        return shared_out(attention, launch, steps <= MERGE_STEPS ? 0 : resident, kernel->columns, room);
     }
     return (struct attention_grid){.slots = 0};
 }
@@ -119,7 +133,15 @@ static struct attention_grid flash_grid(const struct gpu *gpu, const struct atte
             (kernel->rows + (int64_t)FLASH_STAGES * 2 * kernel->columns) * (2 * kernel->depth + CHUNK);
         if (kernel->module != MODULE_FLASH || !suits(gpu, attention, kernel, shared))
             continue;
-        const struct launch launch = {kernel, task_count(attention, kernel->rows), 1, FLASH_THREADS, shared};
+        const int64_t tasks = task_count(attention, kernel->rows);
+        const struct launch launch = {
+            .kernel = kernel,
+            .blocks = tasks,
+            .threads = FLASH_THREADS,
+            .shared_bytes = shared,
+            .in_turn = knob("K_TURN", tasks > gpu->multiprocessors ||
+                                          most_keys(attention, kernel->rows) >
+                                              (int64_t)LEAST_FLASH_STEPS * kernel->columns)};
         const int64_t resident =
             (int64_t)(kernel->rows * kernel->depth <= 64 * 64 ? knob("K_FRES", 3) : 2) * gpu->multiprocessors;
         const bool may_be_tall = has_plain_scores(attention) && rows_of(attention) >= kernel->rows &&
@@ -173,7 +195,12 @@ static struct attention_grid parts_grid(const struct gpu *gpu, const struct atte
     const int64_t half = gpu->shared_per_multiprocessor / RESIDENT_BLOCKS - gpu->shared_reserved - beside;
     const int64_t ring = half >= (int64_t)2 * STAGE_BYTES ? half : gpu->shared_per_block - beside;
     const int64_t stages = smaller(MAX_STAGES, ring / STAGE_BYTES);
-    return (struct attention_grid){{kernel, tasks, shares, BLOCK_THREADS, stages * STAGE_BYTES + beside},
+    return (struct attention_grid){{.kernel = kernel,
+                                    .blocks = tasks,
+                                    .block_rows = shares,
+                                    .threads = BLOCK_THREADS,
+                                    .shared_bytes = stages * STAGE_BYTES + beside,
+                                    .in_turn = knob("K_PTURN", 0)},
                                    (int)stages,
                                    (int)(shares == 1     ? 0
                                          : slot_per_part ? parts

@@ -89,6 +89,7 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
                        opsi_cuda_heads_in_chunks(&attention->k, attention->size),
         .v_in_chunks = attention->keys > 0 && opsi_cuda_heads_in_chunks(&attention->v, attention->value_size),
         .slot_per_part = grid.slot_per_part,
+        .in_cluster = grid.launch.in_clusters,
         .stages = grid.stages,
         .slots = grid.slots,
         .partials = grid.slots > 0 ? (float *)((char *)ctx->workspace.data + skipped) : NULL};
@@ -109,9 +110,10 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
     if (!arguments.partials)
         return OPS_OK;
     const struct launch merge = {
-        KERNEL_NAMED(attention_merge), launch.blocks,
-        divide_up(round_up(arguments.value_size, WARP) * arguments.tile_rows, MERGE_THREADS), MERGE_THREADS,
-        0};
+        .kernel = KERNEL_NAMED(attention_merge),
+        .blocks = launch.blocks,
+        .block_rows = divide_up(round_up(arguments.value_size, WARP) * arguments.tile_rows, MERGE_THREADS),
+        .threads = MERGE_THREADS};
     TRY(opsi_cuda_launch(&call, &merge, &arguments));
     opsi_set_path(launch.kernel->path);
     return OPS_OK;

@@ -76,5 +76,8 @@ struct launch opsi_cuda_plan_channels(const struct map *map, struct channel_argu
                      match_layout(arguments, map, term, ROW)))
         return (struct launch){.kernel = NULL};
     const int64_t threads = (int64_t)arguments->chunks.value * arguments->bands;
-    return (struct launch){kernel, divide_up(threads, BLOCK_THREADS), 1, BLOCK_THREADS, 0};
+    return (struct launch){.kernel = kernel,
+                           .blocks = divide_up(threads, BLOCK_THREADS),
+                           .block_rows = 1,
+                           .threads = BLOCK_THREADS};
 }

@@ -91,7 +91,10 @@ static struct launch plan_indexed(struct sweep *sweep, const struct kernel *kern
     const int64_t count = element_count(sweep);
     sweep->arguments.axes = axes_of(sweep->shape, COLUMN, sweep->rank);
     sweep->arguments.count = (uint32_t)count;
-    return (struct launch){kernel, divide_up(count, per_thread * BLOCK_THREADS), 1, BLOCK_THREADS, 0};
+    return (struct launch){.kernel = kernel,
+                           .blocks = divide_up(count, per_thread * BLOCK_THREADS),
+                           .block_rows = 1,
+                           .threads = BLOCK_THREADS};
 }
 
 static struct launch plan_strided(struct sweep *sweep)
@@ -111,8 +114,11 @@ static struct launch plan_segments(struct sweep *sweep, const struct kernel *ker
     /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no axis is empty */
     arguments->count = (uint32_t)(element_count(sweep) / arguments->columns) * arguments->segments.value;
     arguments->warp_bytes = (uint32_t)warp_bytes;
-    return (struct launch){kernel, divide_up(arguments->count, STREAM_WARPS), 1, STREAM_THREADS,
-                           STREAM_WARPS * warp_bytes};
+    return (struct launch){.kernel = kernel,
+                           .blocks = divide_up(arguments->count, STREAM_WARPS),
+                           .block_rows = 1,
+                           .threads = STREAM_THREADS,
+                           .shared_bytes = STREAM_WARPS * warp_bytes};
 }
 
 /* Returns the shared memory that a warp needs, which is at least a segment of the output. */

@@ -97,6 +97,7 @@ struct gemv_grid opsi_cuda_gemv_grid(const struct gpu *gpu, const struct product
     const struct work work = {bands, bands * across, divide_up(product->k, kernel->depth)};
     const int64_t warps = larger(warp_count(gpu, kernel, work), warps_for_outputs(m, kernel));
     const bool slow_rounds = warps < work.shares && bands == 1 && !on_tensor_cores(kernel);
-    const struct launch launch = {kernel, across, bands, warps * WARP, 0};
+    const struct launch launch = {
+        .kernel = kernel, .blocks = across, .block_rows = bands, .threads = warps * WARP};
     return (struct gemv_grid){launch, plan_lookahead(gpu, product, &launch, slow_rounds)};
 }

@@ -32,6 +32,10 @@ struct grid opsi_cuda_quantised_grid(const struct gpu *gpu, const struct product
         one_wave && turns == 1 ? most : larger(divide_up(slabs, turns), warps_for_outputs(m, kernel));
     /* Where many warps share a multiprocessor, they hide the latency that a second stage would. */
     const int32_t stages = gpu->code_architecture >= AMPERE && turns > 1 && (one_wave || in_terms) ? 2 : 1;
-    return (struct grid){{kernel, blocks, 1, warps * WARP, warps * stages * slab_bytes},
+    return (struct grid){{.kernel = kernel,
+                          .blocks = blocks,
+                          .block_rows = 1,
+                          .threads = warps * WARP,
+                          .shared_bytes = warps * stages * slab_bytes},
                          {.stages = stages, .row_tiles = divisor_of(divide_up(m, kernel->rows))}};
 }

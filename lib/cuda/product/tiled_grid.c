@@ -49,5 +49,10 @@ struct grid opsi_cuda_tiled_grid(const struct gpu *gpu, const struct product *pr
     const bool keeps_apart = !is_skinny(kernel) && blocks <= gpu->multiprocessors;
     const int64_t least = keeps_apart ? gpu->shared_per_multiprocessor / 2 + CHUNK : 0;
     const int64_t bytes = larger(larger(tiling.stages * stage_bytes, sum_bytes), least);
-    return (struct grid){{kernel, blocks, 1, BLOCK_THREADS, bytes}, tiling};
+    return (struct grid){{.kernel = kernel,
+                          .blocks = blocks,
+                          .block_rows = 1,
+                          .threads = BLOCK_THREADS,
+                          .shared_bytes = bytes},
+                         tiling};
 }

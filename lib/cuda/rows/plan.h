@@ -66,7 +66,10 @@ static inline void set_wide_axes(struct wide_axis axes[OPS_MAX_RANK], const stru
 static inline struct launch launch_over(const struct kernel *kernel, int64_t jobs, int64_t jobs_per_block,
                                         int64_t threads)
 {
-    return (struct launch){kernel, smaller(divide_up(jobs, jobs_per_block), INDEX_LIMIT), 1, threads, 0};
+    return (struct launch){.kernel = kernel,
+                           .blocks = smaller(divide_up(jobs, jobs_per_block), INDEX_LIMIT),
+                           .block_rows = 1,
+                           .threads = threads};
 }
 
 static inline const struct kernel *by_type(int32_t dtype, const struct kernel *f32, const struct kernel *f16,
