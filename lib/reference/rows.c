@@ -27,14 +27,6 @@ static void put(struct line line, int64_t column, double value)
     write_at(line.operand, place_in(line, column), value);
 }
 
-static int64_t size_of_axes(const struct map *map, int first, int end)
-{
-    int64_t size = 1;
-    for (int axis = first; axis < end; axis++)
-        size *= map->shape[axis];
-    return size;
-}
-
 static void reduce(const struct rows *rows, int64_t index[OPS_MAX_RANK])
 {
     const struct map *const map = &rows->map;

@@ -147,17 +147,10 @@ static bool share_keys(struct job *job, size_t workspace, int64_t parts)
     return true;
 }
 
-static ops_workspace from_cache_line(ops_workspace workspace)
-{
-    const size_t skipped = -(uintptr_t)workspace.data % CACHE_LINE;
-    return workspace.size > skipped
-               ? (ops_workspace){(char *)workspace.data + skipped, workspace.size - skipped}
-               : (ops_workspace){NULL, 0};
-}
-
 static ops_status plan_attention(const ops_context *ctx, struct problem *problem, void *plan)
 {
-    opsi_plan_attention(plan, ctx->handle->state, &problem->attention, from_cache_line(ctx->workspace).size);
+    opsi_plan_attention(plan, ctx->handle->state, &problem->attention,
+                        aligned_part(ctx->workspace, CACHE_LINE).size);
     return OPS_OK;
 }
 
@@ -165,7 +158,7 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
 {
     const struct cpu *const cpu = ctx->handle->state;
     const struct attention_plan *const plan = memory;
-    const ops_workspace workspace = from_cache_line(ctx->workspace);
+    const ops_workspace workspace = aligned_part(ctx->workspace, CACHE_LINE);
     struct job job = {
         .attention = &problem->attention, .plan = plan, .workspace = workspace.data, .threads = 1};
     const int64_t parts = cpu->team.size > 1 ? survey(&job, &cpu->team) : 0;

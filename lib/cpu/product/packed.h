@@ -1,6 +1,6 @@
 /* The layout of packed weights: one panel after another, each as deep as k, and tile_columns wide but for the
  * last, which is padded to whole vectors. A panel is row-major, in b's own type; in pairs if that is bf16 and
- * the kernels take pairs; and a panel of quads if it is a tuned type.
+ * the kernels take pairs; and a panel of codes if it is a tuned type.
  *
  * Other quantised types are decoded a column at a time, so they are packed as one column after another. */
 #ifndef OPS_CPU_PRODUCT_PACKED_H

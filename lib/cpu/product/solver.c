@@ -73,20 +73,11 @@ __attribute__((noinline)) static void run_on_stack(void *argument, size_t thread
     run_regions(argument, thread, scratch);
 }
 
-/* The part of a workspace that starts on a cache line. */
-static ops_workspace aligned(ops_workspace workspace)
-{
-    const size_t skipped = -(uintptr_t)workspace.data % CACHE_LINE;
-    if (workspace.size <= skipped)
-        return (ops_workspace){.data = NULL, .size = 0};
-    return (ops_workspace){.data = (char *)workspace.data + skipped, .size = workspace.size - skipped};
-}
-
 static ops_status plan_product(const ops_context *ctx, struct problem *problem, void *memory)
 {
     const struct cpu *const cpu = ctx->handle->state;
     struct plans *const plans = memory;
-    opsi_plan_product(&plans->own, cpu, &problem->product, aligned(ctx->workspace).size);
+    opsi_plan_product(&plans->own, cpu, &problem->product, aligned_part(ctx->workspace, CACHE_LINE).size);
     plans->on_openblas = cpu->openblas && opsi_openblas_plan(&plans->openblas, &problem->product);
     return OPS_OK;
 }
@@ -103,7 +94,7 @@ static ops_status run_product(const ops_context *ctx, const struct problem *prob
     struct job job;
     job.product = &problem->product;
     job.plan = plan;
-    job.workspace = aligned(ctx->workspace).data;
+    job.workspace = aligned_part(ctx->workspace, CACHE_LINE).data;
     atomic_init(&job.regions_taken, (size_t)plan->threads);
     team_run(&cpu->team, plan->threads, plan->workspace_share ? run_in_workspace : run_on_stack, &job);
     opsi_set_path(plan->method.access == ACCESS_DOT ? plan->set->path.dot : plan->set->path.tile);

@@ -9,7 +9,7 @@
 #define ATTENTION_MODULES(X) \
     X(PARTS, parts, MOST_SHARED) \
     X(MERGE, merge, FIXED_SHARED) \
-    X(DECODE, decode, SHARED_BESIDE_CACHE) \
+    X(DECODE, decode, MOST_SHARED) \
     X(FLASH, flash, MOST_SHARED)
 
 /* X(module, name, engine, type, type, rows, keys, head size): a block takes so many rows against so many keys at a

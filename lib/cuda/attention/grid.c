@@ -95,7 +95,8 @@ static struct attention_grid decode_grid(const struct gpu *gpu, const struct att
 {
     for (const struct kernel *kernel = opsi_cuda_kernels; kernel < opsi_cuda_kernels + KERNEL_COUNT;
          kernel++) {
-        const int64_t shared =
+        const int64_t shared = (int64_t)2 * kernel->columns * (2 * kernel->depth + CHUNK);
+        const int64_t totals =
             (int64_t)DECODE_ROWS * DECODE_ROWS * (kernel->depth + DECODE_PADDING) * (int64_t)sizeof(float);
         if (kernel->module != MODULE_DECODE || !suits(gpu, attention, kernel, shared))
             continue;
@@ -108,14 +109,14 @@ static struct attention_grid decode_grid(const struct gpu *gpu, const struct att
         const int64_t resident = (int64_t)knob("K_RES", RESIDENT_BLOCKS) * gpu->multiprocessors;
         if (gpu->code_architecture >= HOPPER && steps > 2 &&
             steps <= (int64_t)knob("K_CL", MOST_CLUSTER_STEPS) * CLUSTER_BLOCKS &&
-            launch.blocks * CLUSTER_BLOCKS <= resident && 2 * shared <= gpu->shared_per_block) {
+            launch.blocks * CLUSTER_BLOCKS <= resident && shared + totals <= gpu->shared_per_block) {
             launch.block_rows = CLUSTER_BLOCKS;
-            launch.shared_bytes *= 2;
+            launch.shared_bytes += totals;
             launch.in_clusters = true;
-            launch.in_turn = knob("K_DTURN", 0);
+            launch.in_turn = knob("K_DTURN", 1);
             return (struct attention_grid){.launch = launch};
         }
-        launch.in_turn = knob("K_DTURN", 0);
+        launch.in_turn = steps > MERGE_STEPS && knob("K_DTURN", 1);
         return shared_out(attention, launch, steps <= MERGE_STEPS ? 0 : resident, kernel->columns, room);
     }
     return (struct attention_grid){.slots = 0};
@@ -134,21 +135,19 @@ static struct attention_grid flash_grid(const struct gpu *gpu, const struct atte
         if (kernel->module != MODULE_FLASH || !suits(gpu, attention, kernel, shared))
             continue;
         const int64_t tasks = task_count(attention, kernel->rows);
-        const struct launch launch = {
-            .kernel = kernel,
-            .blocks = tasks,
-            .threads = FLASH_THREADS,
-            .shared_bytes = shared,
-            .in_turn = knob("K_TURN", tasks > gpu->multiprocessors ||
-                                          most_keys(attention, kernel->rows) >
-                                              (int64_t)LEAST_FLASH_STEPS * kernel->columns)};
-        const int64_t resident =
-            (int64_t)(kernel->rows * kernel->depth <= 64 * 64 ? knob("K_FRES", 3) : 2) * gpu->multiprocessors;
+        const struct launch launch = {.kernel = kernel,
+                                      .blocks = tasks,
+                                      .threads = FLASH_THREADS,
+                                      .shared_bytes = shared,
+                                      .in_turn = tasks > gpu->multiprocessors ||
+                                                 most_keys(attention, kernel->rows) >
+                                                     (int64_t)LEAST_FLASH_STEPS * kernel->columns};
+        const int64_t resident = (int64_t)RESIDENT_BLOCKS * gpu->multiprocessors;
         const bool may_be_tall = has_plain_scores(attention) && rows_of(attention) >= kernel->rows &&
-                                 launch.blocks >= knob("K_TALL", TALL_WAVES) * resident;
+                                 launch.blocks >= TALL_WAVES * resident;
         if (kernel->rows == FLASH_ROWS || may_be_tall)
-            return shared_out(attention, launch, resident, (int64_t)LEAST_FLASH_STEPS * kernel->columns,
-                              room);
+            return shared_out(attention, launch, gpu->multiprocessors,
+                              (int64_t)LEAST_FLASH_STEPS * kernel->columns, room);
     }
     return (struct attention_grid){.slots = 0};
 }
@@ -200,7 +199,7 @@ static struct attention_grid parts_grid(const struct gpu *gpu, const struct atte
                                     .block_rows = shares,
                                     .threads = BLOCK_THREADS,
                                     .shared_bytes = stages * STAGE_BYTES + beside,
-                                    .in_turn = knob("K_PTURN", 0)},
+                                    .in_turn = shares > 1},
                                    (int)stages,
                                    (int)(shares == 1     ? 0
                                          : slot_per_part ? parts

@@ -55,9 +55,9 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
         return opsi_fail(OPS_ERR_UNSUPPORTED,
                          "%lld heads of q share one of k, which is more than a GPU counts", (long long)group);
     TRY(check_reach(&call, attention));
-    const size_t skipped = -(uintptr_t)ctx->workspace.data % CACHE_LINE;
-    const size_t room = ctx->workspace.size > skipped ? (ctx->workspace.size - skipped) / sizeof(float) : 0;
-    const struct attention_grid grid = opsi_cuda_attention_grid(call.gpu, attention, (int64_t)room);
+    const ops_workspace workspace = aligned_part(ctx->workspace, CACHE_LINE);
+    const struct attention_grid grid =
+        opsi_cuda_attention_grid(call.gpu, attention, (int64_t)(workspace.size / sizeof(float)));
     if (grid.slots > 0)
         TRY(opsi_cuda_check_bytes(&call, "the workspace", ctx->workspace.data, ctx->workspace.size, WRITE));
 
@@ -92,7 +92,7 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
         .in_cluster = grid.launch.in_clusters,
         .stages = grid.stages,
         .slots = grid.slots,
-        .partials = grid.slots > 0 ? (float *)((char *)ctx->workspace.data + skipped) : NULL};
+        .partials = grid.slots > 0 ? workspace.data : NULL};
     return OPS_OK;
 }
 

@@ -53,11 +53,7 @@ static bool goes_to_vendor(const struct gpu *gpu, const struct product *product,
 static struct call vendor_call_of(const ops_context *ctx)
 {
     struct call call = call_of(ctx);
-    char *const start = ctx->workspace.data;
-    const size_t skip = -(uintptr_t)start % CUBLAS_ALIGNMENT;
-    call.workspace = start && ctx->workspace.size > skip
-                         ? (ops_workspace){start + skip, ctx->workspace.size - skip}
-                         : (ops_workspace){NULL, 0};
+    call.workspace = aligned_part(ctx->workspace, CUBLAS_ALIGNMENT);
     return call;
 }
 

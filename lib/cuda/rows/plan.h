@@ -26,14 +26,6 @@ void opsi_cuda_plan_top_k(const struct call *call, const struct rows *rows, stru
 void opsi_cuda_plan_rope(const struct rows *rows, struct rows_plan *plan);
 void opsi_cuda_plan_indexed_copy(const struct rows *rows, struct rows_plan *plan);
 
-static inline int64_t size_of_axes(const struct map *map, int first, int end)
-{
-    int64_t size = 1;
-    for (int axis = first; axis < end; axis++)
-        size *= map->shape[axis];
-    return size;
-}
-
 static inline int64_t row_count(const struct map *map)
 {
     return size_of_axes(map, ROW, map->rank);

@@ -57,6 +57,15 @@ struct backend {
     void (*stream_destroy)(ops_handle *handle, ops_stream stream);
 };
 
+/* The part of a workspace that starts at a multiple of a power of two. */
+static inline ops_workspace aligned_part(ops_workspace workspace, size_t alignment)
+{
+    const size_t skipped = -(uintptr_t)workspace.data & (alignment - 1);
+    if (workspace.size <= skipped)
+        return (ops_workspace){NULL, 0};
+    return (ops_workspace){(char *)workspace.data + skipped, workspace.size - skipped};
+}
+
 /* Appends to the handle's description. */
 void opsi_describe(ops_handle *handle, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

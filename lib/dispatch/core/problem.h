@@ -171,13 +171,18 @@ static inline void swap_sizes(int64_t *first, int64_t *second)
     *second = held;
 }
 
+static inline int64_t size_of_axes(const struct map *map, int first, int end)
+{
+    int64_t size = 1;
+    for (int axis = first; axis < end; axis++)
+        size *= map->shape[axis];
+    return size;
+}
+
 /* How many matrices of ROW by COLUMN the map has. */
 static inline int64_t batch_count(const struct map *map)
 {
-    int64_t count = 1;
-    for (int axis = FIRST_BATCH; axis < map->rank; axis++)
-        count *= map->shape[axis];
-    return count;
+    return size_of_axes(map, FIRST_BATCH, map->rank);
 }
 
 /* Where an operand's part of one of those matrices starts. */

@@ -25,14 +25,6 @@ struct rows_kernels {
     void (*join_parts)(const struct rows *rows, int64_t result, const void *totals, int parts);
 };
 
-static inline int64_t size_of_axes(const struct map *map, int first, int end)
-{
-    int64_t size = 1;
-    for (int axis = first; axis < end; axis++)
-        size *= map->shape[axis];
-    return size;
-}
-
 static inline int64_t term_count(const struct rows *rows)
 {
     return size_of_axes(&rows->map, COLUMN, rows->reduced_axes);

@@ -1,12 +1,12 @@
-/* Attention on a few rows of one 16-bit type, as when a token is decoded. Each warp takes keys of its own
- * straight to registers and tensor cores, and only their totals meet in shared memory.
+/* Attention on a few rows of one 16-bit type, as when a token is decoded. Each warp takes keys of its own to
+ * the tensor cores, through its own shared memory, and only their totals meet.
  *
- * The order of a sum's terms is free, so a lane takes whole chunks as they lie in memory. The scores come out
- * as rows by keys, which is how the second product wants its right factor; so that one makes the totals'
- * transpose. */
+ * The scores come out as rows by keys, which is how the second product wants its right factor. So that one
+ * makes the totals' transpose, and wastes no registers on rows that are not there. */
 #include "cuda/attention/catalog.h"
 #include "cuda/attention/kernels/softmax.cuh"
 #include "cuda/attention/kernels/task.cuh"
+#include "cuda/attention/kernels/tile.cuh"
 
 constexpr int WARPS = BLOCK_THREADS / WARP;
 
@@ -36,23 +36,47 @@ DEVICE_FN float *in_first_block(float *shared)
 template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
 {
     static constexpr int KEYS = BLOCK_KEYS / WARPS, STEPS = KEYS / 16;
-    static constexpr int K_CHUNKS = SIZE / 32, V_CHUNKS = SIZE / 64; /* that a lane takes of a key */
-    static constexpr int PITCH = SIZE + DECODE_PADDING;
+    static constexpr int KEY_PITCH = 2 * SIZE + CHUNK, TILE = KEYS * KEY_PITCH; /* in bytes */
+    /* In floats: a row of totals, and a warp's memory, which holds them once it is done with its tiles of k
+     * and v. */
+    static constexpr int PITCH = SIZE + DECODE_PADDING, WARP_PITCH = 2 * TILE / 4;
 
     const attention_arguments &call;
     Task task;
     const int eighth = lane_index() / 4, quarter = lane_index() % 4;
 
-    /* In the first product a lane has row and key `eighth`, and every fourth chunk from `quarter`. Its scores
-     * are those of that row on keys 2 `quarter` and the next, of each 8. In the second it has the values of
-     * those keys, every eighth chunk from `eighth`, and their totals for rows 2 `quarter` and the next. */
-    uint4 *q; /* in shared memory, for want of registers; a warp apart */
-    float score[2 * STEPS][4], total[V_CHUNKS][4][4] = {};
+    /* A lane has the scores of row `eighth`, on keys 2 `quarter` and the next of each 8; and the totals of
+     * rows 2 `quarter` and the next, in column `eighth` of each 8. */
+    uint32_t q[SIZE / 8];
+    float score[2 * STEPS][4], total[SIZE / 16][4] = {};
     float highest = LOWEST<float>, weight = 0; /* the weight is this lane's share */
 
-    DEVICE_FN static uint4 chunk_or_zeros(const char *from, bool exists)
+    DEVICE_FN static void copy_keys(char *tile, const char *first, int64_t pitch, int keys, int size)
     {
-        return exists ? stream_chunk(from) : uint4{};
+        if (keys > 0)
+            copy_tile<KEYS, SIZE, WARP>(tile, first, pitch, keys, size);
+        close_copy_group();
+    }
+
+    /* Where this lane's row of a tile's first four matrices is. */
+    DEVICE_FN static int matrix_offset()
+    {
+        return (lane_index() % 8 + lane_index() / 16 * 8) * KEY_PITCH + (lane_index() & 8) * 2;
+    }
+
+    DEVICE_FN void multiply_keys(const char *k)
+    {
+        memset(score, 0, sizeof score);
+        UNROLL
+        for (int i = 0; i < SIZE / 16; i++) {
+            UNROLL
+            for (int step = 0; step < STEPS; step++) {
+                const uint4 keys = load_matrices<false>(k + matrix_offset() + step * 16 * KEY_PITCH + i * 32);
+                const uint4 queries = {q[2 * i], 0, q[2 * i + 1], 0};
+                multiply_matrices<DTYPE>(score[2 * step], queries, keys.x, keys.y);
+                multiply_matrices<DTYPE>(score[2 * step + 1], queries, keys.z, keys.w);
+            }
+        }
     }
 
     DEVICE_FN int scored_key(int i) const
@@ -97,61 +121,22 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
         const float of_row[] = {__shfl_sync(~0U, factor, 8 * quarter),
                                 __shfl_sync(~0U, factor, 8 * quarter + 4)};
         UNROLL
-        for (int i = 0; i < V_CHUNKS * 16; i++)
-            total[i / 16][i / 4 % 4][i % 4] *= of_row[i % 2];
+        for (int i = 0; i < SIZE / 4; i++)
+            total[i / 4][i % 4] *= of_row[i % 2];
     }
 
-    /* `values` are this lane's four keys of one step. A word holds two columns of a key, and the tensor cores
-     * want two keys of a column. */
-    DEVICE_FN void multiply_values(int step, int chunk, const uint4 (&values)[4])
+    DEVICE_FN void multiply_values(const char *v)
     {
-        constexpr int LOW_HALVES = 0x5410, HIGH_HALVES = 0x7632;
-        const uint32_t low = Pack<DTYPE, 2>::of(score[2 * step]).word[0],
-                       high = Pack<DTYPE, 2>::of(score[2 * step + 1]).word[0];
         UNROLL
-        for (int word = 0; word < 4; word++) {
-            const auto of = [&](int key) { return Chunk<DTYPE>::of(values[key]).word[word]; };
-            const uint4 columns = {
-                __byte_perm(of(0), of(1), LOW_HALVES), __byte_perm(of(0), of(1), HIGH_HALVES),
-                __byte_perm(of(2), of(3), LOW_HALVES), __byte_perm(of(2), of(3), HIGH_HALVES)};
-            multiply_matrices<DTYPE>(total[chunk][word], columns, low, high);
+        for (int step = 0; step < STEPS; step++) {
+            const uint32_t low = Pack<DTYPE, 2>::of(score[2 * step]).word[0],
+                           high = Pack<DTYPE, 2>::of(score[2 * step + 1]).word[0];
+            UNROLL
+            for (int i = 0; i < SIZE / 16; i++)
+                multiply_matrices<DTYPE>(
+                    total[i], load_matrices<true>(v + matrix_offset() + step * 16 * KEY_PITCH + i * 32), low,
+                    high);
         }
-    }
-
-    /* Takes KEYS keys from `origin` on, of which `count` may be read. k and v are at this lane's first chunk
-     * of them. */
-    DEVICE_FN void take_keys(const char *k, const char *v, int64_t origin, int count, int first, int end)
-    {
-        /* Hidden from the compiler, which would keep each multiple in two registers. */
-        int64_t k_pitch = call.k.stride[ROW], v_pitch = call.v.stride[ROW];
-        asm volatile("" : "+l"(k_pitch), "+l"(v_pitch));
-        uint4 keys[2 * STEPS][K_CHUNKS], values[STEPS][V_CHUNKS][4];
-        UNROLL
-        for (int i = 0; i < 2 * STEPS * K_CHUNKS; i++) {
-            const int key = i / K_CHUNKS * 8, chunk = i % K_CHUNKS * 4;
-            keys[i / K_CHUNKS][i % K_CHUNKS] = chunk_or_zeros(
-                k + key * k_pitch + chunk * CHUNK, key + eighth < count && 8 * (chunk + quarter) < call.size);
-        }
-        UNROLL
-        for (int i = 0; i < 4 * STEPS * V_CHUNKS; i++) {
-            const int key = i / V_CHUNKS, chunk = i % V_CHUNKS * 8;
-            values[key / 4][i % V_CHUNKS][key % 4] =
-                chunk_or_zeros(v + (key / 2 * 8 + key % 2) * v_pitch + chunk * CHUNK,
-                               scored_key(key) < count && 8 * (chunk + eighth) < call.value_size);
-        }
-        memset(score, 0, sizeof score);
-        await_copies(0);
-        UNROLL
-        for (int i = 0; i < 2 * STEPS * K_CHUNKS; i++) {
-            const uint4 query = q[i / (2 * STEPS) * WARP], key = keys[i % (2 * STEPS)][i / (2 * STEPS)];
-            multiply_matrices<DTYPE>(score[i % (2 * STEPS)], {query.x, 0, query.y, 0}, key.x, key.y);
-            multiply_matrices<DTYPE>(score[i % (2 * STEPS)], {query.z, 0, query.w, 0}, key.z, key.w);
-        }
-        finish_scores(origin, first, end);
-        weigh();
-        UNROLL
-        for (int i = 0; i < STEPS * V_CHUNKS; i++)
-            multiply_values(i / V_CHUNKS, i % V_CHUNKS, values[i / V_CHUNKS][i % V_CHUNKS]);
     }
 
     /* `own` is this warp's [row][PITCH]. */
@@ -161,13 +146,8 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
         if (quarter == 0)
             *(float2 *)(own + eighth * PITCH + SIZE) = {highest, whole};
         UNROLL
-        for (int i = 0; i < 4 * V_CHUNKS; i++) {
-            const int row = i % 2, word = i / 2 % 2 * 2;
-            const auto &sums = total[i / 4];
-            if (2 * quarter + row < task.rows)
-                *(float4 *)(own + (2 * quarter + row) * PITCH + i / 4 * 64 + 8 * eighth + 2 * word) = {
-                    sums[word][row], sums[word][2 + row], sums[word + 1][row], sums[word + 1][2 + row]};
-        }
+        for (int i = 0; i < SIZE / 4; i++)
+            own[(2 * quarter + i % 2) * PITCH + i / 2 * 8 + eighth] = total[i / 4][i % 4];
     }
 
     struct Merged {
@@ -187,9 +167,9 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
 
     /* A warp merges its row of all the warps', or of all a cluster's blocks. `first` is that row of the
      * first. */
-    DEVICE_FN static Merged merge(const float *first)
+    DEVICE_FN static Merged merge(const float *first, int pitch)
     {
-        const float2 own = *(const float2 *)(first + lane_index() % WARPS * DECODE_ROWS * PITCH + SIZE);
+        const float2 own = *(const float2 *)(first + lane_index() % WARPS * pitch + SIZE);
         Merged merged = {{highest_across<WARPS>(own.x), 0}, {}};
         const float own_factor = power_of_2((own.x - merged.softmax.highest) * LOG2_E);
         merged.softmax.weight = sum_across<WARPS>(own.y * own_factor);
@@ -198,8 +178,7 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
             const float factor = __shfl_sync(~0U, own_factor, warp);
             UNROLL
             for (int i = 0; i < SIZE / WARP; i++)
-                merged.sum[i] =
-                    fmaf(first[warp * DECODE_ROWS * PITCH + i * WARP + lane_index()], factor, merged.sum[i]);
+                merged.sum[i] = fmaf(first[warp * pitch + i * WARP + lane_index()], factor, merged.sum[i]);
         }
         return merged;
     }
@@ -224,17 +203,18 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
         char *const out = task.start_of(call.out, row);
         __syncthreads();
         if (call.in_cluster) {
-            float *const blocks = totals + WARPS * DECODE_ROWS * PITCH;
+            float *const blocks = totals + WARPS * WARP_PITCH;
             await_cluster(); /* the first block has started */
             if (row.exists)
-                merge(totals).put_down(in_first_block(blocks) + blockIdx.y * DECODE_ROWS * PITCH, SIZE);
+                merge(totals, WARP_PITCH)
+                    .put_down(in_first_block(blocks) + blockIdx.y * DECODE_ROWS * PITCH, SIZE);
             arrive_in_cluster();
             await_cluster();
             totals = blocks;
         }
         if (!row.exists || (call.in_cluster && blockIdx.y > 0))
             return;
-        const Merged merged = merge(totals);
+        const Merged merged = merge(totals, call.in_cluster ? DECODE_ROWS * PITCH : WARP_PITCH);
         if (call.partials)
             merged.put_down(task.slot(warp_index(), blockIdx.y), call.value_size);
         else
@@ -250,28 +230,41 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
     DEVICE_FN void run(float *shared)
     {
         const Task::Row scored = task.row(eighth);
-        const char *query = task.start_of(call.q, scored) + quarter * CHUNK;
-        const char *k = task.key_zero(call.k) + eighth * call.k.stride[ROW] + quarter * CHUNK;
-        const char *v = task.key_zero(call.v) + 2 * quarter * call.v.stride[ROW] + eighth * CHUNK;
+        const char *query = task.start_of(call.q, scored), *k = task.key_zero(call.k),
+                   *v = task.key_zero(call.v);
         settle(query), settle(k), settle(v);
-        float *const own = shared + warp_index() * DECODE_ROWS * PITCH;
-        q = (uint4 *)own + lane_index();
+        float *const own = shared + warp_index() * WARP_PITCH;
+        char *const k_tile = (char *)own, *const v_tile = k_tile + TILE;
+        const int64_t k_pitch = call.k.stride[ROW], v_pitch = call.v.stride[ROW];
         if (call.in_cluster)
             arrive_in_cluster();
         task.await_band();
+
+        const int end_key = (int)task.end_key, stride = gridDim.y * BLOCK_KEYS;
+        int key = (int)task.first_key + blockIdx.y * BLOCK_KEYS + warp_index() * KEYS;
+        copy_keys(k_tile, k + key * k_pitch, k_pitch, end_key - key, call.size);
         UNROLL
-        for (int i = 0; i < K_CHUNKS; i++)
-            copy_or_clear((char *)&q[i * WARP], query + 4 * i * CHUNK, 8 * (4 * i + quarter) < call.size);
-        close_copy_group();
+        for (int i = 0; i < SIZE / 8; i++)
+            q[i] = 8 * i < call.size ? ((const uint32_t *)query)[4 * i + quarter] : 0;
+        copy_keys(v_tile, v + key * v_pitch, v_pitch, end_key - key, call.value_size);
         const int first = (int)first_seen(task.seen, scored.query),
                   end = (int)end_of_seen(task.seen, scored.query);
-        const int end_key = (int)task.end_key;
-        for (int key = (int)task.first_key + blockIdx.y * BLOCK_KEYS + warp_index() * KEYS; key < end_key;
-             key += gridDim.y * BLOCK_KEYS)
-            take_keys(k + key * call.k.stride[ROW], v + key * call.v.stride[ROW], key, end_key - key,
-                      first - key, end - key);
-        await_copies(0);
-        __syncwarp();
+        /* Each tile is refilled as soon as it has been used, so one of the two is always on its way. */
+        for (; key < end_key; key += stride) {
+            const int next = key + stride;
+            await_copies(1);
+            __syncwarp();
+            multiply_keys(k_tile);
+            __syncwarp();
+            copy_keys(k_tile, k + next * k_pitch, k_pitch, end_key - next, call.size);
+            finish_scores(key, first - key, end - key);
+            weigh();
+            await_copies(1);
+            __syncwarp();
+            multiply_values(v_tile);
+            __syncwarp();
+            copy_keys(v_tile, v + next * v_pitch, v_pitch, end_key - next, call.value_size);
+        }
         put_down(own);
         finish(shared + warp_index() * PITCH);
     }

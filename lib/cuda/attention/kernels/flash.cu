@@ -6,6 +6,7 @@
 #include "cuda/attention/catalog.h"
 #include "cuda/attention/kernels/softmax.cuh"
 #include "cuda/attention/kernels/task.cuh"
+#include "cuda/attention/kernels/tile.cuh"
 
 template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
 {
@@ -14,8 +15,7 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
     static constexpr int PITCH = 2 * SIZE + CHUNK;  /* the excess spreads a matrix's rows over the banks */
     static constexpr int TILE = KEYS * PITCH;
     static constexpr bool HOLDS_Q = BANDS * SIZE <= 128; /* in registers */
-    /* Threads that copy one row, a chunk each; and the rows that the block so copies at once. */
-    static constexpr int COPIERS = SIZE == 96 ? 16 : 2 * SIZE / CHUNK, AT_ONCE = FLASH_THREADS / COPIERS;
+    static constexpr int COPIERS = ROW_COPIERS<SIZE>, AT_ONCE = FLASH_THREADS / COPIERS;
 
     const attention_arguments &call;
     Task task;
@@ -60,24 +60,6 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
             if (byte < 2 * SIZE)
                 copy_or_clear(q + (threadIdx.x / COPIERS + i * AT_ONCE) * PITCH + byte, queries.chunk[i],
                               byte < 2 * call.size);
-    }
-
-    DEVICE_FN static void copy_tile(char *to, const char *first, int64_t pitch, int keys, int size)
-    {
-        const int byte = threadIdx.x % COPIERS * CHUNK, top = threadIdx.x / COPIERS;
-        const char *from = first + top * pitch + byte;
-        to += top * PITCH + byte;
-        if (byte >= 2 * SIZE)
-            return;
-        if (keys >= KEYS && byte < 2 * size) {
-            UNROLL
-            for (int key = 0; key < KEYS; key += AT_ONCE, from += AT_ONCE * pitch)
-                copy_chunk(to + key * PITCH, from);
-            return;
-        }
-#pragma unroll 4
-        for (int key = 0; key < KEYS; key += AT_ONCE, from += AT_ONCE * pitch)
-            copy_or_clear(to + key * PITCH, from, top + key < keys && byte < 2 * size);
     }
 
     DEVICE_FN uint4 load_q(int band, int step) const
@@ -255,9 +237,10 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
         v += origin * call.v.stride[ROW];
         const auto copy_tiles = [&](int key) {
             char *const stage = tiles + key / KEYS % FLASH_STAGES * 2 * TILE;
-            copy_tile(stage, k + key * call.k.stride[ROW], call.k.stride[ROW], keys - key, call.size);
-            copy_tile(stage + TILE, v + key * call.v.stride[ROW], call.v.stride[ROW], keys - key,
-                      call.value_size);
+            copy_tile<KEYS, SIZE, FLASH_THREADS>(stage, k + key * call.k.stride[ROW], call.k.stride[ROW],
+                                                 keys - key, call.size);
+            copy_tile<KEYS, SIZE, FLASH_THREADS>(stage + TILE, v + key * call.v.stride[ROW],
+                                                 call.v.stride[ROW], keys - key, call.value_size);
         };
         copy_queries(queries);
         copy_tiles(0);
@@ -289,7 +272,7 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
 };
 
 #define DEFINE(module, name, engine, type, same_type, rows, keys, size) \
-    KERNEL(FLASH_THREADS, rows *size <= 64 * 64 ? 3 : 2)                \
+    KERNEL(FLASH_THREADS, 2)                                            \
     name(const __grid_constant__ attention_arguments call)              \
     {                                                                   \
         extern __shared__ __align__(CHUNK) char shared[];               \

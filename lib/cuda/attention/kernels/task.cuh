@@ -5,15 +5,6 @@
 #include "cuda/device/storage.cuh"
 #include "dispatch/core/band.h"
 
-/* For a chunk that may be past the head's size, or the last key. */
-DEVICE_FN void copy_or_clear(char *shared, const char *global, bool exists)
-{
-    if (exists)
-        copy_chunk(shared, global);
-    else
-        *(uint4 *)shared = {};
-}
-
 struct Task {
     const attention_arguments &call;
     int64_t sequence, kv_head, first_query;
