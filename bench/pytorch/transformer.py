@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -109,8 +110,7 @@ def rows_of_one_shape(ops: Ops, dtype: torch.dtype, rows: int, columns: int) -> 
     x, gamma, beta = (torch.randn(shape, dtype=dtype) for shape in ((rows, columns), columns, columns))
     out, last, shape = torch.empty_like(x), x[-1:].float(), (columns,)
     terms = view(gamma, constant=True), view(beta, constant=True)
-    # The shortest launch of a chain, or else a copy of as many bytes.
-    floor = ops.bind("ops_copy", out[0, :8], x[0, :8]) if rows == 1 else partial(out.copy_, x)
+    floor = {"copy": partial(out.copy_, x)} if rows > 1 else {}  # one row is timed as a link of a chain
     for name, arguments, theirs, wanted in (
         (
             "rms_norm",
@@ -126,8 +126,8 @@ def rows_of_one_shape(ops: Ops, dtype: torch.dtype, rows: int, columns: int) -> 
         ),
         ("softmax", (), partial(F.softmax, x, -1), F.softmax(last, -1)),
     ):
-        others = {
-            "floor": floor,
+        others: dict[str, Any] = {
+            **floor,
             "PyTorch": theirs,
             "reproducible": ops.bind(f"ops_{name}", out, x, *arguments, REPRODUCIBLE),
         }
@@ -154,7 +154,7 @@ def rows_of_one_shape(ops: Ops, dtype: torch.dtype, rows: int, columns: int) -> 
         call,
         out,
         torch.cat([a * cos - b * sin, b * cos + a * sin], -1),
-        {"floor": floor},
+        dict(floor),
     )
 
 

@@ -22,7 +22,7 @@ static inline struct operand packed_by_column(struct operand b, int64_t k)
 struct packed_layout {
     int64_t depth, columns; /* k and n, padded */
     int32_t dtype;
-    int together; /* steps of k that share a row: 1, 2 for pairs, or 4 for quads */
+    int together; /* steps of k that share a row: 1, 2 for pairs, or 4 for codes */
     int width;    /* of a whole panel */
 };
 
@@ -35,7 +35,8 @@ static inline struct packed_layout packed_layout(const struct kernel_set *set, i
                                   kernels->product->tile_columns};
 }
 
-/* The panel that starts at this column, from this depth on. Pairs and quads are both words of four bytes. */
+/* The panel that starts at this column, from this depth on. Pairs and codes are both in words of four bytes.
+ */
 static inline struct view packed_panel(const struct packed_layout *layout, char *packed, int64_t depth,
                                        int64_t column)
 {
@@ -55,7 +56,7 @@ static inline struct view packed_column(const struct packed_layout *layout, char
     return panel;
 }
 
-/* Copies some weights of one column from pairs or quads, back to the layout of their type. They start at a
+/* Copies some weights of one column from pairs or codes, back to the layout of their type. They start at a
  * multiple of SHORTEST_BLOCK, and `to` has room for whole words. */
 void opsi_cpu_unpack(const struct packed_layout *layout, char *to, char *packed, int64_t depth,
                      int64_t column, int count);

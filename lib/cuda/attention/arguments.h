@@ -56,7 +56,6 @@ struct attention_arguments {
 
     /* The grid's y shares a task's keys out among blocks. They then fill slots, for the merge kernel. */
     bool slot_per_part; /* else one for each block */
-    bool in_cluster;    /* instead they meet in the first one's shared memory, and there is no merge */
     int32_t slots;
     float *partials; /* NULL, or [task][row][slot][value_size + 2]: the totals, the highest score and the
                         weight */

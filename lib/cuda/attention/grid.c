@@ -7,12 +7,10 @@
 
 enum {
     MOST_PART_ROWS = 8,
-    CLUSTER_BLOCKS = DECODE_ROWS, /* they are merged as a block's warps are */
-    MOST_CLUSTER_STEPS = 5, /* for each of them; with more, the rest of the GPU is worth a merge kernel */
-    MOST_SHARES = WARP,     /* that the merge takes in one go */
-    MERGE_STEPS = 3,        /* of the decode kernel, that take as long as a merge after it */
-    LEAST_FLASH_STEPS = 5,  /* in a share, to make up for its slots and the merge */
-    RESIDENT_BLOCKS = 2,    /* in a multiprocessor: one computes while the other waits at a barrier */
+    MOST_SHARES = WARP,    /* that the merge takes in one go */
+    MERGE_STEPS = 3,       /* of the decode kernel, that take as long as a merge after it */
+    LEAST_FLASH_STEPS = 5, /* in a share, to make up for its slots and the merge */
+    RESIDENT_BLOCKS = 2,   /* in a multiprocessor: one computes while the other waits at a barrier */
     TALL_WAVES = 2 /* of blocks, from which the taller flash tile's fewer loads outweigh its coarser shares */
 };
 
@@ -72,20 +70,17 @@ static bool suits(const struct gpu *gpu, const struct attention *attention, cons
            kernel->depth >= larger(attention->size, attention->value_size) && shared <= gpu->shared_per_block;
 }
 
-static int knob(const char *name, int usual)
+/* Shares each task's keys out until every multiprocessor has a block, if each then has the least keys. */
+static struct attention_grid shared_out(const struct gpu *gpu, const struct attention *attention,
+                                        struct launch launch, int64_t least_keys, int64_t room)
 {
-    const char *v = getenv(name);
-    return v ? atoi(v) : usual;
-} /* UNFINISHED */
-
-/* Shares each task's keys out until about so many blocks are at work, if each then has the least keys. */
-static struct attention_grid shared_out(const struct attention *attention, struct launch launch,
-                                        int64_t blocks, int64_t least_keys, int64_t room)
-{
-    const int64_t shares =
-        smaller(smaller(blocks / launch.blocks, most_keys(attention, launch.kernel->rows) / least_keys),
-                smaller(slots_in(room, attention, launch), MOST_SHARES));
+    const int64_t steps = most_keys(attention, launch.kernel->rows) / least_keys;
+    const int64_t shares = smaller(smaller(gpu->multiprocessors / launch.blocks, steps),
+                                   smaller(slots_in(room, attention, launch), MOST_SHARES));
     launch.block_rows = larger(shares, 1);
+    launch.in_turn =
+        steps > 0 ||
+        launch.blocks > gpu->multiprocessors; /* an uneven start would cost more than a late one */
     return (struct attention_grid){.launch = launch, .slots = shares > 1 ? (int)shares : 0};
 }
 
@@ -96,28 +91,16 @@ static struct attention_grid decode_grid(const struct gpu *gpu, const struct att
     for (const struct kernel *kernel = opsi_cuda_kernels; kernel < opsi_cuda_kernels + KERNEL_COUNT;
          kernel++) {
         const int64_t shared = (int64_t)2 * kernel->columns * (2 * kernel->depth + CHUNK);
-        const int64_t totals =
-            (int64_t)DECODE_ROWS * DECODE_ROWS * (kernel->depth + DECODE_PADDING) * (int64_t)sizeof(float);
         if (kernel->module != MODULE_DECODE || !suits(gpu, attention, kernel, shared))
             continue;
-        struct launch launch = {.kernel = kernel,
-                                .blocks = task_count(attention, DECODE_ROWS),
-                                .block_rows = 1,
-                                .threads = BLOCK_THREADS,
-                                .shared_bytes = shared};
-        const int64_t steps = divide_up(most_keys(attention, DECODE_ROWS), kernel->columns);
-        const int64_t resident = (int64_t)knob("K_RES", RESIDENT_BLOCKS) * gpu->multiprocessors;
-        if (gpu->code_architecture >= HOPPER && steps > 2 &&
-            steps <= (int64_t)knob("K_CL", MOST_CLUSTER_STEPS) * CLUSTER_BLOCKS &&
-            launch.blocks * CLUSTER_BLOCKS <= resident && shared + totals <= gpu->shared_per_block) {
-            launch.block_rows = CLUSTER_BLOCKS;
-            launch.shared_bytes += totals;
-            launch.in_clusters = true;
-            launch.in_turn = knob("K_DTURN", 1);
+        const struct launch launch = {.kernel = kernel,
+                                      .blocks = task_count(attention, DECODE_ROWS),
+                                      .block_rows = 1,
+                                      .threads = BLOCK_THREADS,
+                                      .shared_bytes = shared};
+        if (most_keys(attention, DECODE_ROWS) <= (int64_t)MERGE_STEPS * kernel->columns)
             return (struct attention_grid){.launch = launch};
-        }
-        launch.in_turn = steps > MERGE_STEPS && knob("K_DTURN", 1);
-        return shared_out(attention, launch, steps <= MERGE_STEPS ? 0 : resident, kernel->columns, room);
+        return shared_out(gpu, attention, launch, kernel->columns, room);
     }
     return (struct attention_grid){.slots = 0};
 }
@@ -135,19 +118,13 @@ static struct attention_grid flash_grid(const struct gpu *gpu, const struct atte
         if (kernel->module != MODULE_FLASH || !suits(gpu, attention, kernel, shared))
             continue;
         const int64_t tasks = task_count(attention, kernel->rows);
-        const struct launch launch = {.kernel = kernel,
-                                      .blocks = tasks,
-                                      .threads = FLASH_THREADS,
-                                      .shared_bytes = shared,
-                                      .in_turn = tasks > gpu->multiprocessors ||
-                                                 most_keys(attention, kernel->rows) >
-                                                     (int64_t)LEAST_FLASH_STEPS * kernel->columns};
+        const struct launch launch = {
+            .kernel = kernel, .blocks = tasks, .threads = FLASH_THREADS, .shared_bytes = shared};
         const int64_t resident = (int64_t)RESIDENT_BLOCKS * gpu->multiprocessors;
         const bool may_be_tall = has_plain_scores(attention) && rows_of(attention) >= kernel->rows &&
                                  launch.blocks >= TALL_WAVES * resident;
         if (kernel->rows == FLASH_ROWS || may_be_tall)
-            return shared_out(attention, launch, gpu->multiprocessors,
-                              (int64_t)LEAST_FLASH_STEPS * kernel->columns, room);
+            return shared_out(gpu, attention, launch, (int64_t)LEAST_FLASH_STEPS * kernel->columns, room);
     }
     return (struct attention_grid){.slots = 0};
 }

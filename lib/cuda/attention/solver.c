@@ -89,7 +89,6 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
                        opsi_cuda_heads_in_chunks(&attention->k, attention->size),
         .v_in_chunks = attention->keys > 0 && opsi_cuda_heads_in_chunks(&attention->v, attention->value_size),
         .slot_per_part = grid.slot_per_part,
-        .in_cluster = grid.launch.in_clusters,
         .stages = grid.stages,
         .slots = grid.slots,
         .partials = grid.slots > 0 ? workspace.data : NULL};

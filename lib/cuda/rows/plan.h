@@ -74,13 +74,4 @@ static inline const struct kernel *by_type(int32_t dtype, const struct kernel *f
     by_type(dtype, KERNEL_NAMED(name##_f32), KERNEL_NAMED(name##_f16), KERNEL_NAMED(name##_bf16))
 #define KERNEL_FOR_PRECISION(name, is_f64) ((is_f64) ? KERNEL_NAMED(name##_f64) : KERNEL_NAMED(name##_f32))
 
-/* The part of the workspace that starts on a chunk. */
-static inline ops_workspace aligned_workspace(const struct call *call)
-{
-    char *const start = call->workspace.data;
-    const size_t skip = -(uintptr_t)start % CHUNK;
-    return start && call->workspace.size > skip ? (ops_workspace){start + skip, call->workspace.size - skip}
-                                                : (ops_workspace){NULL, 0};
-}
-
 #endif

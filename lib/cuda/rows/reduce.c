@@ -35,7 +35,7 @@ void opsi_cuda_plan_reduce(const struct call *call, const struct rows *rows, str
     const int64_t team = across || runs >= REDUCE_WARPS - 1 ? REDUCE_THREADS : WARP;
     const int64_t bands = across ? divide_up(outputs, WARP) : outputs;
 
-    const ops_workspace workspace = aligned_workspace(call);
+    const ops_workspace workspace = aligned_part(call->workspace, CHUNK);
     const size_t total_size = map->is_f64 ? sizeof(double) : sizeof(float);
     const int64_t room = (int64_t)(workspace.size / total_size) / outputs;
     const int64_t most_parts =

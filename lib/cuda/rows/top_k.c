@@ -35,7 +35,7 @@ void opsi_cuda_plan_top_k(const struct call *call, const struct rows *rows, stru
     /* The f64 kernels read any type, and have 64 bits for a column. */
     const bool is_f64 = map->is_f64 || columns > INDEX_LIMIT;
     const size_t entry_size = 2 * (is_f64 ? sizeof(double) : sizeof(float));
-    const ops_workspace workspace = aligned_workspace(call);
+    const ops_workspace workspace = aligned_part(call->workspace, CHUNK);
     const int64_t parts = part_count(call->gpu, rows, (int64_t)(workspace.size / entry_size));
 
     plan->first = plan_ranking(KERNEL_FOR_PRECISION(top_k, is_f64), count * parts,

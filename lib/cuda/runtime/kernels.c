@@ -92,10 +92,8 @@ void opsi_cuda_unload_kernels(struct gpu *gpu)
 ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch, const void *arguments)
 {
     const struct gpu *gpu = call->gpu;
-    CUlaunchAttribute attributes[] = {{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                       .value.programmaticStreamSerializationAllowed = !launch->in_turn},
-                                      {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                       .value.clusterDim = {1, (unsigned)launch->block_rows, 1}}};
+    CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value.programmaticStreamSerializationAllowed = 1};
     const CUlaunchConfig config = {
         .gridDimX = (unsigned)launch->blocks,
         .gridDimY = (unsigned)launch->block_rows,
@@ -105,9 +103,9 @@ ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch
         .blockDimZ = 1,
         .sharedMemBytes = (unsigned)launch->shared_bytes,
         .hStream = call->stream,
-        .attrs = attributes,
+        .attrs = &overlap,
         /* The code decides, not the GPU: kernels compiled for less than Hopper do not wait. */
-        .numAttrs = gpu->code_architecture >= HOPPER ? 1U + launch->in_clusters : 0,
+        .numAttrs = gpu->code_architecture >= HOPPER && !launch->in_turn,
     };
     void *parameters[] = {(void *)(uintptr_t)arguments}; /* the driver only reads them */
     CUfunction function = gpu->functions[launch->kernel - opsi_cuda_kernels];

@@ -24,9 +24,9 @@ struct launch {
     const struct kernel *kernel;
     int64_t blocks, block_rows; /* the grid's x and y */
     int64_t threads, shared_bytes;
-    bool in_turn;     /* it does not start early, which would put its blocks wherever there is room, and so
-                         unevenly */
-    bool in_clusters; /* from Hopper on: the blocks that differ only in y reach each other's shared memory */
+    /* Not started early. That would put its blocks wherever there is room, and so two on some multiprocessors
+     * while others have none. */
+    bool in_turn;
 };
 
 ops_status opsi_cuda_load_kernels(struct gpu *gpu);

@@ -10,29 +10,6 @@
 
 constexpr int WARPS = BLOCK_THREADS / WARP;
 
-/* A cluster's barrier, in two halves. Only Hopper and later are asked for one. */
-DEVICE_FN void arrive_in_cluster()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("barrier.cluster.arrive;" ::: "memory");
-#endif
-}
-
-DEVICE_FN void await_cluster()
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("barrier.cluster.wait;" ::: "memory");
-#endif
-}
-
-DEVICE_FN float *in_first_block(float *shared)
-{
-#if __CUDA_ARCH__ >= 900
-    asm("mapa.u64 %0, %0, 0;" : "+l"(shared));
-#endif
-    return shared;
-}
-
 template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
 {
     static constexpr int KEYS = BLOCK_KEYS / WARPS, STEPS = KEYS / 16;
@@ -150,75 +127,34 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
             own[(2 * quarter + i % 2) * PITCH + i / 2 * 8 + eighth] = total[i / 4][i % 4];
     }
 
-    struct Merged {
-        Softmax<float> softmax;
-        float sum[SIZE / WARP]; /* of every 32nd column */
-
-        DEVICE_FN void put_down(float *row, int size) const
-        {
-            UNROLL
-            for (int i = 0; i < SIZE / WARP; i++)
-                if (i * WARP + lane_index() < size)
-                    row[i * WARP + lane_index()] = sum[i];
-            if (lane_index() == 0)
-                *(float2 *)(row + size) = {softmax.highest, softmax.weight};
-        }
-    };
-
-    /* A warp merges its row of all the warps', or of all a cluster's blocks. `first` is that row of the
-     * first. */
-    DEVICE_FN static Merged merge(const float *first, int pitch)
+    /* Each warp merges one row of all the warps'. `first` is that row of the first. */
+    DEVICE_FN void finish(const float *first) const
     {
-        const float2 own = *(const float2 *)(first + lane_index() % WARPS * pitch + SIZE);
-        Merged merged = {{highest_across<WARPS>(own.x), 0}, {}};
-        const float own_factor = power_of_2((own.x - merged.softmax.highest) * LOG2_E);
-        merged.softmax.weight = sum_across<WARPS>(own.y * own_factor);
+        const Task::Row row = task.row(warp_index());
+        char *const out =
+            call.partials ? (char *)task.slot(warp_index(), blockIdx.y) : task.start_of(call.out, row);
+        __syncthreads();
+        if (!row.exists)
+            return;
+        const float2 own = *(const float2 *)(first + lane_index() % WARPS * WARP_PITCH + SIZE);
+        Softmax<float> softmax = {highest_across<WARPS>(own.x), 0};
+        const float own_factor = power_of_2((own.x - softmax.highest) * LOG2_E);
+        softmax.weight = sum_across<WARPS>(own.y * own_factor);
+        float sum[SIZE / WARP] = {};
         UNROLL
         for (int warp = 0; warp < WARPS; warp++) {
             const float factor = __shfl_sync(~0U, own_factor, warp);
             UNROLL
             for (int i = 0; i < SIZE / WARP; i++)
-                merged.sum[i] = fmaf(first[warp * pitch + i * WARP + lane_index()], factor, merged.sum[i]);
+                sum[i] = fmaf(first[warp * WARP_PITCH + i * WARP + lane_index()], factor, sum[i]);
         }
-        return merged;
-    }
-
-    DEVICE_FN void store_row(Merged merged, Task::Row row, char *out) const
-    {
-        const float beside_sink =
-            call.sinks.data ? merged.softmax.take(Softmax<float>::of_sink(task.sink<float>(row))).of_total
-                            : 1;
-        const float factor = beside_sink * merged.softmax.reciprocal(task.spoiled);
+        const float factor = task.end_row(softmax, row, out, lane_index() == 0);
+        const int64_t step = call.partials ? sizeof(float) : call.out.stride[COLUMN];
         UNROLL
         for (int i = 0; i < SIZE / WARP; i++)
             if (i * WARP + lane_index() < call.value_size)
-                store(out + (i * WARP + lane_index()) * call.out.stride[COLUMN], call.out.dtype,
-                      merged.sum[i] * factor);
-    }
-
-    /* `totals` is this warp's row of the first warp's. */
-    DEVICE_FN void finish(float *totals) const
-    {
-        const Task::Row row = task.row(warp_index());
-        char *const out = task.start_of(call.out, row);
-        __syncthreads();
-        if (call.in_cluster) {
-            float *const blocks = totals + WARPS * WARP_PITCH;
-            await_cluster(); /* the first block has started */
-            if (row.exists)
-                merge(totals, WARP_PITCH)
-                    .put_down(in_first_block(blocks) + blockIdx.y * DECODE_ROWS * PITCH, SIZE);
-            arrive_in_cluster();
-            await_cluster();
-            totals = blocks;
-        }
-        if (!row.exists || (call.in_cluster && blockIdx.y > 0))
-            return;
-        const Merged merged = merge(totals, call.in_cluster ? DECODE_ROWS * PITCH : WARP_PITCH);
-        if (call.partials)
-            merged.put_down(task.slot(warp_index(), blockIdx.y), call.value_size);
-        else
-            store_row(merged, row, out);
+                store(out + (i * WARP + lane_index()) * step, call.partials ? OPS_F32 : call.out.dtype,
+                      sum[i] * factor);
     }
 
   public:
@@ -236,8 +172,6 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
         float *const own = shared + warp_index() * WARP_PITCH;
         char *const k_tile = (char *)own, *const v_tile = k_tile + TILE;
         const int64_t k_pitch = call.k.stride[ROW], v_pitch = call.v.stride[ROW];
-        if (call.in_cluster)
-            arrive_in_cluster();
         task.await_band();
 
         const int end_key = (int)task.end_key, stride = gridDim.y * BLOCK_KEYS;

@@ -188,18 +188,9 @@ template <int DTYPE, int ROWS, int KEYS, int SIZE> class Flash
             Softmax<float> softmax = {fmaxf(top, LOWEST<float>), sum_across<4>(weight[own])};
             if (!row.exists)
                 continue;
-            char *out = task.start_of(call.out, row);
-            float factor = 1;
-            if (call.partials) {
-                float *const slot = task.slot(in_tile(own), blockIdx.y);
-                if (lane_index() % 4 == 0)
-                    *(float2 *)(slot + call.value_size) = {softmax.highest, softmax.weight};
-                out = (char *)slot;
-            } else {
-                if (call.sinks.data)
-                    factor = softmax.take(Softmax<float>::of_sink(task.sink<float>(row))).of_total;
-                factor *= softmax.reciprocal(task.spoiled);
-            }
+            char *const out =
+                call.partials ? (char *)task.slot(in_tile(own), blockIdx.y) : task.start_of(call.out, row);
+            const float factor = task.end_row(softmax, row, out, lane_index() % 4 == 0);
             if (call.out.dtype == DTYPE && !call.partials)
                 store_row<DTYPE>(own, out, factor);
             else

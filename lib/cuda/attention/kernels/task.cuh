@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/attention/arguments.h"
+#include "cuda/attention/kernels/softmax.cuh"
 #include "cuda/device/storage.cuh"
 #include "dispatch/core/band.h"
 
@@ -120,5 +121,19 @@ struct Task {
         return sinks.data
                    ? widen(load_raw<real>(sinks.data + row.head * sinks.stride, sinks.dtype), sinks.dtype)
                    : -INFINITY;
+    }
+
+    /* For the kernels on tensor cores. Returns what the row's totals are scaled by on their way to `out`. If
+     * that is a slot, one of the row's lanes leaves the softmax there. */
+    DEVICE_FN float end_row(Softmax<float> softmax, Row row, char *out, bool is_that_lane) const
+    {
+        if (call.partials) {
+            if (is_that_lane)
+                *(float2 *)((float *)out + call.value_size) = {softmax.highest, softmax.weight};
+            return 1;
+        }
+        const float beside_sink =
+            call.sinks.data ? softmax.take(Softmax<float>::of_sink(sink<float>(row))).of_total : 1;
+        return beside_sink * softmax.reciprocal(spoiled);
     }
 };
