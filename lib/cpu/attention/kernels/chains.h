@@ -34,7 +34,7 @@ VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fus
     char *const sums = chains->sums + column * REAL_SIZE;
     vec sum[TILE_ROWS][TILE_VECTORS];
     tile_clear(rows, vectors, sum);
-    if (storage == STORED_REAL && chains->mode == CHAIN_CONTINUE) {
+    if (chains->mode == CHAIN_CONTINUE) {
         UNROLL
         for (int i = 0; i < rows * vectors; i++)
             sum[i / vectors][i % vectors] =

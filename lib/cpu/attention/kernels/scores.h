@@ -154,7 +154,9 @@ VECTOR_FN void score_dots(int rows, enum storage storage, const struct key_part 
 VECTOR_FN void score_of_storage(enum storage storage, const struct key_part *part,
                                 const struct query_tile *tile, struct key_range keys)
 {
-    if (tile->rows <= DOT_ROWS && !(part->attention->flags & OPS_REPRODUCIBLE))
+    /* The call decides and not the tile, whose height depends on the threads and the workspace. */
+    const struct attention *const call = part->attention;
+    if (call->queries == 1 && call->heads <= DOT_ROWS * call->kv_heads && !(call->flags & OPS_REPRODUCIBLE))
         WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, storage, part, tile, keys);
     else
         WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, storage, part, tile, keys);

@@ -52,13 +52,13 @@ static void add_run(const struct key_part *part, const struct query_tile *tile, 
 }
 
 /* The scores are weights by now. A weight of 0 would not hide a NaN, so where rows differ in what they see of
- * a run, each takes it alone. Unless the order is fixed, the staged values that every row sees are one run.
- */
+ * a run, each takes it alone. Unless the order is fixed, one chain goes through the whole part. Then no cut
+ * changes its bits, and the staged values that every row sees can be one run. */
 static void add_values(const struct key_part *part, const struct query_tile *tile, struct chains *chains,
                        struct key_range keys)
 {
     const struct key_range all_see = common_keys(tile->seen[0], tile->seen[tile->rows - 1]);
-    chains->mode = CHAIN_ADD;
+    chains->mode = chains->reproducible ? CHAIN_ADD : CHAIN_CONTINUE;
     chains->a_pitch = SCORE_PITCH * REAL_SIZE;
     chains->sums_pitch = tile->summary_pitch;
     chains->ahead = lookahead_over(part->keys, (struct key_range){KEY_PART, 2 * KEY_PART},
