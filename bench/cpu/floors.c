@@ -13,7 +13,9 @@ static int others;
 bool read_prepare(const struct entry *entry)
 {
     const struct work *const work = &column_of(entry)->work;
-    return floor_read_start((size_t)bytes_in(work_operands(work).in[WEIGHTS]), work->cold, entry->threads);
+    const size_t tensors = work->op->takes & TAKES_CACHE ? 2 : 1; /* keys and values */
+    return floor_read_start(tensors * (size_t)bytes_in(work_operands(work).in[WEIGHTS]), work->cold,
+                            entry->threads);
 }
 
 bool peak_prepare(const struct entry *entry)

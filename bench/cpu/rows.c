@@ -1,4 +1,4 @@
-/* The rows of the CPU benchmark: layers, then maps, each with who is timed on it. */
+/* The rows of the CPU benchmark: layers, maps and the rest of a transformer, each with who is timed on it. */
 #include "cpu.h"
 
 #include "kit/families.h"
@@ -136,6 +136,53 @@ static void make_map_row(struct row *row, const struct map *map)
     row->columns[row->count++] = (struct column){"memcpy", BY(memcpy), 0, work};
 }
 
+/* Attention's shape is batch, heads, kv heads, queries, keys and size. The others are far larger than the
+ * caches. */
+static const struct step {
+    const char *op;
+    struct shape shape;
+    ops_dtype stored; /* of attention's cache, or else of all */
+    unsigned flags;
+} steps[] = {
+    {"attention", {6, {1, 32, 8, 1, 4096, 128}}, OPS_F16, 0},
+    {"attention", {6, {1, 32, 8, 1, 32768, 128}}, OPS_F16, 0},
+    {"attention", {6, {1, 9, 3, 1, 2048, 64}}, OPS_F16, 0},
+    {"attention", {6, {1, 12, 12, 1, 1024, 64}}, OPS_F16, 0},
+    {"attention", {6, {1, 32, 8, 512, 512, 128}}, OPS_F32, OPS_CAUSAL},
+    {"attention", {6, {1, 9, 3, 512, 512, 64}}, OPS_F32, OPS_CAUSAL},
+    {"attention", {6, {1, 12, 12, 512, 512, 64}}, OPS_F32, 0},
+    {"attention", {6, {1, 12, 12, 512, 512, 32}}, OPS_F32, 0},
+    {"rms_norm", {2, {16384, 4096}}, OPS_F32, 0},
+    {"layer_norm", {2, {87381, 768}}, OPS_F32, 0},
+    {"softmax", {2, {16384, 4096}}, OPS_F32, 0},
+    {"rope", {3, {16384, 32, 128}}, OPS_F32, 0},
+    {"rms_norm", {2, {32768, 4096}}, OPS_BF16, 0},
+    {"layer_norm", {2, {174762, 768}}, OPS_BF16, 0},
+    {"softmax", {2, {32768, 4096}}, OPS_BF16, 0},
+    {"rope", {3, {32768, 32, 128}}, OPS_BF16, 0},
+};
+
+static void make_step_row(struct row *row, const struct step *step)
+{
+    enum { QUERIES_AXIS = 3 };
+    const struct op *const op = op_named(step->op);
+    const bool attends = op->takes & TAKES_CACHE, decodes = attends && step->shape.size[QUERIES_AXIS] == 1;
+    struct work work = settled((struct work){op, step->shape, attends ? OPS_F32 : step->stored, step->stored,
+                                             .flags = step->flags, .cold = decodes});
+    size_t used = (size_t)snprintf(row->label, sizeof row->label, "%s %s%s", step->op,
+                                   dtype_name(step->stored), step->flags & OPS_CAUSAL ? " causal" : "");
+    for (int axis = 0; axis < step->shape.rank; axis++)
+        used += (size_t)snprintf(row->label + used, sizeof row->label - used, "%c%lld", axis ? 'x' : ' ',
+                                 (long long)step->shape.size[axis]);
+    row->columns[row->count++] = (struct column){"libops step", BY(libops), 0, work};
+    row->columns[row->count++] = decodes ? (struct column){"read cache", READ, 0, work}
+                                 : attends
+                                     ? (struct column){"peak on keys", peak_prepare, floor_peak, 0, work}
+                                     : (struct column){"memcpy", BY(memcpy), 0, work};
+    work.flags |= OPS_REPRODUCIBLE;
+    row->columns[row->count++] = (struct column){"libops reproducible step", BY(libops), 0, work};
+}
+
 bool make_row(struct row *row, int number)
 {
     enum {
@@ -147,5 +194,7 @@ bool make_row(struct row *row, int number)
         make_layer_row(row, &cpu_layers[number]);
     else if (number < LAYERS + COUNT(maps))
         make_map_row(row, &maps[number - LAYERS]);
+    else if (number < LAYERS + COUNT(maps) + COUNT(steps))
+        make_step_row(row, &steps[number - LAYERS - COUNT(maps)]);
     return row->count > 0;
 }

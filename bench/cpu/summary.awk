@@ -107,6 +107,7 @@ END {
         }
         print_times(runs[r], "libops gelu NK,libops gelu packed,libops reproducible packed,libops bf16 packed amx")
         print_times(runs[r], "libops map,memcpy")
+        print_times(runs[r], "libops step,libops reproducible step,read cache,peak on keys")
     }
     if (run_count) print_speeds()
 }
