@@ -1,4 +1,6 @@
 /* The reference backend: one output element at a time, in double, on the handle's threads. */
+#include "config.h"
+
 #include "reference/solvers.h"
 
 #include <string.h>
@@ -115,8 +117,12 @@ static ops_status run(const ops_context *ctx, const struct problem *problem, con
         solve_each(team, (struct each){solve_product_element, product, elements_of(&product->map), 0},
                    (double)product->k + 1);
         break;
+#ifdef HAVE_ROWS
     case FAMILY_ROWS: opsi_reference_rows(team, &problem->rows); break;
+#endif
+#ifdef HAVE_ATTENTION
     case FAMILY_ATTENTION: opsi_reference_attention(team, &problem->attention); break;
+#endif
     default: solve_map(team, &problem->map);
     }
     opsi_set_path("reference");
