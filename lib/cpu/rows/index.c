@@ -38,12 +38,6 @@ static inline void copy_row(const struct kernel_set *set, struct view to, struct
 }
 
 #ifdef HAVE_PRODUCT
-static inline struct view dense_row(struct view table, int64_t index, ptrdiff_t length)
-{
-    return (struct view){table.data + bytes_of(table.dtype, index * length), table.dtype, 0,
-                         (ptrdiff_t)dtype_size(table.dtype)};
-}
-
 /* How much of a row comes out of its panel at a time. */
 enum { UNPACKED = 2 * SHORTEST_BLOCK };
 
@@ -89,10 +83,8 @@ void opsi_gather_rows(const struct kernel_set *set, const struct rows *rows, con
         if (index < 0 || index >= rows->table.count)
             convert_row(set, &to, &(struct view){(char *)&nan, OPS_F32, 0, 0}, patch->columns);
 #ifdef HAVE_PRODUCT
-        else if (rows->map.in[ROW_X].packed && packs_in_panels(set, patch->in[ROW_X].dtype))
-            gather_packed(set, rows, to, patch->in[ROW_X], index);
         else if (rows->map.in[ROW_X].packed)
-            copy_row(set, to, dense_row(patch->in[ROW_X], index, patch->columns), patch->columns);
+            gather_packed(set, rows, to, patch->in[ROW_X], index);
 #endif
         else
             copy_row(set, to, row_of_table(rows, patch->in[ROW_X], row, index), patch->columns);

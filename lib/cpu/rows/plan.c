@@ -2,6 +2,7 @@
 #include "cpu/rows/plan.h"
 
 #include "cpu/map/plan.h"
+#include "cpu/product/packed.h"
 #include "dispatch/core/order.h"
 #include "dispatch/core/simplify.h"
 
@@ -87,6 +88,18 @@ static row_kernel *kernel_for(const struct rows_kernels *kernels, enum row_opera
     }
 }
 
+/* A table that is not packed in panels is an ordinary one: a product's b, read by its columns. */
+static void see_through_packing(const struct kernel_set *set, struct rows *rows)
+{
+    struct operand *const table = &rows->map.in[ROW_X];
+    if (!table->packed || packs_in_panels(set, table->dtype))
+        return;
+    const struct operand b = packed_by_column(*table, rows->map.shape[COLUMN]);
+    table->packed = false;
+    table->stride[COLUMN] = b.stride[ROW];
+    rows->table.stride = b.stride[COLUMN];
+}
+
 struct rows_plan opsi_plan_rows(const struct cpu *cpu, struct rows *rows)
 {
     struct map *const map = &rows->map;
@@ -95,11 +108,12 @@ struct rows_plan opsi_plan_rows(const struct cpu *cpu, struct rows *rows)
         plan_reduction(&plan, cpu, rows);
         return plan;
     }
-    plan.count = map->shape[ROW] * batch_count(map);
+    plan.count = size_of_axes(map, ROW, map->rank);
     const double elements = (double)plan.count * (double)map->shape[COLUMN];
     plan.shares = (int)least(plan.count, team_share_count(&cpu->team, elements, LEAST_SHARE));
     if (rows->operation == ROW_GATHER) {
         plan.method = ROWS_GATHER;
+        see_through_packing(cpu->set, rows);
     } else if (rows->operation == ROW_SCATTER) {
         plan.method = ROWS_SCATTER;
         plan.shares = map->shape[COLUMN] < LEAST_SHARED_ROW ? 1 : plan.shares;

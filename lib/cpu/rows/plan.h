@@ -37,7 +37,7 @@ struct rows_plan {
     };
 };
 
-/* It may reorder a reduction's axes, and it makes the values of top k an input. */
+/* It may reorder a reduction's axes, make the values of top k an input, or give a packed table strides. */
 struct rows_plan opsi_plan_rows(const struct cpu *cpu, struct rows *rows);
 
 #endif
