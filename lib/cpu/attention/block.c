@@ -145,7 +145,7 @@ void opsi_attend_parts(const struct query_block *block, int64_t first, int64_t e
         load_queries(block, scratch + plan->at.queries);
     for (int64_t number = first; number < end; number++) {
         const int64_t key = number * KEY_PART;
-        const struct key_part part = {
+        struct key_part part = {
             .attention = attention,
             .keys = view_of_row(block, &attention->k, block->kv_head, key),
             .values = view_of_row(block, &attention->v, block->kv_head, key),
@@ -154,8 +154,10 @@ void opsi_attend_parts(const struct query_block *block, int64_t first, int64_t e
             .staged_keys = plan->staged ? scratch + plan->at.keys : NULL,
             .staged_values = plan->staged ? scratch + plan->at.values : NULL,
         };
+        const struct key_range all_see = seen_in_part(block->band, last_query, first_query, key);
         if (plan->staged)
-            plan->kernels->attention->stage(&part);
+            plan->kernels->attention->stage(&part,
+                                            all_see.first != part.seen.first || all_see.end != part.seen.end);
         attend_tiles(block, &part, key, scratch,
                      kept ? kept + (number - first) * plan->block_rows * plan->summary_pitch : NULL);
     }

@@ -26,21 +26,53 @@ struct chains {
     struct lookahead ahead;
 };
 
+/* Hides where a pointer came from. Otherwise the compiler works out every address beforehand, in more
+ * registers than there are. */
+VECTOR_FN char *opaque(const char *pointer)
+{
+    __asm__("" : "+r"(pointer));
+    return (char *)pointer;
+}
+
+VECTOR_FN void load_sums(int rows, int vectors, bool adding, vec sum[TILE_ROWS][TILE_VECTORS],
+                         const char *from, ptrdiff_t pitch)
+{
+    UNROLL
+    for (int i = 0; i < rows; i++, from += pitch) {
+        from = opaque(from);
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            if (adding)
+                sum[i][j] += v_load(from + j * VECTOR_SIZE);
+            else
+                sum[i][j] = v_load(from + j * VECTOR_SIZE);
+    }
+}
+
+VECTOR_FN void store_sums(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS], char *to, ptrdiff_t pitch)
+{
+    UNROLL
+    for (int i = 0; i < rows; i++, to += pitch) {
+        to = opaque(to);
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            v_store(to + j * VECTOR_SIZE, sum[i][j]);
+    }
+}
+
+/* Rows of a that one pointer reaches: x86 can add a pitch to it once or twice. */
+enum { ROWS_IN_REACH = 3 };
+
 /* Only the portable set has multiply-adds that are not fused. */
 VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fused, struct chains *chains,
                            int column)
 {
-    const ptrdiff_t a_pitch = chains->a_pitch, b_pitch = chains->b_pitch, sums_pitch = chains->sums_pitch;
-    char *const sums = chains->sums + column * REAL_SIZE;
     vec sum[TILE_ROWS][TILE_VECTORS];
     tile_clear(rows, vectors, sum);
-    if (chains->mode == CHAIN_CONTINUE) {
-        UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            sum[i / vectors][i % vectors] =
-                v_load(sums + i / vectors * sums_pitch + i % vectors * VECTOR_SIZE);
-    }
+    if (chains->mode == CHAIN_CONTINUE)
+        load_sums(rows, vectors, false, sum, chains->sums + column * REAL_SIZE, chains->sums_pitch);
     struct lookahead ahead = chains->ahead;
+    const ptrdiff_t a_pitch = chains->a_pitch, b_pitch = chains->b_pitch;
     const char *a = chains->a, *const end = a + chains->depth * REAL_SIZE;
     for (ptrdiff_t at = column * stored_size(storage); a < end; a += REAL_SIZE, at += b_pitch) {
         look_ahead(&ahead, vectors * LANES * (int)stored_size(storage));
@@ -48,9 +80,10 @@ VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fus
         UNROLL
         for (int j = 0; j < vectors; j++)
             row[j] = load_as(storage, chains->b + at + j * stored_size(storage) * LANES, LANES);
+        const char *const from[] = {a, rows > ROWS_IN_REACH ? opaque(a + ROWS_IN_REACH * a_pitch) : a};
         UNROLL
         for (int i = 0; i < rows; i++) {
-            const vec element = v_set(*(const real *)(a + i * a_pitch));
+            const vec element = v_set(*(const real *)(from[i / ROWS_IN_REACH] + i % ROWS_IN_REACH * a_pitch));
             UNROLL
             for (int j = 0; j < vectors; j++)
                 sum[i][j] =
@@ -59,15 +92,10 @@ VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fus
     }
     chains->ahead.at = ahead.at;
     chains->ahead.row_end = ahead.row_end;
-    if (chains->mode == CHAIN_ADD) {
-        UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            sum[i / vectors][i % vectors] +=
-                v_load(sums + i / vectors * sums_pitch + i % vectors * VECTOR_SIZE);
-    }
-    UNROLL
-    for (int i = 0; i < rows * vectors; i++)
-        v_store(sums + i / vectors * sums_pitch + i % vectors * VECTOR_SIZE, sum[i / vectors][i % vectors]);
+    char *const sums = chains->sums + column * REAL_SIZE;
+    if (chains->mode == CHAIN_ADD)
+        load_sums(rows, vectors, true, sum, sums, chains->sums_pitch);
+    store_sums(rows, vectors, sum, sums, chains->sums_pitch);
 }
 
 /* Two vectors get code of their own only where that is a common head size, or the end of one. */

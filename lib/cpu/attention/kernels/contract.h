@@ -30,6 +30,7 @@ struct key_part {
 
     /* NULL, or KEY_PART keys of `size` reals, and as many values of value_size rounded up to whole panels. */
     char *staged_keys, *staged_values;
+    bool zeros_hide_values; /* they are known to be finite, so a weight of 0 is as good as not seeing */
 };
 
 /* Rows that go through a part together. Neither end of their ranges falls from one row to the next. */
@@ -48,7 +49,7 @@ struct query_tile {
 
 struct attention_kernels {
     int tile_rows, panel_columns, piece_bytes;
-    void (*stage)(const struct key_part *part);
+    void (*stage)(struct key_part *part, bool rows_differ); /* in the keys that they see */
     void (*summarise)(const struct key_part *part, const struct query_tile *tile);
 
     /* A total is the summary of a sink, one element, and then of each part in order. `size` is the values'.

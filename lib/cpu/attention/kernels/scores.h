@@ -71,7 +71,7 @@ VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], 
     vec square[LANES];
     UNROLL
     for (int key = 0; key < LANES; key++, keys += pitch) {
-        __asm__("" : "+r"(keys)); /* or each key gets a pointer of its own, more than there are registers */
+        keys = opaque(keys);
         square[key] = load_as(storage, keys, LANES);
     }
     v_transpose(square);

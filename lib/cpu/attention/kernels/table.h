@@ -10,10 +10,11 @@ _Static_assert((int)TILE_ROWS <= MOST_TILE_ROWS && KEY_PART + LANES <= SCORE_PIT
 /* A piece also holds a row of the bias. */
 enum { PIECE_REALS = PIECE_DEPTH * TILE_COLUMNS > KEY_PART ? PIECE_DEPTH *TILE_COLUMNS : KEY_PART };
 
-static void stage_part(const struct key_part *part)
+static void stage_part(struct key_part *part, bool rows_differ)
 {
     stage_keys(part);
     stage_values(part);
+    part->zeros_hide_values = rows_differ && staged_values_are_finite(part);
 }
 
 static void summarise_part(const struct key_part *part, const struct query_tile *tile)
@@ -22,8 +23,7 @@ static void summarise_part(const struct key_part *part, const struct query_tile 
     struct chains chains;
     chains.reproducible = part->attention->flags & OPS_REPRODUCIBLE;
     score_keys(part, tile, &chains, keys);
-    for (int row = 0; row < tile->rows; row++)
-        weigh_row(part->attention, tile, row);
+    weigh_tile(part->attention, tile, keys);
     add_values(part, tile, &chains, keys);
 }
 

@@ -21,6 +21,18 @@ static void stage_values(const struct key_part *part)
         load_value_panel(staged_value(part, part->seen.first, column), part, part->seen, column);
 }
 
+/* Times 0, only what is not finite leaves a trace. */
+static bool staged_values_are_finite(const struct key_part *part)
+{
+    vec trace = v_set(0);
+    for (int column = 0; column < part->attention->value_size; column += LANES) {
+        const int in_panel = column % (int)TILE_COLUMNS;
+        for (int key = part->seen.first; key < part->seen.end; key++)
+            trace += v_load(staged_value(part, key, column - in_panel) + in_panel * REAL_SIZE) * v_set(0);
+    }
+    return v_all(v_equal(trace, trace));
+}
+
 VECTOR_FN struct key_range common_keys(struct key_range a, struct key_range b)
 {
     return (struct key_range){a.first > b.first ? a.first : b.first, smaller(a.end, b.end)};
@@ -57,7 +69,8 @@ static void add_run(const struct key_part *part, const struct query_tile *tile, 
 static void add_values(const struct key_part *part, const struct query_tile *tile, struct chains *chains,
                        struct key_range keys)
 {
-    const struct key_range all_see = common_keys(tile->seen[0], tile->seen[tile->rows - 1]);
+    const struct key_range all_see =
+        part->zeros_hide_values ? keys : common_keys(tile->seen[0], tile->seen[tile->rows - 1]);
     chains->mode = chains->reproducible ? CHAIN_ADD : CHAIN_CONTINUE;
     chains->a_pitch = SCORE_PITCH * REAL_SIZE;
     chains->sums_pitch = tile->summary_pitch;
@@ -70,8 +83,9 @@ static void add_values(const struct key_part *part, const struct query_tile *til
             run.end = all_see.first;
         else if (joins_runs && run.first < all_see.end)
             run.end = all_see.end;
-        chains->rows = run.first >= all_see.first && run.end <= all_see.end ? tile->rows : 1;
+        const bool together = run.first >= all_see.first && run.end <= all_see.end;
+        chains->rows = together ? tile->rows : 1;
         for (int row = 0; row < tile->rows; row += chains->rows)
-            add_run(part, tile, chains, row, common_keys(run, tile->seen[row]));
+            add_run(part, tile, chains, row, together ? run : common_keys(run, tile->seen[row]));
     }
 }

@@ -3,25 +3,12 @@
  * Parameters: a vocabulary, and the kernels of elements. */
 #include "cpu/attention/kernels/contract.h"
 
-#include <float.h>
+#include "cpu/elements/decay.h"
 
 #if REAL_BITS == 32
-#define LOWEST_SCORE (-FLT_MAX)
-#define weight_of exp_of_minus_abs
 #define score_tanh math_tanh
 #else
-#define LOWEST_SCORE (-DBL_MAX)
-#define weight_of(x) lane_by_lane(exp, -v_abs(x))
 #define score_tanh(x) lane_by_lane(tanh, x)
-
-static vec lane_by_lane(double (*function)(double), vec x)
-{
-    real lane[LANES];
-    v_store(lane, x);
-    for (int i = 0; i < LANES; i++)
-        lane[i] = function(lane[i]);
-    return v_load(lane);
-}
 #endif
 
 /* The sum of a run's weights, by halves. */
@@ -40,10 +27,20 @@ VECTOR_FN real run_weight(const real *weights)
     return v_fold(sum[0]);
 }
 
-/* Scales, caps and biases, in whole vectors from the first key on. */
-static void adjust_scores(const struct attention *attention, const struct query_tile *tile, int row,
-                          real *scores)
+VECTOR_FN real *scores_of(const struct query_tile *tile, ptrdiff_t row)
 {
+    return (real *)tile->scores + row * SCORE_PITCH;
+}
+
+VECTOR_FN real *summary_of(const struct query_tile *tile, ptrdiff_t row)
+{
+    return (real *)(tile->summaries + row * tile->summary_pitch);
+}
+
+/* Scales, caps and biases, in whole vectors from the first key on. */
+static void adjust_scores(const struct attention *attention, const struct query_tile *tile, int row)
+{
+    real *const scores = scores_of(tile, row);
     const struct key_range seen = tile->seen[row];
     const vec scale = v_set((real)attention->scale);
     for (int key = seen.first; key < seen.end; key += LANES)
@@ -59,64 +56,94 @@ static void adjust_scores(const struct attention *attention, const struct query_
         v_store(scores + key, v_load(scores + key) + v_load(tile->piece + (key - seen.first) * REAL_SIZE));
 }
 
-/* It passes over a NaN, which shows in the weights. */
-VECTOR_FN real highest_score(const real *scores, int first, int end)
+static void hide_unseen(real *scores, struct key_range runs, struct key_range seen)
 {
-    vec highest = v_set(LOWEST_SCORE);
-    for (int key = first; key < end; key += LANES)
-        highest = v_max(v_load(scores + key), highest);
-    return v_largest(highest);
+    for (int key = runs.first; key < seen.first; key++)
+        scores[key] = -INFINITY;
+    for (int key = seen.end; key < runs.end; key += LANES)
+        v_store(scores + key, v_set(-INFINITY));
 }
 
-VECTOR_FN void clear_summary(real *summary, int size)
+/* It passes over a NaN, which shows in the weights. Rounding keeps the order, so one score is scaled and not
+ * all. */
+VECTOR_FN real highest_score(const real *scores, struct key_range runs, real scale)
 {
-    summary[SUMMARY_HIGHEST] = LOWEST_SCORE;
-    summary[SUMMARY_WEIGHT] = 0;
+    vec even = v_set(-INFINITY), odd = even;
+    for (int key = runs.first; key < runs.end; key += 2 * LANES) {
+        even = v_max(v_load(scores + key), even);
+        odd = v_max(v_load(scores + key + LANES), odd);
+    }
+    const real highest = v_largest(v_max(even, odd)) * scale;
+    return highest > LOWEST_REAL ? highest : LOWEST_REAL;
+}
+
+/* Turns scores into weights, and returns their sum. */
+VECTOR_FN real weigh_scores(real *scores, struct key_range runs, real scale, real highest, bool reproducible)
+{
+    vec lanes = v_set(0);
+    for (int key = runs.first; key < runs.end; key += LANES) {
+        const vec weights = decay(v_load(scores + key) * v_set(scale) - v_set(highest));
+        v_store(scores + key, weights);
+        lanes += weights;
+    }
+    if (!reproducible)
+        return v_fold(lanes);
+    real sum = 0;
+    for (int key = runs.first; key < runs.end; key += KEY_RUN)
+        sum += run_weight(scores + key);
+    return sum;
+}
+
+VECTOR_FN void clear_values(real *summary, int size)
+{
     for (int at = 0; at < size; at += LANES)
         v_store((char *)summary + SUMMARY_HEADER + at * REAL_SIZE, v_set(0));
 }
 
-/* Turns a row's dot products into weights, and starts its summary. */
-static void weigh_row(const struct attention *attention, const struct query_tile *tile, int row)
+/* Turns a tile's dot products into weights, and starts its summaries. A row gets a weight for all of `keys`:
+ * 0 where it does not see. Each pass waits for the result of the one before, so it takes all rows, which
+ * overlap. */
+static void weigh_tile(const struct attention *attention, const struct query_tile *tile,
+                       struct key_range keys)
 {
-    const struct key_range seen = tile->seen[row];
-    real *const scores = (real *)tile->scores + row * SCORE_PITCH;
-    real *const summary = (real *)(tile->summaries + row * tile->summary_pitch);
-    clear_summary(summary, attention->value_size);
-    if (seen.first == seen.end)
-        return;
-    adjust_scores(attention, tile, row, scores);
-    const int first = seen.first / KEY_RUN * KEY_RUN, end = (seen.end + KEY_RUN - 1) / KEY_RUN * KEY_RUN;
-    for (int key = first; key < seen.first; key++)
-        scores[key] = -INFINITY;
-    for (int key = seen.end; key < end; key += LANES)
-        v_store(scores + key, v_set(-INFINITY));
-    const real highest = highest_score(scores, first, end);
-    for (int key = first; key < end; key += LANES)
-        v_store(scores + key, weight_of(v_load(scores + key) - v_set(highest)));
-    real sum = 0;
-    for (int key = first; key < end; key += KEY_RUN)
-        sum += run_weight(scores + key);
-    summary[SUMMARY_HIGHEST] = highest;
-    summary[SUMMARY_WEIGHT] = sum;
+    const struct key_range runs = {keys.first / KEY_RUN * KEY_RUN, (int)round_up(keys.end, KEY_RUN)};
+    const bool only_scales = (real)attention->scale > 0 && attention->soft_cap == 0 && !tile->bias[0];
+    const real scale = only_scales ? (real)attention->scale : 1;
+    for (int row = 0; row < tile->rows; row++) {
+        if (!only_scales && tile->seen[row].first < tile->seen[row].end)
+            adjust_scores(attention, tile, row);
+        hide_unseen(scores_of(tile, row), runs, tile->seen[row]);
+    }
+    for (int row = 0; row < tile->rows; row++)
+        summary_of(tile, row)[SUMMARY_HIGHEST] = highest_score(scores_of(tile, row), runs, scale);
+    for (int row = 0; row < tile->rows; row++) {
+        real *const summary = summary_of(tile, row);
+        summary[SUMMARY_WEIGHT] = weigh_scores(scores_of(tile, row), runs, scale, summary[SUMMARY_HIGHEST],
+                                               attention->flags & OPS_REPRODUCIBLE);
+        clear_values(summary, attention->value_size);
+    }
 }
 
+/* The sink is the highest score so far, so its weight is 1, unless it is not finite. */
 static void start_total(char *total, const struct view *sink, int size)
 {
     real *const header = (real *)total;
     const real score = load_element(sink->dtype, sink->data);
-    clear_summary(header, size);
-    header[SUMMARY_HIGHEST] = score > LOWEST_SCORE ? score : LOWEST_SCORE;
-    header[SUMMARY_WEIGHT] = v_first(weight_of(v_set(score - header[SUMMARY_HIGHEST])));
+    header[SUMMARY_HIGHEST] = score > LOWEST_REAL ? score : LOWEST_REAL;
+    header[SUMMARY_WEIGHT] = score < LOWEST_REAL ? 0 : 1 + (score - header[SUMMARY_HIGHEST]);
+    clear_values(header, size);
 }
 
+/* Only the side with the lower score decays. */
 static void merge_summary(char *total, const char *summary, int size)
 {
     real *const old = (real *)total;
     const real *const added = (const real *)summary;
     const vec old_highest = v_set(old[SUMMARY_HIGHEST]), added_highest = v_set(added[SUMMARY_HIGHEST]);
     const vec highest = v_max(old_highest, added_highest);
-    const vec a = weight_of(old_highest - highest), b = weight_of(added_highest - highest);
+    const vec lower = decay(v_min(old_highest, added_highest) - highest);
+    const vmask rises = v_less(old_highest, added_highest);
+    const vec a = v_select(rises, lower, v_set(1)), b = v_select(rises, v_set(1), lower);
     old[SUMMARY_HIGHEST] = v_first(highest);
     old[SUMMARY_WEIGHT] = v_first(v_fma(v_set(added[SUMMARY_WEIGHT]), b, v_set(old[SUMMARY_WEIGHT]) * a));
     for (ptrdiff_t at = SUMMARY_HEADER; at < SUMMARY_HEADER + size * REAL_SIZE; at += VECTOR_SIZE)

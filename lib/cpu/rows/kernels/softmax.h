@@ -3,21 +3,13 @@
  * Parameters: a vocabulary, and elements/evaluate.h. */
 #include "cpu/rows/kernels/tally.h"
 
-#include <float.h>
+#include "cpu/elements/decay.h"
 
 /* to = exp(x - largest) */
 static void softmax_weights(real *to, const real *x, int count, real largest, struct later_row later)
 {
-#if REAL_BITS == 32
-    EACH_VECTOR(count,
-                (prefetch_later(later, at),
-                 store_reals(to + at, exp_of_minus_abs(load_reals(x + at, lanes) - v_set(largest)), lanes)));
-#else
-    for (int at = 0; at < count; at++) {
-        prefetch_later(later, at);
-        to[at] = exp(x[at] - largest);
-    }
-#endif
+    EACH_VECTOR(count, (prefetch_later(later, at),
+                        store_reals(to + at, decay(load_reals(x + at, lanes) - v_set(largest)), lanes)));
 }
 
 static real log_of_total(real total)
@@ -40,9 +32,8 @@ struct softmax_row {
 static real largest_in_row(const struct view *x, ptrdiff_t length, real buffer[PART])
 {
     static const struct terms extreme = {.kind = TALLY_LARGEST, .sign = 1};
-    const real lowest = (real)(REAL_BITS == 32 ? -FLT_MAX : -DBL_MAX),
-               found = tally_row(&extreme, x, length, buffer);
-    return found < lowest ? lowest : found;
+    const real found = tally_row(&extreme, x, length, buffer);
+    return found < LOWEST_REAL ? LOWEST_REAL : found;
 }
 
 static void sum_softmax_weights(struct softmax_row *row, real buffer[PART])
