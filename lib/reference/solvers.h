@@ -10,12 +10,13 @@
 /* A thread's least share, in multiply-adds. */
 enum { LEAST_SHARE = 4096 };
 
+/* Unsigned, since an empty operand may have any strides. */
 static inline int64_t offset_of(const struct operand *operand, const int64_t index[OPS_MAX_RANK])
 {
-    int64_t offset = 0;
+    uint64_t offset = 0;
     for (int axis = 0; axis < OPS_MAX_RANK; axis++)
-        offset += index[axis] * operand->stride[axis];
-    return offset;
+        offset += (uint64_t)index[axis] * (uint64_t)operand->stride[axis];
+    return (int64_t)offset;
 }
 
 /* Sets the axes from `first` up to `end` to the place that has this number. */

@@ -25,9 +25,7 @@ static struct view view_of_row(const struct query_block *block, const struct ope
 {
     const int64_t offset = block->sequence * operand->stride[SEQUENCE] + head * operand->stride[HEAD] +
                            row * operand->stride[ROW];
-    /* Keys of size 0 may have no data. */
-    return view_of_elements(operand,
-                            operand->data ? operand->data + offset * dtype_size(operand->dtype) : NULL);
+    return view_of_elements(operand, operand->data + offset * dtype_size(operand->dtype));
 }
 
 static int64_t place_or(const struct operand *places, int64_t sequence, int64_t otherwise)

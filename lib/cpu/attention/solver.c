@@ -149,8 +149,10 @@ static bool share_keys(struct job *job, size_t workspace, int64_t parts)
 
 static ops_status plan_attention(const ops_context *ctx, struct problem *problem, void *plan)
 {
-    opsi_plan_attention(plan, ctx->handle->state, &problem->attention,
-                        aligned_part(ctx->workspace, CACHE_LINE).size);
+    struct attention *const attention = &problem->attention;
+    if (attention->size == 0)
+        attention->k = without_extent(&attention->k, attention->out.data);
+    opsi_plan_attention(plan, ctx->handle->state, attention, aligned_part(ctx->workspace, CACHE_LINE).size);
     return OPS_OK;
 }
 

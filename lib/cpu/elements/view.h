@@ -24,6 +24,12 @@ static inline struct view view_of_elements(const struct operand *operand, char *
                          (ptrdiff_t)(operand->stride[COLUMN] * size)};
 }
 
+/* An empty operand may have any strides, and no data. This one is safe to take views of. */
+static inline struct operand without_extent(const struct operand *empty, char *anywhere)
+{
+    return (struct operand){.data = anywhere, .name = empty->name, .dtype = empty->dtype};
+}
+
 /* Blocks run along the axis whose stride is 1, and every other stride is in whole blocks. */
 static inline struct view view_from(const struct operand *operand, char *start)
 {

@@ -120,6 +120,8 @@ struct rows_plan opsi_plan_rows(const struct cpu *cpu, struct rows *rows)
     } else {
         plan.method = ROWS_KERNEL;
         plan.kernel = kernel_for(plan.kernels->rows, rows->operation);
+        if (rows->operation == ROW_ROPE && (rows->rope.pairs == 0 || rows->rope.places == 0))
+            rows->rope.cosines = rows->rope.sines = without_extent(&rows->rope.sines, map->out.data);
         if (rows->operation == ROW_TOP_K) {
             map->in[ROW_VALUES] = rows->top.values;
             map->count = ROW_VALUES + 1;
