@@ -45,11 +45,15 @@ VECTOR_FN vhalves narrowed(enum storage storage, vec x)
 {
     if (storage == STORED_F16)
         return v_to_f16(x);
+#ifdef HAS_TO_BF16
+    return v_to_bf16(x);
+#else
     /* Rounding could carry a NaN's bits into infinity or the sign, so a NaN is made quiet instead. */
     const vbits bits = v_bits(x);
     const vec rounded = v_select(v_equal(x, x), v_from_bits(bits + 0x7FFFU + (bits >> 16 & 1U)),
                                  v_from_bits(bits | 0x00400000U));
     return h_narrow(v_bits(rounded) >> 16);
+#endif
 }
 #endif
 

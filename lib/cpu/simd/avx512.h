@@ -137,9 +137,20 @@ VECTOR_FN void h_store_part(void *to, vhalves x, int count)
     _mm256_mask_storeu_epi16(to, first_lanes(count), x);
 }
 VECTOR_FN vbits h_widen(vhalves x) { return (vbits)_mm512_cvtepu16_epi32(x); }
-VECTOR_FN vhalves h_narrow(vbits x) { return _mm512_cvtepi32_epi16((__m512i)x); }
 VECTOR_FN vec v_from_f16(vhalves x) { return _mm512_cvtph_ps(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return _mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT); }
+/* To the nearest even, with a NaN made quiet. The instruction of AVX-512 BF16 would flush subnormals. */
+#define HAS_TO_BF16
+VECTOR_FN vhalves v_to_bf16(vec x)
+{
+    const __m512i bits = (__m512i)x, below_half = (__m512i)(v_bits(x) + 0x7FFFU);
+    const vmask odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000));
+    const __m512i rounded = _mm512_mask_add_epi32(below_half, odd, below_half, _mm512_set1_epi32(1));
+    const __m512i quiet =
+        _mm512_mask_or_epi32(rounded, COMPARE(x, x, _CMP_UNORD_Q), bits, _mm512_set1_epi32(0x00400000));
+    const vnumbers upper_halves = LANE_NUMBERS * 0x40004 + 0x30001;
+    return _mm512_castsi512_si256(_mm512_permutexvar_epi16((__m512i)upper_halves, quiet));
+}
 VECTOR_FN vhalves h_set(uint16_t x) { return _mm256_set1_epi16((short)x); }
 
 typedef int32_t vints __attribute__((vector_size(64)));
