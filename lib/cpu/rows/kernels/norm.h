@@ -6,12 +6,21 @@
 
 /* A part of gamma or beta. */
 VECTOR_FN struct array read_term(const struct view *term, ptrdiff_t row, ptrdiff_t at, int count,
-                                 const vec *absent, real *buffer)
+                                 struct array absent, real *buffer)
 {
     if (!term->data)
-        return (struct array){(char *)absent, 0, STORED_REAL, false};
+        return absent;
     const struct view line = view_at(*term, row, 0);
     return read_array(&line, at, count, buffer);
+}
+
+/* In the output's storage, so that an absent term does not make the arrays differ. */
+VECTOR_FN struct array array_repeating(real value, const struct writer *writer, vec *room)
+{
+    const struct array array = {(char *)room, 0, writer->direct ? storage_of(writer->row.dtype) : STORED_REAL,
+                                false};
+    array_put(MIXED, array, 0, v_set(value), LANES);
+    return array;
 }
 
 struct norm_part {
@@ -22,18 +31,22 @@ struct norm_part {
     struct later_row later;
 };
 
-VECTOR_FN void normalise_vector(bool plain, const struct norm_part *part, ptrdiff_t at, int lanes)
+/* RMS norm has neither centre nor beta, and to skip them changes no bit. */
+VECTOR_FN void normalise_vector(bool centres, int known, const struct norm_part *part, ptrdiff_t at,
+                                int lanes)
 {
     prefetch_later(part->later, at);
-    const vec centred = load_reals(part->x + at, lanes) - v_set(part->shift) - v_set(part->mean);
-    const vec y =
-        multiply_add_if(part->fused, centred * v_set(part->scale), array_get(plain, part->gamma, at, lanes),
-                        array_get(plain, part->beta, at, lanes));
-    array_put(plain, part->out, at, y, lanes);
+    const vec x = load_reals(part->x + at, lanes), gamma = array_get(known, part->gamma, at, lanes);
+    vec y = x * v_set(part->scale) * gamma;
+    if (centres)
+        y = multiply_add_if(part->fused, (x - v_set(part->shift) - v_set(part->mean)) * v_set(part->scale),
+                            gamma, array_get(known, part->beta, at, lanes));
+    array_put(known, part->out, at, y, lanes);
 }
 
 struct norm_row {
     const struct view *x;
+    bool centres;
     struct terms centre;
     real scale;
     struct later_row later;
@@ -42,13 +55,15 @@ struct norm_row {
 static void write_norm(struct writer *writer, const struct patch *patch, ptrdiff_t number,
                        const struct norm_row *row, real buffer[3][PART])
 {
-    const vec no_gamma = v_set(1), no_beta = v_set((real)-0.0F);
+    vec room[2];
+    const struct array no_gamma = array_repeating(1, writer, room),
+                       no_beta = array_repeating((real)-0.0F, writer, room + 1);
     for (ptrdiff_t first = 0; first < patch->columns; first += PART) {
         const int count = part_length(patch->columns, first);
         const struct norm_part part = {
             .out = place_for_part(writer, first, buffer[0]),
-            .gamma = read_term(&patch->in[ROW_GAMMA], number, first, count, &no_gamma, buffer[1]),
-            .beta = read_term(&patch->in[ROW_BETA], number, first, count, &no_beta, buffer[2]),
+            .gamma = read_term(&patch->in[ROW_GAMMA], number, first, count, no_gamma, buffer[1]),
+            .beta = read_term(&patch->in[ROW_BETA], number, first, count, no_beta, buffer[2]),
             .x = read_part(row->x, first, count, buffer[0]),
             .shift = row->centre.shift,
             .mean = row->centre.mean,
@@ -56,8 +71,11 @@ static void write_norm(struct writer *writer, const struct patch *patch, ptrdiff
             .fused = LANES > 1 || row->centre.fused,
             .later = later_at(row->later, 0, first),
         };
-        EACH_STORED_VECTOR(is_plain(part.out) && is_plain(part.gamma) && is_plain(part.beta), count,
-                           normalise_vector(plain, &part, at, lanes));
+        const int shared = shared_storage(shared_storage((int)part.out.storage, part.gamma), part.beta);
+        if (row->centres)
+            EACH_STORED_VECTOR(shared, count, normalise_vector(true, known, &part, at, lanes));
+        else
+            EACH_STORED_VECTOR(shared, count, normalise_vector(false, known, &part, at, lanes));
         write_part(writer, first, part.out, count);
     }
 }
@@ -66,7 +84,7 @@ static void norm_rows(const struct rows *rows, const struct patch *patch)
 {
     const ptrdiff_t length = patch->columns;
     const real epsilon = (real)rows->epsilon;
-    const struct later_row later = later_rows(patch);
+    const struct later_row later = later_rows(patch, NEAR_LEAD_BYTES);
     _Alignas(vec) real held[HELD_ROW], buffer[3][PART];
     struct row_group group;
     struct norm_row each[MOST_GROUPED];
@@ -79,7 +97,8 @@ static void norm_rows(const struct rows *rows, const struct patch *patch)
             each[i].x = &group.x[i];
             each[i].later = later_at(later, row + i, 0);
             *centre = (struct terms){.kind = TALLY_SUM, .fused = must_fuse(rows)};
-            if (rows->operation == ROW_LAYER_NORM) {
+            each[i].centres = rows->operation == ROW_LAYER_NORM;
+            if (each[i].centres) {
                 centre->shift = *read_part(each[i].x, 0, 1, buffer[0]);
                 centre->mean = tally_row(centre, each[i].x, length, buffer[0]) / (real)length;
             }

@@ -16,8 +16,9 @@ enum {
 };
 _Static_assert(PART % SUM_LANES == 0 && SUM_RUN % PART == 0, "a part starts at lane 0 and never cuts a run");
 
-/* The least distance that a kernel prefetches ahead: what the memory delivers in its latency. */
-enum { ROW_LEAD_BYTES = 4096 };
+/* Distances to prefetch ahead. The least is what the memory delivers in its latency. From the second on, what
+ * is fetched would crowd the row at work out of the first-level cache. */
+enum { NEAR_LEAD_BYTES = 4096, FAR_LEAD_BYTES = 8192 };
 
 /* Runs a statement for each vector of an array, which starts at element `at` and has `lanes` of them. The
  * second copy is for the end, so that in the first, `lanes` is a constant. */
@@ -31,20 +32,32 @@ enum { ROW_LEAD_BYTES = 4096 };
             statement;                                                    \
     } while (0)
 
-/* The same for a statement on a `struct array`, with one more copy in which the constant `plain` is true. */
-#define EACH_STORED_VECTOR(all_plain, count, statement)                                      \
-    do {                                                                                     \
-        const ptrdiff_t in_whole_vectors = (count) / LANES * (ptrdiff_t)LANES;               \
-        ptrdiff_t at = 0;                                                                    \
-        if (LANES == 1 || (all_plain))                                                       \
-            for (const int plain = true, lanes = LANES; at < in_whole_vectors; at += LANES)  \
-                statement;                                                                   \
-        else                                                                                 \
-            for (const int plain = false, lanes = LANES; at < in_whole_vectors; at += LANES) \
-                statement;                                                                   \
-        const int plain = false, lanes = (int)((count)-at);                                  \
-        if (LANES > 1 && lanes > 0)                                                          \
-            statement;                                                                       \
+/* The storage that some arrays share, or MIXED if each must be asked for its own. */
+enum { MIXED = PLAIN_STORAGES };
+
+/* Without vectors, and in f64, arrays are always of reals. */
+enum { HAS_HALF_ARRAYS = LANES > 1 && REAL_BITS == 32 };
+
+#define EACH_WHOLE_VECTOR(storage, count, statement)                                     \
+    for (const int known = (storage), lanes = LANES; at + LANES <= (count); at += LANES) \
+    statement
+
+/* The same for a statement on arrays. It gets a loop for each storage that they may share, as the constant
+ * `known`. */
+#define EACH_STORED_VECTOR(shared, count, statement)          \
+    do {                                                      \
+        ptrdiff_t at = 0;                                     \
+        if (!HAS_HALF_ARRAYS || (shared) == STORED_REAL)      \
+            EACH_WHOLE_VECTOR(STORED_REAL, count, statement); \
+        else if ((shared) == STORED_F16)                      \
+            EACH_WHOLE_VECTOR(STORED_F16, count, statement);  \
+        else if ((shared) == STORED_BF16)                     \
+            EACH_WHOLE_VECTOR(STORED_BF16, count, statement); \
+        else                                                  \
+            EACH_WHOLE_VECTOR(MIXED, count, statement);       \
+        const int known = MIXED, lanes = (int)((count)-at);   \
+        if (LANES > 1 && lanes > 0)                           \
+            statement;                                        \
     } while (0)
 
 VECTOR_FN vec load_reals(const real *from, int lanes)
@@ -87,7 +100,7 @@ VECTOR_FN const real *read_part(const struct view *row, ptrdiff_t at, int count,
     return buffer;
 }
 
-/* Elements that vectors reach where they are. A plain array is of reals and does not stream. */
+/* Elements that vectors reach where they are. */
 struct array {
     char *data;
     ptrdiff_t step; /* 0 for a single vector that stands for all */
@@ -100,28 +113,33 @@ VECTOR_FN struct array array_of_reals(const real *data)
     return (struct array){(char *)data, REAL_SIZE, STORED_REAL, false};
 }
 
-VECTOR_FN bool is_plain(struct array array)
+VECTOR_FN int shared_storage(int storage, struct array array)
 {
-    return array.storage == STORED_REAL && !array.streams;
+    return storage == (int)array.storage ? storage : MIXED;
 }
 
-VECTOR_FN vec array_get(bool plain, struct array array, ptrdiff_t at, int lanes)
+VECTOR_FN enum storage storage_if(int known, struct array array)
 {
-    return load_as(plain ? STORED_REAL : array.storage, array.data + at * array.step, lanes);
+    return !HAS_HALF_ARRAYS ? STORED_REAL : known == MIXED ? array.storage : (enum storage)known;
 }
 
-VECTOR_FN void array_put(bool plain, struct array array, ptrdiff_t at, vec x, int lanes)
+VECTOR_FN vec array_get(int known, struct array array, ptrdiff_t at, int lanes)
 {
-    if (!plain && array.streams && lanes == LANES)
-        stream_as(array.storage, array.data + at * array.step, x);
+    return load_as(storage_if(known, array), array.data + at * array.step, lanes);
+}
+
+VECTOR_FN void array_put(int known, struct array array, ptrdiff_t at, vec x, int lanes)
+{
+    if (LANES > 1 && array.streams && lanes == LANES)
+        stream_as(storage_if(known, array), array.data + at * array.step, x);
     else
-        store_as(plain ? STORED_REAL : array.storage, array.data + at * array.step, x, lanes);
+        store_as(storage_if(known, array), array.data + at * array.step, x, lanes);
 }
 
 /* For a view of floats. Without vectors, 16 bits are left to load and store, which keeps the code small. */
 VECTOR_FN bool rows_are_arrays(const struct view *view)
 {
-    return has_real_rows(view) || (LANES > 1 && REAL_BITS == 32 && view->column_step == 2);
+    return has_real_rows(view) || (HAS_HALF_ARRAYS && view->column_step == 2);
 }
 
 VECTOR_FN struct array array_in_place(const struct view *row, ptrdiff_t at)
@@ -162,17 +180,18 @@ static void open_group(struct row_group *group, const struct patch *patch, ptrdi
 /* The passes over a row would leave the memory idle, so they prefetch a later row of x. */
 struct later_row {
     uintptr_t start, row_step, step;
+    bool is_near;
 };
 
 /* For row 0 of a patch. */
-static inline struct later_row later_rows(const struct patch *patch)
+static inline struct later_row later_rows(const struct patch *patch, ptrdiff_t least_lead)
 {
     const struct view *const x = &patch->in[ROW_X];
     ptrdiff_t lead = x->row_step;
-    while (LANES > 1 && lead > 0 && lead < ROW_LEAD_BYTES)
+    while (LANES > 1 && lead > 0 && lead < least_lead)
         lead *= 2;
     return (struct later_row){(uintptr_t)x->data + (uintptr_t)lead, (uintptr_t)x->row_step,
-                              (uintptr_t)x->column_step};
+                              (uintptr_t)x->column_step, lead < FAR_LEAD_BYTES};
 }
 
 VECTOR_FN struct later_row later_at(struct later_row later, ptrdiff_t row, ptrdiff_t at)
@@ -183,8 +202,11 @@ VECTOR_FN struct later_row later_at(struct later_row later, ptrdiff_t row, ptrdi
 
 VECTOR_FN void prefetch_later(struct later_row later, ptrdiff_t at)
 {
-    if (LANES > 1)
-        __builtin_prefetch((const void *)later_at(later, 0, at).start, 0, 2);
+    const void *const address = (const void *)later_at(later, 0, at).start;
+    if (LANES > 1 && later.is_near)
+        __builtin_prefetch(address, 0, 3);
+    else if (LANES > 1)
+        __builtin_prefetch(address, 0, 2);
 }
 
 /* Takes the parts of a patch's output. To stream, they must fill whole cache lines, or else be reals, which

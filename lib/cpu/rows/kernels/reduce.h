@@ -187,7 +187,7 @@ struct joined {
     uintptr_t lead; /* of prefetching, in bytes */
 };
 
-VECTOR_FN void join_vector(enum tally_kind kind, bool plain, real *totals, struct joined x, ptrdiff_t at,
+VECTOR_FN void join_vector(enum tally_kind kind, int known, real *totals, struct joined x, ptrdiff_t at,
                            int lanes)
 {
     const struct terms terms = {.sign = x.sign};
@@ -195,8 +195,8 @@ VECTOR_FN void join_vector(enum tally_kind kind, bool plain, real *totals, struc
     for (ptrdiff_t row = 0; row < x.rows; row++) {
         struct array line = x.first;
         line.data += row * x.pitch;
-        prefetch_later((struct later_row){(uintptr_t)line.data + x.lead, 0, (uintptr_t)line.step}, at);
-        total = take_term(kind, &terms, total, array_get(plain, line, at, lanes));
+        prefetch_later((struct later_row){(uintptr_t)line.data + x.lead, 0, (uintptr_t)line.step, false}, at);
+        total = take_term(kind, &terms, total, array_get(known, line, at, lanes));
     }
     v_store(totals + at, total);
 }
@@ -206,9 +206,9 @@ static void join_across(enum tally_kind kind, real *totals, const struct joined 
 {
     const struct joined x = *rows;
     if (kind == TALLY_SUM)
-        EACH_STORED_VECTOR(is_plain(x.first), count, join_vector(TALLY_SUM, plain, totals, x, at, lanes));
+        EACH_STORED_VECTOR(x.first.storage, count, join_vector(TALLY_SUM, known, totals, x, at, lanes));
     else
-        EACH_STORED_VECTOR(is_plain(x.first), count, join_vector(TALLY_LARGEST, plain, totals, x, at, lanes));
+        EACH_STORED_VECTOR(x.first.storage, count, join_vector(TALLY_LARGEST, known, totals, x, at, lanes));
 }
 
 static void join_array(enum tally_kind kind, real *totals, const real *x, real sign, int count)

@@ -13,7 +13,7 @@ struct turn {
     bool fused;
 };
 
-VECTOR_FN void turn_vector(bool interleaved, bool plain, const struct turn *turn, ptrdiff_t at, int lanes)
+VECTOR_FN void turn_vector(bool interleaved, int known, const struct turn *turn, ptrdiff_t at, int lanes)
 {
     /* Interleaved, the two vectors are neighbours, and the second may be empty. */
     const int lower = interleaved ? smaller(LANES, 2 * lanes) : lanes, count[2] = {lower, 2 * lanes - lower};
@@ -22,19 +22,30 @@ VECTOR_FN void turn_vector(bool interleaved, bool plain, const struct turn *turn
     UNROLL
     for (int i = 0; i < 2; i++) {
         prefetch_later(turn->later[i], start[i]);
-        x[i] = array_get(plain, turn->x[i], start[i], count[i]);
+        x[i] = array_get(known, turn->x[i], start[i], count[i]);
     }
     if (interleaved)
         v_unzip(x);
-    const vec cosine = array_get(plain, turn->cosines, at, lanes),
-              sine = array_get(plain, turn->sines, at, lanes);
+    const int of_tables = known == MIXED ? MIXED : STORED_REAL;
+    const vec cosine = array_get(of_tables, turn->cosines, at, lanes),
+              sine = array_get(of_tables, turn->sines, at, lanes);
     vec y[2] = {multiply_add_if(turn->fused, x[0], cosine, -(x[1] * sine)),
                 multiply_add_if(turn->fused, x[1], cosine, x[0] * sine)};
     if (interleaved)
         v_zip(y);
     UNROLL
     for (int i = 0; i < 2; i++)
-        array_put(plain, turn->out[i], start[i], y[i], count[i]);
+        array_put(known, turn->out[i], start[i], y[i], count[i]);
+}
+
+VECTOR_FN void advance_turn(struct turn *turn, ptrdiff_t x_step, ptrdiff_t out_step)
+{
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+        turn->x[i].data += x_step;
+        turn->out[i].data += out_step;
+        turn->later[i].start += (uintptr_t)x_step;
+    }
 }
 
 /* What the rows of a patch share. */
@@ -44,10 +55,11 @@ struct rope {
     ptrdiff_t pairs;
     struct later_row later;
     bool fused;
+    ptrdiff_t together; /* rows that are turned with one setting up */
 };
 
-VECTOR_FN void turn_row(bool interleaved, const struct rope *rope, ptrdiff_t row, ptrdiff_t position,
-                        struct writer *writer, real buffer[4 * PART])
+VECTOR_FN void turn_rows(bool interleaved, const struct rope *rope, ptrdiff_t row, ptrdiff_t position,
+                         struct writer *writer, real buffer[4 * PART])
 {
     const struct view x = view_at(rope->patch->in[ROW_X], row, 0),
                       cosines = view_at(rope->cosines, position, 0),
@@ -67,9 +79,13 @@ VECTOR_FN void turn_row(bool interleaved, const struct rope *rope, ptrdiff_t row
             turn.out[i] = again ? turn.out[0] : place_for_part(writer, start[i], buffer + i * PART);
             turn.later[i] = later_at(rope->later, row, start[i]);
         }
-        EACH_STORED_VECTOR(is_plain(turn.x[0]) && is_plain(turn.out[0]) && is_plain(turn.cosines) &&
-                               is_plain(turn.sines),
-                           count, turn_vector(interleaved, plain, &turn, at, lanes));
+        const bool real_tables = turn.cosines.storage == STORED_REAL && turn.sines.storage == STORED_REAL;
+        const int shared = real_tables ? shared_storage((int)turn.x[0].storage, turn.out[0]) : MIXED;
+        for (ptrdiff_t left = rope->together; left > 0; left--) {
+            EACH_STORED_VECTOR(shared, count, turn_vector(interleaved, known, &turn, at, lanes));
+            if (LANES > 1 && left > 1)
+                advance_turn(&turn, x.row_step, writer->row.row_step);
+        }
         write_part(writer, start[0], turn.out[0], length);
         if (!interleaved)
             write_part(writer, start[1], turn.out[1], length);
@@ -83,7 +99,7 @@ static void copy_rest(struct writer *writer, const struct view *row, ptrdiff_t f
         const int count = part_length(length, first);
         const struct array from = read_array(row, first, count, buffer),
                            to = place_for_part(writer, first, buffer);
-        EACH_VECTOR(count, array_put(LANES == 1, to, at, array_get(LANES == 1, from, at, lanes), lanes));
+        EACH_VECTOR(count, array_put(MIXED, to, at, array_get(MIXED, from, at, lanes), lanes));
         write_part(writer, first, to, count);
     }
 }
@@ -92,29 +108,33 @@ static void rope_rows(const struct rows *rows, const struct patch *patch)
 {
     static const real nan = (real)NAN;
     const struct view positions = patch->in[ROW_INDEX], spoiled = {(char *)&nan, REAL_DTYPE, 0, 0};
+    const ptrdiff_t pairs = (ptrdiff_t)rows->rope.pairs;
+    _Alignas(vec) real buffer[4 * PART];
+    struct writer writer;
+    open_writer(&writer, patch, patch->streaming, rows->rope.interleaved ? 2 * pairs : pairs);
+    /* A token's heads are short and share a position. They go together, unless they need the buffer. */
+    const bool shares_angles = LANES > 1 && positions.row_step == 0 && pairs <= PART && writer.direct &&
+                               rows_are_arrays(&patch->in[ROW_X]);
     const struct rope rope = {patch,
                               view_of_elements(&rows->rope.cosines, rows->rope.cosines.data),
                               view_of_elements(&rows->rope.sines, rows->rope.sines.data),
-                              (ptrdiff_t)rows->rope.pairs,
-                              later_rows(patch),
-                              must_fuse(rows)};
-    _Alignas(vec) real buffer[4 * PART];
-    struct writer writer;
-    open_writer(&writer, patch, patch->streaming, rows->rope.interleaved ? 2 * rope.pairs : rope.pairs);
-    for (ptrdiff_t row = 0; row < patch->rows; row++) {
+                              pairs,
+                              later_rows(patch, FAR_LEAD_BYTES),
+                              must_fuse(rows),
+                              shares_angles ? patch->rows : 1};
+    for (ptrdiff_t row = 0; row < patch->rows; row += rope.together) {
         writer.row = view_at(patch->out, row, 0);
         const int64_t position = load_integer(positions.dtype, view_at(positions, row, 0).data);
-        if (position < 0 || position >= rows->rope.places) {
-            copy_rest(&writer, &spoiled, 0, patch->columns, buffer);
-            continue;
-        }
-        if (rows->rope.interleaved)
-            turn_row(true, &rope, row, (ptrdiff_t)position, &writer, buffer);
-        else
-            turn_row(false, &rope, row, (ptrdiff_t)position, &writer, buffer);
-        if (2 * rope.pairs < patch->columns) {
-            const struct view x = view_at(patch->in[ROW_X], row, 0);
-            copy_rest(&writer, &x, 2 * rope.pairs, patch->columns, buffer);
+        const bool is_good = position >= 0 && position < rows->rope.places;
+        if (is_good && rows->rope.interleaved)
+            turn_rows(true, &rope, row, (ptrdiff_t)position, &writer, buffer);
+        else if (is_good)
+            turn_rows(false, &rope, row, (ptrdiff_t)position, &writer, buffer);
+        const ptrdiff_t turned = is_good ? 2 * pairs : 0;
+        for (ptrdiff_t at = row; turned < patch->columns && at < row + rope.together; at++) {
+            const struct view rest = is_good ? view_at(patch->in[ROW_X], at, 0) : spoiled;
+            writer.row = view_at(patch->out, at, 0);
+            copy_rest(&writer, &rest, turned, patch->columns, buffer);
         }
     }
     close_writer(&writer);

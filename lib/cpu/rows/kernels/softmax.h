@@ -22,11 +22,15 @@ static real log_of_total(real total)
 }
 
 struct softmax_row {
-    const struct view *x;
+    struct view x, out;
     ptrdiff_t length;
     real *kept; /* where the weights wait for their sum; NULL if they are not needed, or are computed again */
-    real largest, total;
+    real largest;
     struct later_row later;
+
+    /* Both results are (from - shift) * scale - offset, where `from` is the weights or x. */
+    bool logarithm;
+    real scale, offset;
 };
 
 static real largest_in_row(const struct view *x, ptrdiff_t length, real buffer[PART])
@@ -36,70 +40,90 @@ static real largest_in_row(const struct view *x, ptrdiff_t length, real buffer[P
     return found < LOWEST_REAL ? LOWEST_REAL : found;
 }
 
-static void sum_softmax_weights(struct softmax_row *row, real buffer[PART])
+static void write_softmax_part(struct writer *writer, const struct softmax_row *row, ptrdiff_t first,
+                               real buffer[PART])
+{
+    const vec shift = v_set(row->logarithm ? row->largest : 0), scale = v_set(row->scale),
+              offset = v_set(row->offset);
+    const int count = part_length(row->length, first);
+    const real *from = row->kept ? row->kept + first : read_part(&row->x, first, count, buffer);
+    if (!row->kept && !row->logarithm) {
+        softmax_weights(buffer, from, count, row->largest, later_at(row->later, 0, first));
+        from = buffer;
+    }
+    writer->row = row->out;
+    const struct array to = place_for_part(writer, first, buffer);
+    EACH_STORED_VECTOR(
+        to.storage, count,
+        array_put(known, to, at, (load_reals(from + at, lanes) - shift) * scale - offset, lanes));
+    write_part(writer, first, to, count);
+}
+
+static void write_softmax(struct writer *writer, const struct softmax_row *rows, int count, real buffer[PART])
+{
+    for (int i = 0; i < count; i++)
+        for (ptrdiff_t first = 0; first < rows[i].length; first += PART)
+            write_softmax_part(writer, &rows[i], first, buffer);
+}
+
+/* An earlier row, if there is one, has its weights in the same place. Each part of it is written just before
+ * it is overwritten. */
+static void weigh_softmax_row(struct softmax_row *row, struct writer *writer,
+                              const struct softmax_row *earlier, real buffer[PART])
 {
     static const struct terms sum = {.kind = TALLY_SUM};
     struct tally tally;
+    real total = 0;
     open_tally(&tally);
     for (ptrdiff_t first = 0; first < row->length; first += PART) {
+        if (earlier)
+            write_softmax_part(writer, earlier, first, buffer);
         const int count = part_length(row->length, first);
         real *const weights = row->kept ? row->kept + first : buffer;
-        softmax_weights(weights, read_part(row->x, first, count, buffer), count, row->largest,
+        softmax_weights(weights, read_part(&row->x, first, count, buffer), count, row->largest,
                         later_at(row->later, 0, first));
-        row->total = tally_part(&tally, &sum, weights, count, first + count == row->length);
+        total = tally_part(&tally, &sum, weights, count, first + count == row->length);
     }
+    row->scale = row->logarithm || total == 0 ? 1 : 1 / total;
+    row->offset = row->logarithm && total != 0 ? log_of_total(total) : 0;
 }
 
-/* Both results are (from - shift) * scale - offset, where `from` is the weights or x. */
-static void write_softmax(struct writer *writer, const struct softmax_row *row, bool logarithm,
-                          real buffer[PART])
-{
-    const vec shift = v_set(logarithm ? row->largest : 0);
-    const vec scale = v_set(logarithm || row->total == 0 ? 1 : 1 / row->total);
-    const vec offset = v_set(logarithm && row->total != 0 ? log_of_total(row->total) : 0);
-    for (ptrdiff_t first = 0; first < row->length; first += PART) {
-        const int count = part_length(row->length, first);
-        const real *from = row->kept ? row->kept + first : read_part(row->x, first, count, buffer);
-        if (!row->kept && !logarithm) {
-            softmax_weights(buffer, from, count, row->largest, later_at(row->later, 0, first));
-            from = buffer;
-        }
-        const struct array to = place_for_part(writer, first, buffer);
-        EACH_STORED_VECTOR(
-            is_plain(to), count,
-            array_put(plain, to, at, (load_reals(from + at, lanes) - shift) * scale - offset, lanes));
-        write_part(writer, first, to, count);
-    }
-}
-
+/* Streaming stores take as long as the exponentials. So that the two overlap, a group's output waits for the
+ * next group, unless that would convert its rows into the place where the weights are. */
 static void softmax_rows(const struct rows *rows, const struct patch *patch)
 {
     const bool logarithm = rows->operation == ROW_LOG_SOFTMAX;
     const bool kept_in_out = !logarithm && patch->columns > HELD_ROW && has_real_rows(&patch->out);
-    const struct later_row later = later_rows(patch);
+    const struct later_row later = later_rows(patch, NEAR_LEAD_BYTES);
     _Alignas(vec) real held[HELD_ROW], buffer[PART];
     struct row_group group;
-    struct softmax_row each[MOST_GROUPED];
+    struct softmax_row groups[2][MOST_GROUPED];
     struct writer writer;
     open_writer(&writer, patch, patch->streaming && !kept_in_out, 0);
-    for (ptrdiff_t row = 0; row < patch->rows; row += group.count) {
+    const bool defers = LANES > 1 && writer.streams && has_real_rows(&patch->in[ROW_X]);
+    int waiting = 0, turn = 0;
+    for (ptrdiff_t row = 0; row < patch->rows; row += group.count, turn ^= 1) {
+        struct softmax_row *const each = groups[turn], *const earlier = groups[turn ^ 1];
         open_group(&group, patch, row, held);
-        for (int i = 0; i < group.count; i++)
+        for (int i = 0; i < group.count; i++) {
+            const struct view out = view_at(patch->out, row + i, 0);
             each[i] = (struct softmax_row){
-                .x = &group.x[i],
+                .x = group.x[i],
+                .out = out,
                 .length = patch->columns,
-                .kept = kept_in_out ? (real *)view_at(patch->out, row + i, 0).data
+                .kept = kept_in_out ? (real *)out.data
                         : logarithm ? NULL
                                     : group.held[i],
                 .largest = largest_in_row(&group.x[i], patch->columns, buffer),
                 .later = later_at(later, row + i, 0),
+                .logarithm = logarithm,
             };
-        for (int i = 0; i < group.count; i++)
-            sum_softmax_weights(&each[i], buffer);
-        for (int i = 0; i < group.count; i++) {
-            writer.row = view_at(patch->out, row + i, 0);
-            write_softmax(&writer, &each[i], logarithm, buffer);
         }
+        for (int i = 0; i < group.count; i++)
+            weigh_softmax_row(&each[i], &writer, i < waiting ? &earlier[i] : NULL, buffer);
+        write_softmax(&writer, earlier + group.count, waiting - group.count, buffer);
+        waiting = defers && row + group.count < patch->rows ? group.count : 0;
+        write_softmax(&writer, each, group.count - waiting, buffer);
     }
     close_writer(&writer);
 }
