@@ -32,6 +32,7 @@ VECTOR_FN vec v_in_register(vec x)
     __asm__("" : "+v"(x));
     return x;
 }
+enum { BYPASSES_CACHES = true };
 VECTOR_FN void v_stream(void *to, vec x) { INTRINSIC(stream)(to, x); }
 VECTOR_FN void v_stream_fence(void) { _mm_sfence(); }
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(fmadd)(a, b, c); }

@@ -27,6 +27,7 @@ VECTOR_FN void v_store(void *to, vec x) { *(real *)to = x; }
 VECTOR_FN vec v_in_register(vec x) { return x; }
 
 /* An aligned store that may bypass the caches, and what makes such stores visible to other threads. */
+enum { BYPASSES_CACHES = false };
 VECTOR_FN void v_stream(void *to, vec x) { v_store(to, x); }
 VECTOR_FN void v_stream_fence(void) {}
 

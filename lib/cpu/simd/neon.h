@@ -20,6 +20,7 @@ VECTOR_FN vec v_load(const void *from) { return INTRINSIC(vld1q)(from); }
 VECTOR_FN void v_store(void *to, vec x) { INTRINSIC(vst1q)(to, x); }
 VECTOR_FN vec v_in_register(vec x) { return x; }
 /* Arm cores notice a stream of whole-line stores by themselves. */
+enum { BYPASSES_CACHES = false };
 VECTOR_FN void v_stream(void *to, vec x) { v_store(to, x); }
 VECTOR_FN void v_stream_fence(void) {}
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(vfmaq)(c, a, b); }

@@ -130,7 +130,7 @@ VECTOR_FN vec array_get(int known, struct array array, ptrdiff_t at, int lanes)
 
 VECTOR_FN void array_put(int known, struct array array, ptrdiff_t at, vec x, int lanes)
 {
-    if (LANES > 1 && array.streams && lanes == LANES)
+    if (BYPASSES_CACHES && array.streams && lanes == LANES)
         stream_as(storage_if(known, array), array.data + at * array.step, x);
     else
         store_as(storage_if(known, array), array.data + at * array.step, x, lanes);
@@ -226,7 +226,7 @@ static inline void open_writer(struct writer *writer, const struct patch *patch,
                             (uintptr_t)(patch->columns * out->column_step) |
                             (uintptr_t)(cut * out->column_step);
     const bool in_lines = edges % CACHE_LINE == 0;
-    writer->streams = LANES > 1 && streaming && (in_lines ? rows_are_arrays(out) : has_real_rows(out));
+    writer->streams = BYPASSES_CACHES && streaming && (in_lines ? rows_are_arrays(out) : has_real_rows(out));
     writer->direct = rows_are_arrays(out) && (in_lines || !writer->streams);
     writer->tail.start = writer->tail.end = NULL;
 }
@@ -246,7 +246,7 @@ VECTOR_FN void write_part(struct writer *writer, ptrdiff_t at, struct array from
     if (writer->direct)
         return;
     const struct view part = view_at(writer->row, 0, at);
-    if (LANES > 1 && writer->streams)
+    if (BYPASSES_CACHES && writer->streams)
         stream_row(&writer->tail, part.data, (const real *)from.data, count);
     else
         store(&part, (const real *)from.data, 1, count);
@@ -254,7 +254,7 @@ VECTOR_FN void write_part(struct writer *writer, ptrdiff_t at, struct array from
 
 VECTOR_FN void close_writer(struct writer *writer)
 {
-    if (LANES > 1 && writer->streams) {
+    if (BYPASSES_CACHES && writer->streams) {
         stream_flush(&writer->tail);
         v_stream_fence();
     }

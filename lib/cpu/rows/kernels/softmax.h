@@ -100,7 +100,7 @@ static void softmax_rows(const struct rows *rows, const struct patch *patch)
     struct softmax_row groups[2][MOST_GROUPED];
     struct writer writer;
     open_writer(&writer, patch, patch->streaming && !kept_in_out, 0);
-    const bool defers = LANES > 1 && writer.streams && has_real_rows(&patch->in[ROW_X]);
+    const bool defers = BYPASSES_CACHES && writer.streams && has_real_rows(&patch->in[ROW_X]);
     int waiting = 0, turn = 0;
     for (ptrdiff_t row = 0; row < patch->rows; row += group.count, turn ^= 1) {
         struct softmax_row *const each = groups[turn], *const earlier = groups[turn ^ 1];
