@@ -124,7 +124,7 @@ static void attend_tiles(const struct query_block *block, const struct key_part 
         }
         if (!kept && tile.seen[0].first == tile.seen[tile.rows - 1].end)
             continue;
-        tile.prefetches = done == 0 && !plan->staged;
+        tile.fetches = done == 0 ? plan->fetches : FETCH_NOTHING;
         tile.queries = scratch + plan->at.queries + done * tile.query_pitch;
         tile.summaries = kept ? kept + done * tile.summary_pitch : scratch + plan->at.summaries;
         kernels->summarise(part, &tile);

@@ -54,6 +54,9 @@ void opsi_plan_attention(struct attention_plan *plan, const struct cpu *cpu,
     const int least_staged = LEAST_STAGED_TILES * plan->tile_rows;
     plan->staged = plan->rows >= least_staged && attention->size > 0 &&
                    plan->at.keys + key_bytes + value_bytes + least_staged * block_row <= scratch;
+    plan->fetches = plan->staged                  ? FETCH_NOTHING
+                    : cpu->tuning.follows_streams ? FETCH_NEIGHBOURS
+                                                  : FETCH_QUARTERS;
     plan->at.values = plan->at.keys + (plan->staged ? key_bytes : 0);
     plan->at.queries = plan->at.values + (plan->staged ? value_bytes : 0);
 

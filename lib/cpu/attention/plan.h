@@ -16,6 +16,7 @@ struct attention_plan {
     int block_rows, tile_rows; /* at most */
     bool staged;               /* each part is copied for the block's tiles to share */
     bool on_stack;             /* else the threads' scratch memory comes first in the workspace */
+    enum fetch_order fetches;
     int query_pitch, summary_pitch;
 
     /* Offsets in scratch memory, which starts with the piece. */

@@ -33,10 +33,13 @@ struct key_part {
     bool zeros_hide_values; /* they are known to be finite, so a weight of 0 is as good as not seeing */
 };
 
+/* Which rows of a part are prefetched side by side: one from each quarter, or neighbours. */
+enum fetch_order { FETCH_NOTHING, FETCH_QUARTERS, FETCH_NEIGHBOURS };
+
 /* Rows that go through a part together. Neither end of their ranges falls from one row to the next. */
 struct query_tile {
     int rows;
-    bool prefetches; /* the first tile of a part fetches what follows */
+    enum fetch_order fetches; /* the first tile of a part fetches what follows */
     struct key_range seen[MOST_TILE_ROWS];
     char *bias[MOST_TILE_ROWS]; /* at the start of the part, or NULL */
     const char *queries;        /* reals */

@@ -9,7 +9,7 @@
 #include "cpu/attention/kernels/contract.h"
 #include "cpu/elements/storage.h"
 
-/* One stream does not keep enough misses in flight. */
+/* Unless the processor follows a stream well by itself, one does not keep enough misses in flight. */
 enum { LOOKAHEAD_STREAMS = 4 };
 
 /* Addresses are integers, since they may leave the tensor. `at` is 0 for nothing to fetch. */
@@ -17,13 +17,16 @@ struct lookahead {
     uintptr_t at, row_end, row_bytes, pitch, spread;
 };
 
-VECTOR_FN struct lookahead lookahead_over(struct view rows, struct key_range range, int columns, bool wanted)
+VECTOR_FN struct lookahead lookahead_over(struct view rows, struct key_range range, int columns,
+                                          enum fetch_order order)
 {
-    if (LANES == 1 || !wanted || rows.column_step != dtype_size(rows.dtype))
+    if (LANES == 1 || order == FETCH_NOTHING || rows.column_step != dtype_size(rows.dtype))
         return (struct lookahead){0};
     const uintptr_t pitch = (uintptr_t)rows.row_step,
                     at = (uintptr_t)rows.data + (uintptr_t)range.first * pitch;
     const uintptr_t row_bytes = (uintptr_t)(columns * rows.column_step);
+    if (order == FETCH_NEIGHBOURS)
+        return (struct lookahead){at, at + row_bytes, row_bytes, LOOKAHEAD_STREAMS * pitch, pitch};
     const uintptr_t spread = (uintptr_t)(range.end - range.first) / LOOKAHEAD_STREAMS * pitch;
     return (struct lookahead){at, at + row_bytes, row_bytes, pitch, spread};
 }

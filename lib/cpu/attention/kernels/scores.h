@@ -62,7 +62,7 @@ static void score_in_pieces(const struct key_part *part, struct chains *chains, 
 
 VECTOR_FN struct lookahead values_ahead(const struct key_part *part, const struct query_tile *tile)
 {
-    return lookahead_over(part->values, part->seen, part->attention->value_size, tile->prefetches);
+    return lookahead_over(part->values, part->seen, part->attention->value_size, tile->fetches);
 }
 
 VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], const char *keys,

@@ -75,7 +75,7 @@ static void add_values(const struct key_part *part, const struct query_tile *til
     chains->a_pitch = SCORE_PITCH * REAL_SIZE;
     chains->sums_pitch = tile->summary_pitch;
     chains->ahead = lookahead_over(part->keys, (struct key_range){KEY_PART, 2 * KEY_PART},
-                                   part->attention->size, tile->prefetches && part->has_next);
+                                   part->attention->size, part->has_next ? tile->fetches : FETCH_NOTHING);
     const bool joins_runs = !chains->reproducible && part->staged_values;
     for (struct key_range run = {keys.first, keys.first}; run.end < keys.end;) {
         run = (struct key_range){run.end, smaller(keys.end, (run.end / KEY_RUN + 1) * KEY_RUN)};
