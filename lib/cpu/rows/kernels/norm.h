@@ -14,11 +14,9 @@ VECTOR_FN struct array read_term(const struct view *term, ptrdiff_t row, ptrdiff
     return read_array(&line, at, count, buffer);
 }
 
-/* In the output's storage, so that an absent term does not make the arrays differ. */
-VECTOR_FN struct array array_repeating(real value, const struct writer *writer, vec *room)
+VECTOR_FN struct array array_repeating(real value, enum storage storage, vec *room)
 {
-    const struct array array = {(char *)room, 0, writer->direct ? storage_of(writer->row.dtype) : STORED_REAL,
-                                false};
+    const struct array array = {(char *)room, 0, storage, false};
     array_put(MIXED, array, 0, v_set(value), LANES);
     return array;
 }
@@ -44,26 +42,30 @@ VECTOR_FN void normalise_vector(bool centres, int known, const struct norm_part 
     array_put(known, part->out, at, y, lanes);
 }
 
+/* What the rows of a patch share. */
+struct norm {
+    const struct patch *patch;
+    bool centres;
+    struct array no_gamma, no_beta; /* in the output's storage, so that they do not make the arrays differ */
+};
+
 struct norm_row {
     const struct view *x;
-    bool centres;
     struct terms centre;
     real scale;
     struct later_row later;
 };
 
-static void write_norm(struct writer *writer, const struct patch *patch, ptrdiff_t number,
+static void write_norm(struct writer *writer, const struct norm *norm, ptrdiff_t number,
                        const struct norm_row *row, real buffer[3][PART])
 {
-    vec room[2];
-    const struct array no_gamma = array_repeating(1, writer, room),
-                       no_beta = array_repeating((real)-0.0F, writer, room + 1);
+    const struct patch *const patch = norm->patch;
     for (ptrdiff_t first = 0; first < patch->columns; first += PART) {
         const int count = part_length(patch->columns, first);
         const struct norm_part part = {
             .out = place_for_part(writer, first, buffer[0]),
-            .gamma = read_term(&patch->in[ROW_GAMMA], number, first, count, no_gamma, buffer[1]),
-            .beta = read_term(&patch->in[ROW_BETA], number, first, count, no_beta, buffer[2]),
+            .gamma = read_term(&patch->in[ROW_GAMMA], number, first, count, norm->no_gamma, buffer[1]),
+            .beta = read_term(&patch->in[ROW_BETA], number, first, count, norm->no_beta, buffer[2]),
             .x = read_part(row->x, first, count, buffer[0]),
             .shift = row->centre.shift,
             .mean = row->centre.mean,
@@ -72,7 +74,7 @@ static void write_norm(struct writer *writer, const struct patch *patch, ptrdiff
             .later = later_at(row->later, 0, first),
         };
         const int shared = shared_storage(shared_storage((int)part.out.storage, part.gamma), part.beta);
-        if (row->centres)
+        if (norm->centres)
             EACH_STORED_VECTOR(shared, count, normalise_vector(true, known, &part, at, lanes));
         else
             EACH_STORED_VECTOR(shared, count, normalise_vector(false, known, &part, at, lanes));
@@ -90,6 +92,10 @@ static void norm_rows(const struct rows *rows, const struct patch *patch)
     struct norm_row each[MOST_GROUPED];
     struct writer writer;
     open_writer(&writer, patch, patch->streaming, 0);
+    const enum storage written = writer.direct ? storage_of(patch->out.dtype) : STORED_REAL;
+    vec room[2];
+    const struct norm norm = {patch, rows->operation == ROW_LAYER_NORM, array_repeating(1, written, room),
+                              array_repeating((real)-0.0F, written, room + 1)};
     for (ptrdiff_t row = 0; row < patch->rows; row += group.count) {
         open_group(&group, patch, row, held);
         for (int i = 0; i < group.count; i++) {
@@ -97,8 +103,7 @@ static void norm_rows(const struct rows *rows, const struct patch *patch)
             each[i].x = &group.x[i];
             each[i].later = later_at(later, row + i, 0);
             *centre = (struct terms){.kind = TALLY_SUM, .fused = must_fuse(rows)};
-            each[i].centres = rows->operation == ROW_LAYER_NORM;
-            if (each[i].centres) {
+            if (norm.centres) {
                 centre->shift = *read_part(each[i].x, 0, 1, buffer[0]);
                 centre->mean = tally_row(centre, each[i].x, length, buffer[0]) / (real)length;
             }
@@ -110,7 +115,7 @@ static void norm_rows(const struct rows *rows, const struct patch *patch)
         }
         for (int i = 0; i < group.count; i++) {
             writer.row = view_at(patch->out, row + i, 0);
-            write_norm(&writer, patch, row + i, &each[i], buffer);
+            write_norm(&writer, &norm, row + i, &each[i], buffer);
         }
     }
     close_writer(&writer);
