@@ -210,7 +210,7 @@ static bool open_with_room(int mib)
     leave_room((int64_t)mib * MIB);
     const ops_status status = ops_open(&ctx, &always);
     if (status != OPS_OK) {
-        const ops_config automatic = {.device = OPS_DEVICE_CPU, .isa = "generic"};
+        const ops_config automatic = {.device = OPS_DEVICE_CPU, .threads = 2, .isa = "generic"};
         return CHECK(mib < ENOUGH_MIB) && CHECK_ERROR(status, OPS_ERR_MEMORY, "the memory limit leaves") &&
                CHECK_OK(ops_open(&ctx, &automatic)) && multiplies_rightly(&mine) && fork_and_multiply();
     }
@@ -257,7 +257,8 @@ int main(void)
 {
     setenv("OPENBLAS_NUM_THREADS", "2", 1);
     setenv("OMP_NUM_THREADS", "2", 1);
-    setenv("OPS_THREADS", "2", 1);
+    /* Or the oracle starts a worker, which may hold AddressSanitizer's allocator at the first fork. */
+    setenv("OPS_THREADS", "1", 1);
     RUN(parent_and_child_go_on_after_a_fork_in_the_middle_of_a_product);
     RUN(its_workers_do_not_inherit_the_callers_mode);
     RUN(workers_that_the_program_started_in_another_mode_are_not_used);
