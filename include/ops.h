@@ -28,7 +28,8 @@ typedef enum ops_status {
     OPS_ERR_UNSUPPORTED = 3, /* valid, but outside what the library offers */
     OPS_ERR_MEMORY = 4,
     OPS_ERR_UNAVAILABLE = 5, /* the device or vendor library asked for is not there */
-    OPS_ERR_DEVICE = 6
+    OPS_ERR_DEVICE = 6,
+    OPS_ERR_FILE = 7 /* missing, unreadable or damaged */
 } ops_status;
 
 const char *ops_version(void);

@@ -22,14 +22,23 @@ AC_DEFINE_UNQUOTED([LEFT_OUT_OPERATORS], ["$ops_left_out"], [For opstool info.])
 
 AC_CHECK_HEADERS([dlpack/dlpack.h])
 
-AC_SUBST([RESNET_LIBS], ["-lcjson -lexif -lstb $LIBM"])
-AC_MSG_CHECKING([for cJSON, libexif and stb, which the ResNet example needs])
+OPS_EXAMPLE([RESNET], [cJSON, libexif and stb], [-lcjson -lexif -lstb], [#include <libexif/exif-data.h>
+#include <stb/stb_image.h>])
+OPS_EXAMPLE([LLM], [cJSON, PCRE2 and utf8proc], [-lcjson -lpcre2-8 -lutf8proc], [#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <utf8proc.h>])
+OPS_EXAMPLE([EMBED], [cJSON and utf8proc], [-lcjson -lutf8proc], [#include <utf8proc.h>])
+])
+
+# OPS_EXAMPLE(NAME, LIBRARIES IN WORDS, LINKER FLAGS, INCLUDES): sets NAME_LIBS and the conditional WITH_NAME.
+AC_DEFUN([OPS_EXAMPLE], [
+AC_SUBST([$1_LIBS], ["$3 $LIBM"])
+AC_MSG_CHECKING([for $2, which examples/m4_tolower([$1]) needs])
 ops_saved_LIBS=$LIBS
-LIBS="$RESNET_LIBS $LIBS"
+LIBS="$$1_LIBS $LIBS"
 AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <cjson/cJSON.h>
-#include <libexif/exif-data.h>
-#include <stb/stb_image.h>]])], [ops_resnet=yes], [ops_resnet=no])
+$4]])], [ops_found=yes], [ops_found=no])
 LIBS=$ops_saved_LIBS
-AC_MSG_RESULT([$ops_resnet])
-AM_CONDITIONAL([WITH_RESNET], [test $ops_resnet = yes])
+AC_MSG_RESULT([$ops_found])
+AM_CONDITIONAL([WITH_$1], [test $ops_found = yes])
 ])

@@ -51,6 +51,7 @@ static void constants_keep_their_values(void)
         {OPS_ERR_MEMORY, 4},
         {OPS_ERR_UNAVAILABLE, 5},
         {OPS_ERR_DEVICE, 6},
+        {OPS_ERR_FILE, 7},
         {OPS_DEVICE_AUTO, 0},
         {OPS_DEVICE_CPU, 1},
         {OPS_DEVICE_CUDA, 2},

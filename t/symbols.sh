@@ -4,8 +4,8 @@
 
 exports_are_the_header() {
     declared > "$scratch/declared"
-    nm -D --defined-only .libs/libops.so | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort |
-        diff "$scratch/declared" -
+    nm -D --defined-only .libs/libops.so | awk '$2 != "A" && !/@OPS_PRIVATE$/ { sub(/@.*/, "", $3); print $3 }' |
+        sort | diff "$scratch/declared" -
 }
 
 # A built program asks for each function by its version. t/abi.c names the 38 of the first.

@@ -26,6 +26,11 @@ void opsi_set_error(const char *format, ...)
     memcpy(last_error, message, sizeof message);
 }
 
+void opsi_set_last_error(const char *message)
+{
+    opsi_set_error("%s", message);
+}
+
 ops_status opsi_report(const char *function, ops_status status)
 {
     return status == OPS_OK ? OPS_OK : opsi_fail(status, "%s: %s", function, last_error);
@@ -61,6 +66,7 @@ const char *ops_status_string(ops_status status)
     case OPS_ERR_MEMORY: return "out of memory";
     case OPS_ERR_UNAVAILABLE: return "device or library not available";
     case OPS_ERR_DEVICE: return "device error";
+    case OPS_ERR_FILE: return "bad file";
     }
     return "unknown status";
 }

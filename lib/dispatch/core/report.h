@@ -9,6 +9,9 @@ enum { MESSAGE_SIZE = 512 };
 
 void opsi_set_error(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 
+/* The same for ops-file, to which it is exported. */
+void opsi_set_last_error(const char *message);
+
 /* Records the cause and yields the status. A macro, so that compilers and analysers see which status. */
 #define opsi_fail(status, ...) (opsi_set_error(__VA_ARGS__), (status))
 
