@@ -29,6 +29,7 @@ exact-flags:
 include lib/Makefrag.am
 include lib/cpu/Makefrag.am
 include lib/cuda/Makefrag.am
+include lib/file/Makefrag.am
 include kit/Makefrag.am
 include t/Makefrag.am
 include man/Makefrag.am

@@ -28,10 +28,11 @@ OPS_SIMD
 OPS_OPENBLAS
 OPS_CUDA
 OPS_DLOPEN
+OPS_FILE
 OPS_BENCH
 OPS_TOOLS
 
-AC_CONFIG_FILES([Makefile ops.pc])
+AC_CONFIG_FILES([Makefile ops.pc ops-file.pc])
 AC_OUTPUT
 
 cat <<END
@@ -45,5 +46,6 @@ libops $PACKAGE_VERSION
   double        $enable_double
   OpenBLAS      $ops_openblas_summary
   CUDA          $ops_cuda_summary
+  model files   $ops_file_summary
 
 END

@@ -31,13 +31,14 @@ OPS_EXAMPLE([EMBED], [cJSON and utf8proc], [-lcjson -lutf8proc], [#include <utf8
 ])
 
 # OPS_EXAMPLE(NAME, LIBRARIES IN WORDS, LINKER FLAGS, INCLUDES): sets NAME_LIBS and the conditional WITH_NAME.
+# Each example reads safetensors, so this comes after OPS_FILE.
 AC_DEFUN([OPS_EXAMPLE], [
 AC_SUBST([$1_LIBS], ["$3 $LIBM"])
 AC_MSG_CHECKING([for $2, which examples/m4_tolower([$1]) needs])
 ops_saved_LIBS=$LIBS
 LIBS="$$1_LIBS $LIBS"
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <cjson/cJSON.h>
-$4]])], [ops_found=yes], [ops_found=no])
+ops_found=no
+AS_IF([test $ops_safetensors = yes], [AC_LINK_IFELSE([AC_LANG_PROGRAM([[$4]])], [ops_found=yes])])
 LIBS=$ops_saved_LIBS
 AC_MSG_RESULT([$ops_found])
 AM_CONDITIONAL([WITH_$1], [test $ops_found = yes])
