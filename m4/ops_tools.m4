@@ -6,9 +6,10 @@ AC_ARG_ENABLE([opstool],
   [AS_HELP_STRING([--disable-opstool], [leave opstool out, as --disable-threads and --disable-double do])],
   [], [enable_opstool=auto])
 ops_opstool=yes
-AS_IF([test "$enable_opstool" = no || test "$enable_threads" = no || test "$enable_double" = no], [ops_opstool=no])
+AS_IF([test "$enable_opstool" = no || test "$enable_threads" = no || test "$enable_double" = no || test $ops_file = no],
+  [ops_opstool=no])
 AS_IF([test "$enable_opstool" = yes && test $ops_opstool = no],
-  [AC_MSG_ERROR([opstool needs threads and double])])
+  [AC_MSG_ERROR([opstool needs threads, double and ops-file])])
 AM_CONDITIONAL([WITH_OPSTOOL], [test $ops_opstool = yes])
 AC_DEFINE_UNQUOTED([BUILT_KERNEL_SETS], ["$ops_kernel_sets"], [For opstool info.])
 AC_DEFINE_UNQUOTED([BUILT_OPENBLAS], ["$ops_openblas_summary"], [For opstool info.])

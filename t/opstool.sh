@@ -3,6 +3,7 @@
 . "${srcdir:-.}/t/support/tap.sh"
 unset OPS_DEVICE OPS_VENDOR OPS_ISA OPS_THREADS OPS_TEST_TARGET OPS_TEST_REQUIRE_CUDA
 opstool=tools/opstool
+samples=$srcdir/t/file/samples
 
 # gives STATUS PATTERN COMMAND...
 gives() {
@@ -74,8 +75,36 @@ ops_status ops_download(const ops_context *ctx, void *to, const void *from, size
 END
 }
 
+inspect_lists_a_file() {
+    LC_ALL=C $opstool inspect "$samples/small.gguf" | tr -s ' ' | cut -c -75 > "$scratch/printed" &&
+        diff - "$scratch/printed" << 'END'
+keys: 15
+ general.architecture "sample"
+ i8 -128
+ u8 255
+ i16 -32768
+ u16 65535
+ i32 -2147483648
+ u32 4294967295
+ i64 -9223372036854775808
+ u64 1.844674e+19
+ f32 -0.25
+ f64 0.1
+ flag 1
+ nested [[...], [...]]
+ numbers [-3, -2, -1, 0, 1, 2, ...] (20 values)
+ words ["caf\xc3\xa9", "", "\x1b[2J\x0a\x00\xc2\x9b", "\xc3\xa9\xc3\xa9\xc3
+tensors: 4
+ matrix f32 [2, 3]
+ blocks q8_0 [2, 64]
+ lacking tq2_0 [1, 256]
+ halves f16 [2, 1, 8]
+END
+}
+
 every_command_reports_a_full_disk() {
-    for command in info --version 'bench --help' 'check --only reference' 'bench --device cpu --op add 8'; do
+    for command in "inspect $samples/small.gguf" info --version 'bench --help' 'check --only reference' \
+        'bench --device cpu --op add 8'; do
         gives 1 'cannot write' sh -c "$opstool $command > /dev/full" || return
     done
 }
@@ -109,6 +138,20 @@ if env --ignore-signal=CHLD true 2> /dev/null; then
 else
     skip "bench works with SIGCHLD ignored" "it needs GNU env"
 fi
+check "inspect lists a file" inspect_lists_a_file
+if [ "$(LC_ALL=C.UTF-8 locale charmap 2> /dev/null)" = UTF-8 ]; then
+    check "inspect prints UTF-8, but not its controls" gives 0 '"café", .*\\xc2\\x9b", "é*"\.\.\. (198 bytes)]$' \
+        env LC_ALL=C.UTF-8 $opstool inspect "$samples/small.gguf"
+else
+    skip "inspect prints UTF-8, but not its controls" "there is no locale C.UTF-8"
+fi
+if grep -q '^#define HAVE_SAFETENSORS' config.h; then
+    check "inspect follows an index" gives 0 '^  halves  *f16 \[2, 1, 8]$' $opstool inspect "$samples/shards.index.json"
+else
+    check "inspect says what safetensors needs" gives 2 libcjson-dev $opstool inspect "$samples/small.safetensors"
+fi
+check "inspect of what is no model" gives 1 'opstool.sh: it is neither' $opstool inspect "$srcdir/t/opstool.sh"
+check "inspect of nothing" gives 2 'takes one file' $opstool inspect
 check "lost output is a failure" every_command_reports_a_full_disk
 check "bench on a missing GPU" gives 3 'ops_handle_create' env CUDA_VISIBLE_DEVICES= $opstool bench --device cuda 1x8x8
 check "a bad variable" gives 2 'OPS_ISA' env OPS_ISA=mmx $opstool info

@@ -1,4 +1,4 @@
-/* opstool: describes, checks and times libops on this machine. This file finds the command. */
+/* opstool: describes, checks and times libops here, and lists model files. This file finds the command. */
 #include "config.h"
 
 #include "commands.h"
@@ -15,12 +15,14 @@ static int run(int argc, char **argv)
         return check_command(argc, argv);
     if (strcmp(argv[0], "bench") == 0)
         return bench_command(argc, argv);
+    if (strcmp(argv[0], "inspect") == 0)
+        return inspect_command(argc, argv);
     if (strcmp(argv[0], "--version") == 0)
         printf("opstool %s\n", PACKAGE_VERSION);
     else if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 || strcmp(argv[0], "help") == 0)
         print_help(stdout);
     else
-        quit(EXIT_USAGE, "there is no command '%s'; there are info, check and bench", argv[0]);
+        quit(EXIT_USAGE, "there is no command '%s'; there are info, check, bench and inspect", argv[0]);
     return EXIT_SUCCESS;
 }
 

@@ -70,6 +70,7 @@ void print_help(FILE *file)
     fputs("usage: opstool info                        what was built in, found and picked\n"
           "       opstool check [OPTION]...           every operator against the oracle, as TAP\n"
           "       opstool bench [OPTION]... SHAPE...  own kernels, the vendor library and the floor\n"
+          "       opstool inspect FILE                the metadata and tensors of GGUF or safetensors\n"
           "       opstool --help | --version\n"
           "\n"
           "check:\n"
@@ -93,7 +94,7 @@ void print_help(FILE *file)
           "  --threads N      on the CPU\n"
           "  --csv            print CSV instead of a table\n"
           "\n"
-          "Exit status: 0 success, 1 a wrong result or a failed call, 2 bad usage,\n"
+          "Exit status: 0 success, 1 a wrong result, failed call or bad file, 2 bad usage,\n"
           "3 the device or backend asked for is not there. See opstool(1).\n",
           file);
 }
