@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from support.model_files import safetensors
 
 PROGRAM = sys.argv[1]
 random = np.random.default_rng(0)
@@ -50,15 +51,6 @@ def network(x):
             x = (x + convolve(hidden, f"{name}.conv2", f"{name}.bn2", channels, 3, 1)).clip(0)
     head = weight("fc.weight", random.standard_normal((1000, 512)) / 100)
     return head @ x.mean((0, 1)) + weight("fc.bias", random.standard_normal(1000))
-
-
-def safetensors(arrays):
-    index, end = {"__metadata__": {"format": "pt"}}, 0
-    for name, array in arrays.items():
-        start, end = end, end + array.nbytes
-        index[name] = {"dtype": f"F{8 * array.itemsize}", "shape": array.shape, "data_offsets": [start, end]}
-    text = json.dumps(index).encode()
-    return struct.pack("<Q", len(text)) + text + b"".join(array.tobytes() for array in arrays.values())
 
 
 def png(image, before=(), after=(), size=None):
@@ -193,8 +185,8 @@ for kind, content in [("JPEG", jpeg(16000)), ("PNG", png(ramps, size=(16000, 160
 
 for name, content, cause in [
     ("model.safetensors", None, "No such file"),
-    ("model.safetensors", model[:100], "its index alone"),
-    ("model.safetensors", model[:-1], "fc.bias ends at"),
+    ("model.safetensors", model[:100], "its header alone"),
+    ("model.safetensors", model[:-1], "'fc.bias': it ends at"),
     ("model.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
     ("model.safetensors", safetensors({"other": np.zeros(1)}), "has no conv1.weight"),
     ("model.safetensors", safetensors({"conv1.weight": np.zeros((64, 3, 7, 7))}), "type F64"),

@@ -1,38 +1,27 @@
 /* What the example reads from disk. Every function ends the program, naming the cause, if it cannot go on. */
-#ifndef RESNET_FILES_H
-#define RESNET_FILES_H
+#ifndef RESNET_INPUTS_H
+#define RESNET_INPUTS_H
 
-#include <cjson/cJSON.h>
-#include <ops.h>
+#include "common/files.h"
+#include "common/program.h"
+
+#include <ops_file.h>
 
 enum { SIDE = 224, COLOURS = 3, CLASSES = 1000 };
 
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-struct file {
-    char path[4096];
-    char *bytes; /* followed by a zero; the caller frees them */
-    size_t size;
-};
-
-_Noreturn void fail_for_memory(const struct file *file);
-
-/* folder may be NULL. */
-void read_file(struct file *file, const char *folder, const char *name);
-
 /* A folder's model.safetensors. */
 struct checkpoint {
-    struct file file;
-    cJSON *index; /* of the tensors that have not been taken yet */
-    size_t data_start;
+    struct path path;
+    ops_file *file;
+    bool *taken; /* for each of its tensors */
 };
 
 void checkpoint_open(struct checkpoint *checkpoint, const char *folder);
 /* Fails if a tensor is left: the file is then of another network, and would run to a wrong answer. */
 void checkpoint_close(struct checkpoint *checkpoint);
-/* A view of the file's bytes, which need not be aligned. Each tensor can be taken once. */
-ops_tensor checkpoint_take(struct checkpoint *checkpoint, const char *name, int rank, const int64_t *shape,
-                           size_t *size);
+/* A copy on the device, whose data the caller gives to ops_free. */
+ops_tensor checkpoint_take(struct checkpoint *checkpoint, const ops_context *ctx, const char *name, int rank,
+                           const int64_t *shape);
 
 /* From a folder's config.json. The names last until the result is given to cJSON_Delete. */
 cJSON *read_class_names(const char *folder, const char *names[CLASSES]);

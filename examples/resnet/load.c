@@ -5,13 +5,6 @@
 
 enum { STEM_SIZE = 7, STEM_CHANNELS = 64, LAST_CHANNELS = STEM_CHANNELS << (STAGES - 1) };
 
-static ops_expr parsed(const char *text)
-{
-    ops_expr expr;
-    must(ops_expr_parse(&expr, text));
-    return expr;
-}
-
 /* Lasts until the network is closed. */
 static void *allocate(struct network *net, size_t size)
 {
@@ -41,13 +34,8 @@ static ops_tensor uploaded(const ops_context *ctx, struct checkpoint *checkpoint
                            const char *part, int rank, const int64_t *shape)
 {
     char name[64];
-    size_t size;
     snprintf(name, sizeof name, "%s.%s", layer, part);
-    ops_tensor tensor = checkpoint_take(checkpoint, name, rank, shape, &size);
-    const void *const host = tensor.data;
-    must(ops_alloc(ctx->handle, &tensor.data, size));
-    must(ops_upload(ctx, tensor.data, host, size));
-    return tensor;
+    return checkpoint_take(checkpoint, ctx, name, rank, shape);
 }
 
 static ops_tensor packed(struct network *net, ops_tensor weights)

@@ -8,10 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { SHOWN = 5, MOST_RUNS = 10000, EXIT_USAGE = 2 };
+enum { SHOWN = 5, MOST_RUNS = 10000 };
 
 static const char usage[] = "usage: resnet [-t RUNS] [-o FILE] MODEL_FOLDER PHOTO\n"
                             "  -t RUNS  time that many runs, from pixels on the host to logits on the host\n"
@@ -20,12 +19,6 @@ static const char usage[] = "usage: resnet [-t RUNS] [-o FILE] MODEL_FOLDER PHOT
 static struct {
     float pixels[SIDE][SIDE][COLOURS], logits[CLASSES];
 } run;
-
-static int ascending(const void *first, const void *second)
-{
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
 
 static int likelier_first(const void *first, const void *second)
 {
@@ -50,13 +43,6 @@ static void print_likeliest(const char *const names[CLASSES])
                names[order[i]]);
 }
 
-static double milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 static void print_latency(const struct network *net, long runs)
 {
     static double times[MOST_RUNS];
@@ -65,8 +51,7 @@ static void print_latency(const struct network *net, long runs)
         network_run(net, run.pixels, run.logits);
         times[i] = milliseconds() - start;
     }
-    qsort(times, (size_t)runs, sizeof *times, ascending);
-    printf("%.3f ms, the median of %ld runs\n", times[runs / 2], runs);
+    printf("%.3f ms, the median of %ld runs\n", median_of(times, (size_t)runs), runs);
 }
 
 static void save_run(const char *path)
@@ -74,12 +59,6 @@ static void save_run(const char *path)
     FILE *const stream = fopen(path, "wb");
     if (!stream || fwrite(&run, sizeof run, 1, stream) != 1 || fclose(stream) != 0)
         fail("%s: %s", path, strerror(errno));
-}
-
-static void finish_output(void)
-{
-    if (fflush(stdout) != 0 || ferror(stdout))
-        fail("cannot write to standard output");
 }
 
 static _Noreturn void refuse_arguments(void)
@@ -92,19 +71,18 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "--help") == 0) {
         fputs(usage, stdout);
-        finish_output();
+        flush_output();
         return EXIT_SUCCESS;
     }
     long runs = 0;
     const char *saved = NULL;
     for (int option; (option = getopt(argc, argv, "t:o:")) != -1;) {
-        char *end;
         if (option == 'o')
             saved = optarg;
-        else if (option != 't')
+        else if (option == 't')
+            runs = (long)integer_in("-t", optarg, 1, MOST_RUNS);
+        else
             refuse_arguments();
-        else if ((runs = strtol(optarg, &end, 10)) < 1 || runs > MOST_RUNS || *end)
-            fail("-t is '%s'; it takes a number from 1 to %d", optarg, MOST_RUNS);
     }
     if (argc - optind != 2)
         refuse_arguments();
@@ -127,6 +105,6 @@ int main(int argc, char **argv)
         save_run(saved);
     network_close(&net);
     cJSON_Delete(config);
-    finish_output();
+    flush_output();
     return EXIT_SUCCESS;
 }

@@ -2,7 +2,7 @@
 #ifndef RESNET_NETWORK_H
 #define RESNET_NETWORK_H
 
-#include "files.h"
+#include "inputs.h"
 
 enum { STAGES = 4, BLOCKS = 2, MOST_BUFFERS = 64 };
 
@@ -36,11 +36,5 @@ void network_open(struct network *net, struct checkpoint *checkpoint);
 void network_close(struct network *net);
 /* One upload, the layers, one download. */
 void network_run(const struct network *net, float pixels[SIDE][SIDE][COLOURS], float logits[CLASSES]);
-
-static inline void must(ops_status status)
-{
-    if (status != OPS_OK)
-        fail("%s", ops_last_error());
-}
 
 #endif

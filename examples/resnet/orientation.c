@@ -1,6 +1,6 @@
 /* Finds a photo's Exif orientation. libexif reads the tag, but does not look in a PNG, nor past most JPEG
  * segments. */
-#include "files.h"
+#include "inputs.h"
 
 #include <libexif/exif-data.h>
 #include <stdbool.h>

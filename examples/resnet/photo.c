@@ -1,5 +1,5 @@
 /* Turns a photo into the network's input. */
-#include "files.h"
+#include "inputs.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,10 +17,10 @@ static const float mean[COLOURS] = {0.485F, 0.456F, 0.406F}, deviation[COLOURS] 
 static stbi_uc *decode(const struct file *file, int *width, int *height)
 {
     if (file->size > INT_MAX)
-        fail("%s is too large for a photo", file->path);
+        fail("%s is too large for a photo", file->path.text);
     /* stb reads other formats too, but takes a truncated one for whole. */
     if (strncmp(file->bytes, "\xFF\xD8", 2) != 0 && strncmp(file->bytes, "\x89PNG", 4) != 0)
-        fail("%s is not a JPEG or PNG image", file->path);
+        fail("%s is not a JPEG or PNG image", file->path.text);
     errno = 0; /* stb gives no reason for some failed allocations */
     stbi_uc *const photo =
         stbi_load_from_memory((const stbi_uc *)file->bytes, (int)file->size, width, height, NULL, COLOURS);
@@ -30,8 +30,8 @@ static stbi_uc *decode(const struct file *file, int *width, int *height)
         fail_for_memory(file);
     const char *const reason = stbi_failure_reason();
     if (reason && strstr(reason, "large"))
-        fail("%s has too many pixels to decode; scale it down", file->path);
-    fail("%s is truncated, damaged or in a coding that stb lacks (%s)", file->path,
+        fail("%s has too many pixels to decode; scale it down", file->path.text);
+    fail("%s is truncated, damaged or in a coding that stb lacks (%s)", file->path.text,
          reason ? reason : "no reason given");
 }
 
