@@ -38,8 +38,9 @@ static ops_status read_keys(ops_file *file, const cJSON *metadata)
 /* The format's names are those of libops, in capitals. */
 static ops_status read_type(struct stored_type *type, const cJSON *entry)
 {
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
     const char *const name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
-    if (!name || !*name || strlen(name) >= sizeof type->name)
+    if (!name || !*name || strlen(name) >= sizeof type->name || name[strspn(name, letters)])
         return bad_file("its dtype is missing, or is not the name of a type");
     for (size_t i = 0; name[i]; i++)
         type->name[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
