@@ -1,5 +1,5 @@
 #!/bin/sh
-# The manual covers the header, and its examples, the README's and the demo do what they say.
+# The manual covers the headers, and its examples, the README's and the demo do what they say.
 . "${srcdir:-.}/t/support/tap.sh"
 
 # block PAGE SECTION N: the Nth code block of a section, as plain text.
@@ -9,18 +9,23 @@ block() {
         sed -e 's/\\-/-/g' -e "s/\\\\(aq/'/g" -e 's/\\e/\\/g'
 }
 
+# prints TEXT [LIBRARY]: the example runs among the samples of model files.
 prints() {
     ./libtool --silent --tag=CC --mode=link ${CC:-cc} $CFLAGS $LDFLAGS -std=c99 -Wall -Wextra -Werror \
-        -I"$srcdir/include" -no-install -o "$scratch/example" "$scratch/example.c" libops.la -lm &&
-        "$scratch/example" > "$scratch/printed" && echo "$1" | diff - "$scratch/printed"
+        -I"$srcdir/include" -no-install -o "$scratch/example" "$scratch/example.c" $2 libops.la -lm &&
+        (cd "$srcdir/t/file/samples" && "$scratch/example") > "$scratch/printed" && echo "$1" | diff - "$scratch/printed"
 }
 
 can_compile() {
-    [ "${1##*/}" != ops_from_dlpack.3 ] || grep -q '^#define HAVE_DLPACK' config.h
+    case ${1##*/} in
+    ops_from_dlpack.3) grep -q '^#define HAVE_DLPACK' config.h ;;
+    ops_file_*) grep -q '^#define HAVE_OPS_FILE' config.h ;;
+    esac
 }
 
 page_example() {
-    block "$1" EXAMPLE 1 > "$scratch/example.c" && prints "$(block "$1" EXAMPLE 2)"
+    block "$1" EXAMPLE 1 > "$scratch/example.c" &&
+        prints "$(block "$1" EXAMPLE 2)" "$(grep -q ops_file.h "$scratch/example.c" && echo libops-file.la)"
 }
 
 readme_example() {
@@ -29,7 +34,7 @@ readme_example() {
 }
 
 every_function_is_named() {
-    { declared; echo ops_from_dlpack; } | sort > "$scratch/declared"
+    { declared ops.h; declared ops_file.h; echo ops_from_dlpack; } | sort > "$scratch/declared"
     cat "$srcdir"/man/*.3 | sed -n '/^\.SH NAME/,/^\\-/{/^ops_/p;}' | tr -s ', ' '\n\n' | sort |
         diff "$scratch/declared" -
 }
@@ -46,7 +51,7 @@ for page in "$srcdir"/man/*.[37]; do
     if can_compile "$page"; then
         check "the example in ${page##*/}" page_example "$page"
     else
-        skip "the example in ${page##*/}" "DLPack's header is not installed"
+        skip "the example in ${page##*/}" "this build lacks its header"
     fi
 done
 check "the example in the README" readme_example

@@ -2,9 +2,10 @@
 # What the libraries show to a linker.
 . "${srcdir:-.}/t/support/tap.sh"
 
+# exports_are_the_header LIBRARY HEADER
 exports_are_the_header() {
-    declared > "$scratch/declared"
-    nm -D --defined-only .libs/libops.so | awk '$2 != "A" && !/@OPS_PRIVATE$/ { sub(/@.*/, "", $3); print $3 }' |
+    declared "$2" > "$scratch/declared"
+    nm -D --defined-only ".libs/$1.so" | awk '$2 != "A" && !/@OPS_PRIVATE$/ { sub(/@.*/, "", $3); print $3 }' |
         sort | diff "$scratch/declared" -
 }
 
@@ -15,9 +16,15 @@ exports_keep_their_version() {
         objdump -p .libs/libops.so | grep 'SONAME *libops\.so\.0$'
 }
 
-the_header_is_pinned() {
-    for name in $(declared) $(sed -n 's/^.* \(OPS_[A-Z0-9_]*\) = [0-9].*/\1/p' "$srcdir/include/ops.h"); do
-        grep -qw "$name" "$srcdir/t/abi.c" || echo "t/abi.c lacks $name"
+file_exports_keep_their_version() {
+    [ "$(objdump -T .libs/libops-file.so | grep -c ' OPS_FILE_0\.1  *ops_')" = 15 ] &&
+        objdump -p .libs/libops-file.so | grep 'SONAME *libops-file\.so\.0$'
+}
+
+# is_pinned HEADER TEST
+is_pinned() {
+    for name in $(declared "$1") $(sed -n 's/^.* \(OPS_[A-Z0-9_]*\) = [0-9].*/\1/p' "$srcdir/include/$1"); do
+        grep -qw "$name" "$srcdir/$2" || echo "$2 lacks $name"
     done | { ! grep .; }
 }
 
@@ -37,21 +44,28 @@ needs_only_the_c_library() {
 
 # Names that start with two underscores are the compiler's.
 static_symbols_have_a_prefix() {
-    nm -g --defined-only .libs/libops.a | awk 'NF == 3 { print $3 }' > "$scratch/symbols" &&
+    nm -g --defined-only .libs/libops*.a | awk 'NF == 3 { print $3 }' > "$scratch/symbols" &&
         grep -q '^opsi_' "$scratch/symbols" && ! grep -E -v '^(ops_|opsi_|__)' "$scratch/symbols"
 }
 
-check "t/abi.c pins every function and constant" the_header_is_pinned
+check "t/abi.c pins every function and constant" is_pinned ops.h t/abi.c
+check "t/file/abi.c pins those of ops-file" is_pinned ops_file.h t/file/abi.c
 if [ -f .libs/libops.so ]; then
-    check "the shared library exports the header's functions and nothing else" exports_are_the_header
+    check "the shared library exports the header's functions and nothing else" exports_are_the_header libops ops.h
     check "every export has a version, and keeps it" exports_keep_their_version
     check "the library has no way to exit, or to allocate unseen" never_exits_or_allocates_unseen
     check "the shared library needs only the C library" needs_only_the_c_library
 else
     skip "the shared library" "it was not built"
 fi
+if [ -f .libs/libops-file.so ]; then
+    check "ops-file exports its header's functions and nothing else" exports_are_the_header libops-file ops_file.h
+    check "ops-file's exports keep their version" file_exports_keep_their_version
+else
+    skip "the shared ops-file" "it was not built"
+fi
 if [ -f .libs/libops.a ]; then
-    check "the static library's symbols have a prefix" static_symbols_have_a_prefix
+    check "the static libraries' symbols have a prefix" static_symbols_have_a_prefix
 else
     skip "the static library" "it was not built"
 fi

@@ -26,7 +26,7 @@ plan() {
     echo "1..$tests"
 }
 
-# The functions that the header declares, sorted.
+# declared HEADER: the functions that it declares, sorted.
 declared() {
-    sed -n 's/^[a-z].*[ *]\(ops_[a-z_]*\)(.*/\1/p' "$srcdir/include/ops.h" | sort
+    sed -n 's/^[a-z].*[ *]\(ops_[a-z_]*\)(.*/\1/p' "$srcdir/include/$1" | sort
 }
