@@ -40,6 +40,12 @@ static struct mapping text_of(struct mapping file)
     return file;
 }
 
+static bool has_json_header(struct mapping file)
+{
+    return file.size > SAFETENSORS_SIZE_BYTES &&
+           starts_with(text_of(after(file, SAFETENSORS_SIZE_BYTES)), "{");
+}
+
 /* ONNX has no signature, but starts with its protobuf field 1, a small version, and then one of 2 to 7. */
 static bool seems_onnx(struct mapping file)
 {
@@ -62,15 +68,14 @@ static ops_status refuse(struct mapping file)
 ops_status opsi_file_format(const struct mapping *mapping, enum format *format)
 {
     const struct mapping file = *mapping;
-    /* The size that starts a safetensors file can look like a brace, but text has no zero byte. */
+    /* The size that starts a safetensors file can look like text, but has a zero byte if it is sound. */
     const bool is_text =
         !memchr(file.bytes, 0, file.size < SAFETENSORS_SIZE_BYTES ? file.size : SAFETENSORS_SIZE_BYTES);
     if (starts_with(file, "GGUF"))
         *format = FORMAT_GGUF;
     else if (is_text && starts_with(text_of(file), "{"))
         *format = FORMAT_JSON;
-    else if (file.size > SAFETENSORS_SIZE_BYTES &&
-             starts_with(text_of(after(file, SAFETENSORS_SIZE_BYTES)), "{"))
+    else if (has_json_header(file) && !(is_text && starts_with(text_of(file), "<")))
         *format = FORMAT_SAFETENSORS;
     else
         return refuse(file);
