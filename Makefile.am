@@ -29,9 +29,9 @@ exact-flags:
 include lib/Makefrag.am
 include lib/cpu/Makefrag.am
 include lib/cuda/Makefrag.am
-include lib/file/Makefrag.am
 include kit/Makefrag.am
 include t/Makefrag.am
+include lib/file/Makefrag.am
 include man/Makefrag.am
 include examples/Makefrag.am
 include bench/Makefrag.am
