@@ -146,7 +146,7 @@ static long resident_kib(void)
     long kib = -1;
     bool found = false;
     for (char line[4200]; kib < 0 && fgets(line, sizeof line, stream);) {
-        found |= strstr(line, "/matrix.gguf") != NULL;
+        found |= strstr(line, "/matrix.gguf\n") != NULL;
         if (found && strncmp(line, "Rss:", 4) == 0)
             kib = strtol(line + 4, NULL, 10);
     }

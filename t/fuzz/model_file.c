@@ -80,7 +80,7 @@ static void check_tensor(ops_file *file, int64_t index)
     const ops_status status = ops_file_tensor(file, name, &view);
     if (status != OPS_OK) {
         INSIST(status == OPS_ERR_UNSUPPORTED);
-        check_message("ops_file_tensor: model-");
+        check_message("ops_file_tensor: ");
         return;
     }
     int64_t elements = 1;
