@@ -53,16 +53,16 @@ static bool seems_onnx(struct mapping file)
            strchr("\x12\x1a\x22\x28\x32\x3a", file.bytes[2]);
 }
 
-static ops_status refuse(struct mapping file)
+static const char *why_not_a_model(struct mapping file)
 {
     for (size_t i = 0; i < sizeof impostors / sizeof *impostors; i++)
         if (starts_with(text_of(file), impostors[i].start))
-            return bad_file("%s", impostors[i].cause);
+            return impostors[i].cause;
     if (seems_onnx(file))
-        return bad_file("it seems to be ONNX; use the model's safetensors or GGUF file");
+        return "it seems to be ONNX; use the model's safetensors or GGUF file";
     if (file.size <= SAFETENSORS_SIZE_BYTES)
-        return bad_file("it ends at byte %zu: the file is truncated", file.size);
-    return bad_file("it is neither GGUF nor safetensors");
+        return "it is too short to have a header: the file is truncated";
+    return "it is neither GGUF nor safetensors";
 }
 
 ops_status opsi_file_format(const struct mapping *mapping, enum format *format)
@@ -78,7 +78,7 @@ ops_status opsi_file_format(const struct mapping *mapping, enum format *format)
     else if (has_json_header(file) && !(is_text && starts_with(text_of(file), "<")))
         *format = FORMAT_SAFETENSORS;
     else
-        return refuse(file);
+        return bad_file("%s", why_not_a_model(file));
     return OPS_OK;
 }
 
