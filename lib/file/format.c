@@ -40,6 +40,13 @@ static struct mapping text_of(struct mapping file)
     return file;
 }
 
+/* The size that starts a safetensors file may begin with a brace, but has bytes that UTF-8 text lacks. */
+static bool starts_as_text(struct mapping file)
+{
+    const size_t size = file.size < SAFETENSORS_SIZE_BYTES ? file.size : SAFETENSORS_SIZE_BYTES;
+    return !memchr(file.bytes, 0, size) && !memchr(file.bytes, 0xff, size);
+}
+
 static bool has_json_header(struct mapping file)
 {
     return file.size > SAFETENSORS_SIZE_BYTES &&
@@ -68,14 +75,11 @@ static const char *why_not_a_model(struct mapping file)
 ops_status opsi_file_format(const struct mapping *mapping, enum format *format)
 {
     const struct mapping file = *mapping;
-    /* The size that starts a safetensors file can look like text, but has a zero byte if it is sound. */
-    const bool is_text =
-        !memchr(file.bytes, 0, file.size < SAFETENSORS_SIZE_BYTES ? file.size : SAFETENSORS_SIZE_BYTES);
     if (starts_with(file, "GGUF"))
         *format = FORMAT_GGUF;
-    else if (is_text && starts_with(text_of(file), "{"))
+    else if (starts_as_text(file) && starts_with(text_of(file), "{"))
         *format = FORMAT_JSON;
-    else if (has_json_header(file) && !(is_text && starts_with(text_of(file), "<")))
+    else if (!starts_as_text(file) && has_json_header(file))
         *format = FORMAT_SAFETENSORS;
     else
         return bad_file("%s", why_not_a_model(file));

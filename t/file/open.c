@@ -30,6 +30,7 @@ static void other_formats_are_named(void)
         {"\x08\x07\x12\x07pytorch", "ONNX"},
         {"tjgg\3", "before GGUF"},
         {"Entry not found", "neither GGUF nor safetensors"},
+        {"```json\n{}\n```", "neither GGUF nor safetensors"},
         {"GGU", "truncated"},
     };
     for (int i = 0; i < COUNT(cases); i++) {
