@@ -1,5 +1,4 @@
-/* Contract: what an open file holds, whatever its format. Readers add to it, and the public calls look in it.
- */
+/* Contract: what an open file holds, in any format. Readers add to it, and the public calls look in it. */
 #ifndef OPS_FILE_CONTENTS_H
 #define OPS_FILE_CONTENTS_H
 
@@ -16,6 +15,7 @@ enum {
     MAX_TENSORS = 1 << 18,
     MAX_KEYS = 1 << 16,
     MAX_AXES = 16,
+    MAX_NESTING = 8,
     MAX_KEPT_BYTES = 64 << 20,
     MAX_GGUF_HEADER_BYTES = 128 << 20,
     MAX_JSON_BYTES = 32 << 20,

@@ -23,16 +23,21 @@ static const struct stored_type tensor_types[] = {
     [41] = {"q1_0", 128, 18},
 };
 
-/* By GGUF's number for them. The eighth is the boolean. */
 static const struct value_type value_types[] = {
-    {OPS_VALUE_INTEGER, 1, false}, {OPS_VALUE_INTEGER, 1, true},  {OPS_VALUE_INTEGER, 2, false},
-    {OPS_VALUE_INTEGER, 2, true},  {OPS_VALUE_INTEGER, 4, false}, {OPS_VALUE_INTEGER, 4, true},
-    {OPS_VALUE_REAL, 4, true},     {OPS_VALUE_INTEGER, 1, false}, {OPS_VALUE_STRING, 8, false},
-    {OPS_VALUE_NESTED, 12, false}, {OPS_VALUE_INTEGER, 8, false}, {OPS_VALUE_INTEGER, 8, true},
-    {OPS_VALUE_REAL, 8, true},
+    [0] = {OPS_VALUE_INTEGER, 1, false},  /* u8 */
+    [1] = {OPS_VALUE_INTEGER, 1, true},   /* i8 */
+    [2] = {OPS_VALUE_INTEGER, 2, false},  /* u16 */
+    [3] = {OPS_VALUE_INTEGER, 2, true},   /* i16 */
+    [4] = {OPS_VALUE_INTEGER, 4, false},  /* u32 */
+    [5] = {OPS_VALUE_INTEGER, 4, true},   /* i32 */
+    [6] = {OPS_VALUE_REAL, 4, true},      /* f32 */
+    [7] = {OPS_VALUE_INTEGER, 1, false},  /* bool */
+    [8] = {OPS_VALUE_STRING, 8, false},   /* string */
+    [9] = {OPS_VALUE_NESTED, 12, false},  /* array */
+    [10] = {OPS_VALUE_INTEGER, 8, false}, /* u64 */
+    [11] = {OPS_VALUE_INTEGER, 8, true},  /* i64 */
+    [12] = {OPS_VALUE_REAL, 8, true},     /* f64 */
 };
-
-enum { MAX_NESTING = 8 };
 
 struct reader {
     ops_file *file;

@@ -3,8 +3,7 @@
 
 #include <errno.h>
 
-/* A value of two bytes costs cJSON eighty, so they are counted first. It would also cut a string at a zero.
- */
+/* A value of two bytes costs cJSON eighty, so they are counted first. It also cuts strings at a zero. */
 static ops_status survey(const char *text, size_t size)
 {
     int values = 0;
