@@ -86,7 +86,7 @@ static bool read_chatml_opening(struct buffer *opening, const char *template)
             return at && strstr(contents(opening).at, "<|im_end|>\n");
         opening->size = 0;
     }
-    return !strstr(template, "You are ");
+    return !literal_starting(template, "You are "); /* a default that is put together from parts */
 }
 
 /* Llama 3.2 writes today's date, and 3.1 a fixed one. */
