@@ -106,10 +106,20 @@ static void read_post_processor(struct pipeline *pipeline, const cJSON *processo
     }
 }
 
+static void read_vocabulary(struct vocabulary *vocabulary, const cJSON *entries, const char *path)
+{
+    for (const cJSON *entry = first_in(entries); entry; entry = entry->next) {
+        const struct span text = span_of(entry->string);
+        if (vocabulary_find(vocabulary, text) != NO_TOKEN) /* cJSON ends a string at \u0000 */
+            fail("%s: the vocabulary has '%s' twice, or a token with U+0000, which is not supported", path,
+                 text.at);
+        vocabulary_add(vocabulary, text, id_in(entry, text.at, path));
+    }
+}
+
 void read_pipeline(struct pipeline *pipeline, const cJSON *json, const char *path)
 {
-    for (const cJSON *entry = first_in(member(member(json, "model"), "vocab")); entry; entry = entry->next)
-        vocabulary_add(&pipeline->vocabulary, span_of(entry->string), id_in(entry, entry->string, path));
+    read_vocabulary(&pipeline->vocabulary, member(member(json, "model"), "vocab"), path);
     for (const cJSON *entry = first_in(member(json, "added_tokens")); entry; entry = entry->next)
         read_added_token(pipeline, entry, path);
 
