@@ -1,6 +1,7 @@
 """What the two tests of the tokenizers share: running text_driver, TAP, and the styles of Llama 3 and Qwen2."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from support.tiny_tokenizers import byte_level
 results = []
 
 
-def run(action, model, texts):
+def run(action, model, texts, **options):
     """`model` is a folder's path, a folder's files by name, or GGUF metadata."""
     encoded = [text if isinstance(text, bytes) else str(text).encode() for text in texts]
     with tempfile.TemporaryDirectory() as folder:
@@ -31,7 +32,7 @@ def run(action, model, texts):
                         content if isinstance(content, bytes) else json.dumps(content).encode()
                     )
         records = b"".join(b"%d\n%b" % (len(text), text) for text in encoded)
-        return subprocess.run([sys.argv[1], action, path], input=records, capture_output=True)
+        return subprocess.run([sys.argv[1], action, path], input=records, capture_output=True, **options)
 
 
 def check(name, action, model, cases):
@@ -50,7 +51,8 @@ def check(name, action, model, cases):
 
 
 def check_refused(cause, action, model, text="a"):
-    process = run(action, model, [text])
+    # A program that fails frees nothing.
+    process = run(action, model, [text], env=os.environ | {"LSAN_OPTIONS": "detect_leaks=0"})
     refused = process.returncode == 1 and not process.stdout and cause.encode() in process.stderr
     results.append((f"refused: {cause}", [] if refused else [f"status {process.returncode}: {process.stderr!r}"]))
 
