@@ -4,25 +4,28 @@
 
 #include <stdlib.h>
 
-/* ---- Spelling. A visible character of Latin-1 stands for itself, and the other 68 bytes count up from 256.
- * ---- */
+/* ---- Spelling ---- */
 
-static int32_t letter_of(uint8_t byte)
+/* A visible character of Latin-1 spells its own byte. The letters from 256 on spell the others, in order. */
+static const struct {
+    int32_t byte, letter, count;
+} invisible[] = {{0x00, 256, 33}, {0x7f, 256 + 33, 34}, {0xad, 256 + 33 + 34, 1}};
+
+static int32_t letter_of(int32_t byte)
 {
-    return byte <= 0x20                   ? 256 + byte
-           : byte >= 0x7f && byte <= 0xa0 ? 256 + 33 + byte - 0x7f
-           : byte == 0xad                 ? 256 + 67
-                                          : byte;
+    for (size_t i = 0; i < sizeof invisible / sizeof *invisible; i++)
+        if (byte >= invisible[i].byte && byte < invisible[i].byte + invisible[i].count)
+            return invisible[i].letter + byte - invisible[i].byte;
+    return byte;
 }
 
 /* Or -1. */
-static int byte_of(int32_t letter)
+static int32_t byte_of(int32_t letter)
 {
-    const int byte = letter < 256        ? letter
-                     : letter < 256 + 33 ? letter - 256
-                     : letter < 256 + 67 ? letter - 256 - 33 + 0x7f
-                                         : 0xad;
-    return letter_of((uint8_t)byte) == letter ? byte : -1;
+    for (size_t i = 0; i < sizeof invisible / sizeof *invisible; i++)
+        if (letter >= invisible[i].letter && letter < invisible[i].letter + invisible[i].count)
+            return invisible[i].byte + letter - invisible[i].letter;
+    return letter < 256 && letter_of(letter) == letter ? letter : -1;
 }
 
 static int32_t id_of_bytes(const struct tokenizer *tokenizer, struct span bytes)
@@ -152,7 +155,7 @@ void set_spelled_text(struct tokenizer *tokenizer, int32_t id, struct span spell
 {
     set_text(tokenizer, id, span_of(""));
     for (size_t offset = 0; offset < spelling.size; tokenizer->places[id].size++) {
-        const int byte = byte_of(next_character(spelling, &offset));
+        const int32_t byte = byte_of(next_character(spelling, &offset));
         if (byte < 0) {
             set_text(tokenizer, id, spelling);
             return;
