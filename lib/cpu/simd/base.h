@@ -4,6 +4,12 @@
 
 #include "config.h"
 
+/* Where every processor has a better set, the portable one runs only on request, and is built for size. An
+ * older GCC forgets its command line here, so contraction is turned off again. */
+#if defined(SCALAR) && defined(HAVE_NEON) && !defined(__clang__)
+#pragma GCC optimize("Os", "fp-contract=off")
+#endif
+
 #include "math/half.h"
 #include "os/ieee.h"
 
@@ -12,8 +18,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Built for size, a kernel keeps its loops, and its shapes share one body. So is the portable set where every
- * processor has a better one. */
+/* Built for size, a kernel keeps its loops, and its shapes share one body. */
 #if defined(__OPTIMIZE_SIZE__) || (defined(SCALAR) && defined(HAVE_NEON))
 #define VECTOR_FN static inline
 #define UNROLL
