@@ -250,6 +250,18 @@ typedef struct ops_attention_options { /* zero is the default for every field */
 ops_status ops_attention(const ops_context *ctx, ops_tensor out, ops_tensor q, ops_tensor k, ops_tensor v,
                          const ops_attention_options *options, unsigned flags);
 
+/* ---- Graphs ---- */
+
+typedef struct ops_graph ops_graph;
+
+/* Until ops_graph_end, operators called on *recorder are checked and recorded, not run. */
+ops_status ops_graph_begin(const ops_context *ctx, ops_graph **graph, ops_context *recorder);
+ops_status ops_graph_end(ops_graph *graph);
+/* ctx has the handle and workspace that the graph began with, and any stream. */
+ops_status ops_graph_run(const ops_context *ctx, ops_graph *graph);
+const char *ops_graph_describe(const ops_graph *graph); /* a line a step: its calls, and what runs them */
+void ops_graph_destroy(ops_graph *graph);
+
 #ifdef __cplusplus
 }
 #endif

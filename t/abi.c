@@ -165,6 +165,11 @@ static void functions_of_the_second_version_keep_their_types(void)
     CHECK_TYPE(ops_rope, ops_status, context, tensor, tensor, tensor, tensor, tensor, unsigned);
     CHECK_TYPE(ops_attention, ops_status, context, tensor, tensor, tensor, tensor,
                const ops_attention_options *, unsigned);
+    CHECK_TYPE(ops_graph_begin, ops_status, context, ops_graph **, ops_context *);
+    CHECK_TYPE(ops_graph_end, ops_status, ops_graph *);
+    CHECK_TYPE(ops_graph_run, ops_status, context, ops_graph *);
+    CHECK_TYPE(ops_graph_describe, const char *, const ops_graph *);
+    CHECK_TYPE(ops_graph_destroy, void, ops_graph *);
 }
 
 static void the_header_and_the_library_agree_on_the_version(void)

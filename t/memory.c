@@ -223,6 +223,44 @@ static void any_allocation_may_fail(void)
     }
 }
 
+static ops_status record_two_sums(const ops_context *ctx, ops_graph **graph, ops_tensor x)
+{
+    ops_context recorder;
+    const ops_status status = ops_graph_begin(ctx, graph, &recorder);
+    if (status != OPS_OK)
+        return status;
+    ops_add(&recorder, x, x, x);
+    ops_add(&recorder, x, x, x);
+    return ops_graph_end(*graph);
+}
+
+static void a_graph_allocates_through_the_hooks_and_its_run_not_at_all(void)
+{
+    float number = 1;
+    ops_status status = OPS_ERR_MEMORY;
+    for (int failing = 1; status == OPS_ERR_MEMORY && CHECK(failing < 20); failing++) {
+        struct ledger ledger = {0};
+        const ops_config config = with_ledger(&ledger, OPS_DEVICE_CPU, 1);
+        const int before = heap_calls;
+        ops_context ctx;
+        ops_graph *graph;
+        must(ops_open(&ctx, &config));
+        ledger.failing_call = ledger.calls + failing;
+        status = record_two_sums(&ctx, &graph, ops_vector(&number, OPS_F32, 1));
+        const int calls = ledger.calls, failed = calls >= ledger.failing_call;
+        if (failed) {
+            CHECK_ERROR(status, OPS_ERR_MEMORY, "cannot allocate");
+        } else {
+            must(status);
+            CHECK_OK(ops_graph_run(&ctx, graph));
+            CHECK(number == 4 && ledger.calls == calls);
+        }
+        ops_graph_destroy(graph);
+        ops_close(&ctx);
+        CHECK(ledger.live == 0 && heap_calls - before == calls - failed);
+    }
+}
+
 static void a_thread_that_cannot_start_is_done_without(void)
 {
     static const char *const counts[] = {" 1 thread", " 2 threads", " 3 threads", " 4 threads"};
@@ -261,6 +299,7 @@ int main(void)
     RUN(strides_pass_two_to_the_31);
     RUN(a_small_handle_is_small_and_all_from_the_hook);
     RUN(any_allocation_may_fail);
+    RUN(a_graph_allocates_through_the_hooks_and_its_run_not_at_all);
     RUN(a_thread_that_cannot_start_is_done_without);
     RUN_ON_TARGETS(packed_weights_grow_by_at_most_five_percent);
     return finish_tests();

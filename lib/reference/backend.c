@@ -107,11 +107,17 @@ static ops_status plan(const ops_context *ctx, struct problem *problem, void *em
     return OPS_OK;
 }
 
+static const char *path_of(const ops_context *ctx, const void *empty)
+{
+    (void)ctx;
+    (void)empty;
+    return "reference";
+}
+
 static ops_status run(const ops_context *ctx, const struct problem *problem, const void *empty)
 {
     const struct team *const team = ctx->handle->state;
     const struct product *const product = &problem->product;
-    (void)empty;
     switch (problem->family) {
     case FAMILY_PRODUCT:
         solve_each(team, (struct each){solve_product_element, product, elements_of(&product->map), 0},
@@ -125,11 +131,11 @@ static ops_status run(const ops_context *ctx, const struct problem *problem, con
 #endif
     default: solve_map(team, &problem->map);
     }
-    opsi_set_path("reference");
+    opsi_set_path(path_of(ctx, empty));
     return OPS_OK;
 }
 
-static const struct solver solver = {0, plan, run};
+static const struct solver solver = {0, plan, run, path_of};
 
 static int64_t packed_size(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n)
 {

@@ -156,6 +156,13 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
     return OPS_OK;
 }
 
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct cpu *const cpu = ctx->handle->state;
+    const struct attention_plan *const plan = memory;
+    return plan->staged ? cpu->set->path.tile : cpu->set->path.dot;
+}
+
 static ops_status run_attention(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct cpu *const cpu = ctx->handle->state;
@@ -170,9 +177,9 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
         job.threads = (int)least(job.threads, plan->blocks);
         run_team(&cpu->team, &job);
     }
-    opsi_set_path(plan->staged ? cpu->set->path.tile : cpu->set->path.dot);
+    opsi_set_path(path_of(ctx, plan));
     return OPS_OK;
 }
 
-const struct solver opsi_cpu_attention_solver = {sizeof(struct attention_plan), plan_attention,
-                                                 run_attention};
+const struct solver opsi_cpu_attention_solver = {sizeof(struct attention_plan), plan_attention, run_attention,
+                                                 path_of};

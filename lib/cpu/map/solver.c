@@ -92,12 +92,18 @@ static ops_status plan_map(const ops_context *ctx, struct problem *problem, void
     return OPS_OK;
 }
 
-static ops_status run_map(const ops_context *ctx, const struct problem *problem, const void *plan)
+static const char *path_of(const ops_context *ctx, const void *plan)
 {
     const struct cpu *const cpu = ctx->handle->state;
-    run_shares(cpu, &problem->map, plan);
-    opsi_set_path(cpu->set->path.map);
+    (void)plan;
+    return cpu->set->path.map;
+}
+
+static ops_status run_map(const ops_context *ctx, const struct problem *problem, const void *plan)
+{
+    run_shares(ctx->handle->state, &problem->map, plan);
+    opsi_set_path(path_of(ctx, plan));
     return OPS_OK;
 }
 
-const struct solver opsi_cpu_map_solver = {sizeof(struct map_plan), plan_map, run_map};
+const struct solver opsi_cpu_map_solver = {sizeof(struct map_plan), plan_map, run_map, path_of};

@@ -82,6 +82,18 @@ static ops_status plan_product(const ops_context *ctx, struct problem *problem, 
     return OPS_OK;
 }
 
+static const char *own_path(const struct plan *plan)
+{
+    return plan->method.access == ACCESS_DOT ? plan->set->path.dot : plan->set->path.tile;
+}
+
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct plans *const plans = memory;
+    (void)ctx;
+    return plans->on_openblas ? "openblas" : own_path(&plans->own);
+}
+
 static ops_status run_product(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct cpu *const cpu = ctx->handle->state;
@@ -97,8 +109,8 @@ static ops_status run_product(const ops_context *ctx, const struct problem *prob
     job.workspace = aligned_part(ctx->workspace, CACHE_LINE).data;
     atomic_init(&job.regions_taken, (size_t)plan->threads);
     team_run(&cpu->team, plan->threads, plan->workspace_share ? run_in_workspace : run_on_stack, &job);
-    opsi_set_path(plan->method.access == ACCESS_DOT ? plan->set->path.dot : plan->set->path.tile);
+    opsi_set_path(own_path(plan));
     return OPS_OK;
 }
 
-const struct solver opsi_cpu_product_solver = {sizeof(struct plans), plan_product, run_product};
+const struct solver opsi_cpu_product_solver = {sizeof(struct plans), plan_product, run_product, path_of};

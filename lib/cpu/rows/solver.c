@@ -81,6 +81,13 @@ static ops_status plan_rows(const ops_context *ctx, struct problem *problem, voi
     return OPS_OK;
 }
 
+static const char *path_of(const ops_context *ctx, const void *plan)
+{
+    const struct cpu *const cpu = ctx->handle->state;
+    (void)plan;
+    return cpu->set->path.rows;
+}
+
 static ops_status run_rows(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct cpu *const cpu = ctx->handle->state;
@@ -90,8 +97,8 @@ static ops_status run_rows(const ops_context *ctx, const struct problem *problem
         run_split(cpu, &problem->rows, plan);
     else
         team_run(&cpu->team, plan->shares, plan->method == ROWS_REDUCE ? results_share : rows_share, &job);
-    opsi_set_path(cpu->set->path.rows);
+    opsi_set_path(path_of(ctx, plan));
     return OPS_OK;
 }
 
-const struct solver opsi_cpu_rows_solver = {sizeof(struct rows_plan), plan_rows, run_rows};
+const struct solver opsi_cpu_rows_solver = {sizeof(struct rows_plan), plan_rows, run_rows, path_of};

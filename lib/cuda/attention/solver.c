@@ -95,6 +95,13 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
     return OPS_OK;
 }
 
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct attention_plan *const plan = memory;
+    (void)ctx;
+    return plan->launch.kernel->path;
+}
+
 static ops_status run_attention(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct call call = call_of(ctx);
@@ -119,4 +126,4 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
 }
 
 const struct solver opsi_cuda_attention_solver = {sizeof(struct attention_plan), plan_attention,
-                                                  run_attention};
+                                                  run_attention, path_of};

@@ -81,6 +81,13 @@ static ops_status plan_problem(const ops_context *ctx, struct problem *problem, 
     return OPS_OK;
 }
 
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct map_plan *const plan = memory;
+    (void)ctx;
+    return plan->launch.kernel ? plan->launch.kernel->path : "cuda, in pieces";
+}
+
 static ops_status run_problem(const ops_context *ctx, const struct problem *problem, const void *plan)
 {
     (void)problem;
@@ -88,7 +95,7 @@ static ops_status run_problem(const ops_context *ctx, const struct problem *prob
     return run_map(&call, plan);
 }
 
-const struct solver opsi_cuda_map_solver = {sizeof(struct map_plan), plan_problem, run_problem};
+const struct solver opsi_cuda_map_solver = {sizeof(struct map_plan), plan_problem, run_problem, path_of};
 
 ops_status opsi_cuda_copy_matrix(const struct call *call, const struct operand *to,
                                  const struct operand *from, const int64_t shape[2], int inner)

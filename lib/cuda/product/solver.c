@@ -108,6 +108,13 @@ static ops_status plan_product(const ops_context *ctx, struct problem *problem, 
 
 /* ---- Running ---- */
 
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct product_plan *const plan = memory;
+    (void)ctx;
+    return plan->route == OWN_KERNEL ? plan->own.launch.kernel->path : "cublas";
+}
+
 static ops_status run_product(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct call call = vendor_call_of(ctx);
@@ -122,7 +129,8 @@ static ops_status run_product(const ops_context *ctx, const struct problem *prob
     return declined ? opsi_cuda_fall_back(&call, product) : OPS_OK;
 }
 
-const struct solver opsi_cuda_product_solver = {sizeof(struct product_plan), plan_product, run_product};
+const struct solver opsi_cuda_product_solver = {sizeof(struct product_plan), plan_product, run_product,
+                                                path_of};
 
 /* ---- A handle's part ---- */
 

@@ -114,6 +114,13 @@ static ops_status plan_rows(const ops_context *ctx, struct problem *problem, voi
                : OPS_OK;
 }
 
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct rows_plan *const plan = memory;
+    (void)ctx;
+    return plan->first.kernel->path;
+}
+
 static ops_status run_rows(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     (void)problem;
@@ -123,4 +130,4 @@ static ops_status run_rows(const ops_context *ctx, const struct problem *problem
     return plan->second.kernel ? opsi_cuda_launch(&call, &plan->second, &plan->arguments) : OPS_OK;
 }
 
-const struct solver opsi_cuda_rows_solver = {sizeof(struct rows_plan), plan_rows, run_rows};
+const struct solver opsi_cuda_rows_solver = {sizeof(struct rows_plan), plan_rows, run_rows, path_of};

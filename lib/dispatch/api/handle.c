@@ -24,6 +24,7 @@ static ops_status create_handle(ops_handle **result, const ops_config *config)
         return status;
     }
     opsi_set_error("%s", earlier_error);
+    handle->reports_calls = settings.trace;
     *result = handle;
     return OPS_OK;
 }
@@ -35,7 +36,7 @@ ops_status ops_handle_create(ops_handle **handle, const ops_config *config)
 
 void ops_handle_destroy(ops_handle *handle)
 {
-    if (!handle)
+    if (!handle || is_recorder(handle))
         return;
     handle->backend->close(handle);
     const struct settings settings = handle->settings;
@@ -98,7 +99,7 @@ ops_status ops_open(ops_context *ctx, const ops_config *config)
 
 void ops_close(ops_context *ctx)
 {
-    if (!ctx)
+    if (!ctx || is_recorder(ctx->handle)) /* a recorder owns nothing */
         return;
     ops_free(ctx->handle, ctx->workspace.data);
     ops_stream_destroy(ctx->handle, ctx->stream);

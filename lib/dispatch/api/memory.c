@@ -29,7 +29,7 @@ static ops_status check_buffer(const void *data, size_t size, const char *name)
 
 static ops_status transfer(const ops_context *ctx, void *to, const void *from, size_t size, bool upload)
 {
-    TRY(check_context(ctx));
+    TRY(opsi_check_direct(ctx));
     if (size == 0)
         return OPS_OK;
     TRY(check_buffer(to, size, upload ? "dst" : "host"));
@@ -40,18 +40,18 @@ static ops_status transfer(const ops_context *ctx, void *to, const void *from, s
 
 ops_status ops_upload(const ops_context *ctx, void *dst, const void *host, size_t size)
 {
-    return opsi_report(__func__, transfer(ctx, dst, host, size, true));
+    return opsi_finish_direct(ctx, __func__, transfer(ctx, dst, host, size, true));
 }
 
 ops_status ops_download(const ops_context *ctx, void *host, const void *src, size_t size)
 {
-    return opsi_report(__func__, transfer(ctx, host, src, size, false));
+    return opsi_finish_direct(ctx, __func__, transfer(ctx, host, src, size, false));
 }
 
 ops_status ops_sync(const ops_context *ctx)
 {
-    ops_status status = check_context(ctx);
+    ops_status status = opsi_check_direct(ctx);
     if (status == OPS_OK && ctx->handle->backend->sync)
         status = ctx->handle->backend->sync(ctx);
-    return opsi_report(__func__, status);
+    return opsi_finish_direct(ctx, __func__, status);
 }

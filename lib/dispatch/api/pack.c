@@ -44,6 +44,7 @@ static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory,
                        const ops_tensor *tensor, unsigned flags)
 {
     TRY(check_call(ctx, FAMILY_PRODUCT, 0, 0));
+    TRY(opsi_check_direct(ctx));
     TRY(require(packed, "packed"));
     struct argument b;
     size_t bytes;
@@ -83,5 +84,5 @@ static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory,
 ops_status ops_pack(const ops_context *ctx, ops_tensor *packed, void *memory, size_t size, ops_tensor b,
                     unsigned flags)
 {
-    return opsi_report(__func__, pack(ctx, packed, memory, size, &b, flags));
+    return opsi_finish_direct(ctx, __func__, pack(ctx, packed, memory, size, &b, flags));
 }

@@ -9,7 +9,8 @@
 struct ops_handle {
     const struct backend *backend;
     struct settings settings;
-    void *state; /* this and the rest are set by the backend's open */
+    bool reports_calls; /* even those that succeed: to the trace, or to a recorder */
+    void *state;        /* this and the rest are set by the backend's open */
     size_t workspace_size;
     uint32_t layout; /* names the packed layout: even, not 0, and equal where handles can share weights */
     char description[512];
@@ -26,6 +27,8 @@ struct solver {
     ops_status (*plan)(const ops_context *ctx, struct problem *problem, void *plan);
     /* Names what it ran through opsi_set_path. */
     ops_status (*run)(const ops_context *ctx, const struct problem *problem, const void *plan);
+    /* Names what it means to run. */
+    const char *(*path)(const ops_context *ctx, const void *plan);
 };
 
 /* Each function that fails says why through opsi_fail. */
@@ -55,7 +58,15 @@ struct backend {
     ops_status (*sync)(const ops_context *ctx);
     ops_status (*stream_create)(ops_handle *handle, ops_stream *stream);
     void (*stream_destroy)(ops_handle *handle, ops_stream stream);
+
+    /* NULL but in a graph's recorder, which is told of each call as it ends. */
+    void (*note_call)(ops_handle *handle, const char *function, ops_status status, const ops_tensor *out);
 };
+
+static inline bool is_recorder(const ops_handle *handle)
+{
+    return handle && handle->backend->note_call;
+}
 
 /* The part of a workspace that starts at a multiple of a power of two. */
 static inline ops_workspace aligned_part(ops_workspace workspace, size_t alignment)

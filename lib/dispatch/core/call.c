@@ -151,12 +151,30 @@ ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_st
                             const ops_tensor *out, const ops_tensor *weights)
 {
     if (status == OPS_OK) {
-        trace(function, out, weights);
+        if (is_recorder(ctx->handle))
+            ctx->handle->backend->note_call(ctx->handle, function, status, out);
+        if (ctx->handle->settings.trace)
+            trace(function, out, weights);
         return OPS_OK;
     }
     opsi_set_path(NULL);
-    opsi_report(function, status);
+    opsi_finish_direct(ctx, function, status);
     if (ctx && ctx->handle && ctx->handle->settings.trace)
         print_line(ops_last_error());
+    return status;
+}
+
+ops_status opsi_check_direct(const ops_context *ctx)
+{
+    TRY(check_context(ctx));
+    if (is_recorder(ctx->handle))
+        return opsi_fail(OPS_ERR_ARGUMENT, "ctx is a graph's recorder, which takes only operators");
+    return OPS_OK;
+}
+
+ops_status opsi_finish_direct(const ops_context *ctx, const char *function, ops_status status)
+{
+    if (opsi_report(function, status) != OPS_OK && ctx && is_recorder(ctx->handle))
+        ctx->handle->backend->note_call(ctx->handle, function, status, NULL);
     return status;
 }

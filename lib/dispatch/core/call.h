@@ -13,6 +13,10 @@ static inline ops_status check_context(const ops_context *ctx)
     return require(ctx->handle, "ctx->handle");
 }
 
+/* The start and the end of a call that takes a context, but that a graph cannot hold. */
+ops_status opsi_check_direct(const ops_context *ctx);
+ops_status opsi_finish_direct(const ops_context *ctx, const char *function, ops_status status);
+
 HOT_PATH ops_status check_family(enum family family)
 {
     static const char names[FAMILY_COUNT][sizeof "attention"] = {[FAMILY_MAP] = "map",
@@ -90,12 +94,12 @@ ops_status opsi_check_exponential(bool is_f64, unsigned flags);
 ops_status opsi_report_call(const ops_context *ctx, const char *function, ops_status status,
                             const ops_tensor *out, const ops_tensor *weights) __attribute__((cold));
 
-/* Ends an operator: reports a failure, and under OPS_TRACE prints the call. `weights` is what the trace says
- * that out came from, or NULL. */
+/* Ends an operator: reports a failure, tells a recorder, and under OPS_TRACE prints the call. `weights` is
+ * what the trace says that out came from, or NULL. */
 HOT_PATH ops_status finish_call(const ops_context *ctx, const char *function, ops_status status,
                                 const ops_tensor *out, const ops_tensor *weights)
 {
-    return status == OPS_OK && !ctx->handle->settings.trace
+    return status == OPS_OK && !ctx->handle->reports_calls
                ? OPS_OK
                : opsi_report_call(ctx, function, status, out, weights);
 }

@@ -1,0 +1,167 @@
+/* A map that reads the product before it becomes that product's epilogue. The product's own output is then
+ * never stored, so nothing else may be able to tell: it must be overwritten before it is next read, and
+ * storing it must not have rounded it, unless both calls allow that to change. */
+#include "dispatch/graph/fusion.h"
+
+#include "dispatch/core/form.h"
+#include "dispatch/graph/spans.h"
+
+/* Whether x0 is just what ops_linear would store. */
+static bool has_no_epilogue(const struct product *product)
+{
+    const struct map *const map = &product->map;
+    return !has_program(map) && map->count == 1 && product->alpha == 1 && map->in[0].data != map->out.data;
+}
+
+/* Whether an epilogue can do the map's arithmetic, under the product's flags. */
+static bool computes_alike(const struct map *product, const struct map *map)
+{
+    const bool rounds = dtype_size(product->out.dtype) < dtype_size(OPS_F32);
+    if (rounds && !(product->flags & map->flags & OPS_FAST_MATH))
+        return false;
+    if (!is_float(map->out.dtype) || map->is_f64 != product->is_f64 ||
+        (map->out.dtype == OPS_F64) != product->is_f64)
+        return false;
+    if (map->flags & OPS_REPRODUCIBLE)
+        return product->flags & OPS_REPRODUCIBLE;
+    return !(product->flags & OPS_REPRODUCIBLE) || !(map->program.form.calls_libm || map->is_f64);
+}
+
+/* Each of the product's axes is some steps along one of the map's. */
+struct matching {
+    int axis[OPS_MAX_RANK];
+    int64_t steps[OPS_MAX_RANK];
+};
+
+/* Whether the input is the product's output, element for element. The two problems have merged their axes
+ * differently. */
+static bool match(struct matching *matching, const struct map *product, const struct map *map,
+                  const struct operand *input)
+{
+    if (input->data != product->out.data || input->dtype != product->out.dtype ||
+        size_of_axes(map, 0, map->rank) != size_of_axes(product, 0, product->rank))
+        return false;
+    *matching = (struct matching){0};
+    int64_t last[OPS_MAX_RANK] = {0}; /* the furthest that those steps go on each of the map's axes */
+    for (int own = 0; own < product->rank; own++) {
+        const int64_t stride = product->out.stride[own];
+        if (product->shape[own] == 1)
+            continue;
+        int best = -1;
+        for (int axis = 0; axis < map->rank; axis++)
+            if (input->stride[axis] > 0 && input->stride[axis] <= stride &&
+                (best < 0 || input->stride[axis] > input->stride[best]))
+                best = axis;
+        if (best < 0 || stride % input->stride[best] != 0)
+            return false;
+        matching->axis[own] = best;
+        matching->steps[own] = stride / input->stride[best];
+        last[best] += matching->steps[own] * (product->shape[own] - 1);
+        if (last[best] >= map->shape[best])
+            return false;
+    }
+    return true;
+}
+
+static struct operand on_products_axes(const struct matching *matching, const struct operand *operand)
+{
+    struct operand moved = *operand;
+    for (int own = 0; own < OPS_MAX_RANK; own++)
+        moved.stride[own] = operand->stride[matching->axis[own]] * matching->steps[own];
+    return moved;
+}
+
+/* A map that transposes does so in tiles, which an epilogue does not. */
+static bool stores_as_fast(const struct matching *matching, const struct map *product, const struct map *map)
+{
+    return on_products_axes(matching, &map->out).stride[COLUMN] <= product->out.stride[COLUMN];
+}
+
+/* The map's other operands would be touched while the product still runs. */
+static bool keeps_clear(const ops_graph *graph, const struct product *product, const struct map *map, int fed)
+{
+    const uintptr_t scratch = (uintptr_t)graph->ctx.workspace.data;
+    const struct span workspace = {scratch, scratch + graph->ctx.workspace.size};
+    const struct span unstored = opsi_span_in(map, &map->in[fed]), out = opsi_span_in(map, &map->out);
+    for (int i = 0; i < map->count; i++) {
+        const struct span input = opsi_span_in(map, &map->in[i]);
+        if (i != fed && (meet(input, unstored) || meet(input, workspace)))
+            return false;
+    }
+    return !meet(out, workspace) && !opsi_feeds_product(graph->ctx.handle, product, out);
+}
+
+/* Whether what the map's input holds is lost anyway, to the map itself or to a later step. */
+static bool is_overwritten(const ops_graph *graph, const struct step *step, const struct operand *input)
+{
+    const struct map *const map = &step->problem.map;
+    if (input->data == map->out.data) /* which a map allows only if they are the same elements */
+        return true;
+    const struct span span = opsi_span_in(map, input);
+    enum fate fate = IGNORED;
+    while (fate == IGNORED && (step = step->next))
+        fate = opsi_fate_in(graph->ctx.handle, &step->problem, span);
+    return fate == OVERWRITTEN;
+}
+
+/* Input `fed` becomes x0, and those before it move up. */
+static uint8_t renumbered(int slot, int fed)
+{
+    return (uint8_t)(slot == fed ? 0 : slot + (slot < fed));
+}
+
+static void become_epilogue(struct map *product, const struct map *map, const struct matching *matching,
+                            int fed)
+{
+    struct program *const program = &product->program;
+    *program = map->program;
+    program->inputs = 0;
+    for (int i = 0; i < map->count; i++) {
+        program->inputs |= (uint8_t)((map->program.inputs >> i & 1) << renumbered(i, fed));
+        if (i != fed)
+            product->in[renumbered(i, fed)] = on_products_axes(matching, &map->in[i]);
+    }
+    for (struct instruction *next = program->code; next < program->code + program->length; next++)
+        for (size_t i = 0; i < sizeof next->source; i++)
+            next->source[i] = renumbered(next->source[i], fed);
+    if (has_program(product))
+        opsi_classify(program);
+    product->count = map->count;
+    product->out = on_products_axes(matching, &map->out);
+    if (!product->in[0].data)
+        product->in[0].dtype = map->out.dtype;
+}
+
+static bool fuse_map(const ops_graph *graph, struct product *product, const struct step *next)
+{
+    const struct map *const map = &next->problem.map;
+    if (!has_no_epilogue(product) || !computes_alike(&product->map, map))
+        return false;
+    /* With no code, a map's value is its first input. */
+    for (int fed = 0; fed < (has_program(map) ? map->count : 1); fed++) {
+        struct matching matching;
+        if (match(&matching, &product->map, map, &map->in[fed]) &&
+            stores_as_fast(&matching, &product->map, map) && keeps_clear(graph, product, map, fed) &&
+            is_overwritten(graph, next, &map->in[fed])) {
+            become_epilogue(&product->map, map, &matching, fed);
+            return true;
+        }
+    }
+    return false;
+}
+
+void opsi_fuse(ops_graph *graph)
+{
+    if (graph->recorder.backend->device == OPS_DEVICE_REFERENCE) /* its sums are wider than any output */
+        return;
+    for (struct step *step = graph->steps; step && step->next; step = step->next) {
+        struct step *const next = step->next;
+        if (step->problem.family == FAMILY_PRODUCT && next->problem.family == FAMILY_MAP &&
+            fuse_map(graph, &step->problem.product, next)) {
+            step->fused = next->first;
+            step->out = next->out;
+            step->next = next->next;
+            opsi_host_free(&graph->recorder.settings, next);
+        }
+    }
+}
