@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from support.model_files import safetensors
+from support.tap import expect, report
 
 PROGRAM = sys.argv[1]
 random = np.random.default_rng(0)
@@ -111,14 +112,6 @@ def limit_memory():
     resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
 
 
-def report(results):
-    print(f"1..{len(results)}")
-    for number, (name, passed, process) in enumerate(results, 1):
-        print("ok" if passed else "not ok", number, "-", name)
-        if not passed:
-            print("#", process.returncode, repr(process.stdout), repr(process.stderr))
-
-
 # Ramps survive scaling, so the input can be foretold: red rises across and green down.
 ramps = np.stack([*np.meshgrid(np.arange(256), np.arange(256)), np.full((256, 256), 99)], 2).astype(np.uint8)
 across = 127.5 + (np.arange(224) - 111.5) * 0.95 * 256 / 224
@@ -204,4 +197,6 @@ for name, content, cause in [
     process, saved = run({name: content})
     refused = process.returncode == 1 and saved is None and name in process.stderr and cause in process.stderr
     results.append((f"a bad {name}: {cause}", refused, process))
-report(results)
+for name, passed, process in results:
+    expect(name, passed, process)
+report()

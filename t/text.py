@@ -5,6 +5,7 @@ import time
 
 from support import text_cases as cases
 from support import tiny_tokenizers as tiny
+from support.tap import report
 from support.text_cases import check, check_refused
 
 TOKENS = [*tiny.TOKENS, *cases.LLAMA3_TOKENS, "ox"]  # no merge makes the last
@@ -274,4 +275,4 @@ for cause, model in [
 ]:
     check_refused(cause, "wordpiece", model)
 
-cases.report()
+report()

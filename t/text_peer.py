@@ -12,6 +12,7 @@ from pathlib import Path
 
 from support import text_cases as cases
 from support import tiny_tokenizers as tiny
+from support.tap import report
 from support.text_cases import check
 from tokenizers import Tokenizer, trainers
 
@@ -156,4 +157,4 @@ if models := os.environ.get("OPS_TEST_MODELS"):
 
 if not HAS_CHAT:
     print("# chat is not compared: it needs transformers and Jinja")
-cases.report()
+report()

@@ -24,6 +24,12 @@ bool exists(const char *path)
     return stat(path, &status) == 0;
 }
 
+bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 void fail_for_memory(const struct file *file)
 {
     fail("%s is too large for the memory that is free", file->path.text);

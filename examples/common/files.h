@@ -12,6 +12,7 @@ struct path {
 /* folder may be NULL. */
 struct path path_in(const char *folder, const char *name);
 bool exists(const char *path);
+bool is_folder(const char *path);
 
 struct file {
     struct path path;

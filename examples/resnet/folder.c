@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static struct path fetched(const char *folder, const char *name)
@@ -15,29 +14,15 @@ static struct path fetched(const char *folder, const char *name)
     return path;
 }
 
-void checkpoint_open(struct checkpoint *checkpoint, const char *folder)
+void open_weights(struct checkpoint *checkpoint, const char *folder)
 {
-    checkpoint->path = fetched(folder, "model.safetensors");
-    must(ops_file_open(&checkpoint->file, checkpoint->path.text));
-    checkpoint->taken = zeroed((size_t)ops_file_count(checkpoint->file), sizeof(bool));
+    checkpoint_open(checkpoint, fetched(folder, "model.safetensors").text);
 }
 
-/* PyTorch saves these beside the weights, and they play no part in inference. */
-static bool is_bookkeeping(const char *name)
+/* PyTorch saves its counts beside the weights. */
+void close_weights(struct checkpoint *checkpoint)
 {
-    const char *const last_part = strrchr(name, '.');
-    return last_part && strcmp(last_part, ".num_batches_tracked") == 0;
-}
-
-void checkpoint_close(struct checkpoint *checkpoint)
-{
-    for (int64_t i = 0; i < ops_file_count(checkpoint->file); i++) {
-        const char *const name = ops_file_name(checkpoint->file, i);
-        if (!checkpoint->taken[i] && !is_bookkeeping(name))
-            fail("%s is not ResNet-18: it has a further tensor, %s", checkpoint->path.text, name);
-    }
-    free(checkpoint->taken);
-    ops_file_close(checkpoint->file);
+    checkpoint_close(checkpoint, (const char *const[]){".num_batches_tracked", NULL});
 }
 
 static void check_type(const char *path, const char *name, ops_dtype dtype)
@@ -51,24 +36,13 @@ static void check_type(const char *path, const char *name, ops_dtype dtype)
     fail("%s: %s has type %s, not F32, F16 or BF16", path, name, type);
 }
 
-ops_tensor checkpoint_take(struct checkpoint *checkpoint, const ops_context *ctx, const char *name, int rank,
-                           const int64_t *shape)
+ops_tensor take_weights(struct checkpoint *checkpoint, const ops_context *ctx, const char *name, int rank,
+                        const int64_t *shape)
 {
-    const char *const path = checkpoint->path.text;
-    const int64_t index = ops_file_find(checkpoint->file, name);
-    if (index < 0)
-        fail("%s is not timm's ResNet-18: it has no %s", path, name);
-    checkpoint->taken[index] = true;
-    ops_tensor tensor;
+    ops_tensor tensor = checkpoint_view(checkpoint, name, rank, shape);
     void *memory;
+    check_type(checkpoint->path.text, name, (ops_dtype)tensor.dtype);
     must(ops_file_load(ctx, &tensor, &memory, checkpoint->file, name, 0));
-    if (tensor.rank != rank)
-        fail("%s is not ResNet-18: %s has %d axes, not %d", path, name, tensor.rank, rank);
-    check_type(path, name, (ops_dtype)tensor.dtype);
-    for (int axis = 0; axis < rank; axis++)
-        if (tensor.shape[axis] != shape[axis])
-            fail("%s is not ResNet-18: axis %d of %s has size %lld, not %lld", path, axis, name,
-                 (long long)tensor.shape[axis], (long long)shape[axis]);
     return tensor;
 }
 

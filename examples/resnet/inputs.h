@@ -2,26 +2,16 @@
 #ifndef RESNET_INPUTS_H
 #define RESNET_INPUTS_H
 
-#include "common/files.h"
+#include "common/checkpoint.h"
 #include "common/program.h"
-
-#include <ops_file.h>
 
 enum { SIDE = 224, COLOURS = 3, CLASSES = 1000 };
 
-/* A folder's model.safetensors. */
-struct checkpoint {
-    struct path path;
-    ops_file *file;
-    bool *taken; /* for each of its tensors */
-};
-
-void checkpoint_open(struct checkpoint *checkpoint, const char *folder);
-/* Fails if a tensor is left: the file is then of another network, and would run to a wrong answer. */
-void checkpoint_close(struct checkpoint *checkpoint);
+void open_weights(struct checkpoint *checkpoint, const char *folder);
+void close_weights(struct checkpoint *checkpoint);
 /* A copy on the device, whose data the caller gives to ops_free. */
-ops_tensor checkpoint_take(struct checkpoint *checkpoint, const ops_context *ctx, const char *name, int rank,
-                           const int64_t *shape);
+ops_tensor take_weights(struct checkpoint *checkpoint, const ops_context *ctx, const char *name, int rank,
+                        const int64_t *shape);
 
 /* From a folder's config.json. The names last until the result is given to cJSON_Delete. */
 cJSON *read_class_names(const char *folder, const char *names[CLASSES]);

@@ -35,7 +35,7 @@ static ops_tensor uploaded(const ops_context *ctx, struct checkpoint *checkpoint
 {
     char name[64];
     snprintf(name, sizeof name, "%s.%s", layer, part);
-    return checkpoint_take(checkpoint, ctx, name, rank, shape);
+    return take_weights(checkpoint, ctx, name, rank, shape);
 }
 
 static ops_tensor packed(struct network *net, ops_tensor weights)

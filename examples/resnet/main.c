@@ -91,10 +91,10 @@ int main(int argc, char **argv)
     const char *names[CLASSES];
     struct checkpoint checkpoint;
     read_photo(argv[optind + 1], run.pixels);
-    checkpoint_open(&checkpoint, argv[optind]);
+    open_weights(&checkpoint, argv[optind]);
     cJSON *const config = read_class_names(argv[optind], names);
     network_open(&net, &checkpoint);
-    checkpoint_close(&checkpoint);
+    close_weights(&checkpoint);
 
     printf("libops %s on %s\n", ops_version(), ops_handle_describe(net.ctx.handle));
     network_run(&net, run.pixels, run.logits);

@@ -1,38 +1,21 @@
-"""What the two tests of the tokenizers share: running text_driver, TAP, and the styles of Llama 3 and Qwen2."""
+"""What the two tests of the tokenizers share: running text_driver, and the styles of Llama 3 and Qwen2."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from support import model_files
+from support import model_files, programs
+from support.tap import results
 from support.tiny_tokenizers import byte_level
 
-results = []
 
-
-def run(action, model, texts, **options):
+def run(action, model, texts, **settings):
     """`model` is a folder's path, a folder's files by name, or GGUF metadata."""
+    if isinstance(model, dict) and any(key.startswith("tokenizer.ggml.") for key in model):
+        metadata = {key: value for key, value in model.items() if value is not None}
+        model = programs.saved({"model.gguf": model_files.gguf(metadata, {})}) / "model.gguf"
+    elif isinstance(model, dict):
+        model = programs.saved(model)
     encoded = [text if isinstance(text, bytes) else str(text).encode() for text in texts]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder)
-        if isinstance(model, Path):
-            path = model
-        elif any(key.startswith("tokenizer.ggml.") for key in model):
-            path /= "model.gguf"
-            path.write_bytes(
-                model_files.gguf({key: value for key, value in model.items() if value is not None}, {})
-            )
-        else:
-            for name, content in model.items():
-                if content is not None:
-                    (path / name).write_bytes(
-                        content if isinstance(content, bytes) else json.dumps(content).encode()
-                    )
-        records = b"".join(b"%d\n%b" % (len(text), text) for text in encoded)
-        return subprocess.run([sys.argv[1], action, path], input=records, capture_output=True, **options)
+    return programs.run(
+        action, model, input=b"".join(b"%d\n%b" % (len(text), text) for text in encoded), **settings
+    )
 
 
 def check(name, action, model, cases):
@@ -52,17 +35,9 @@ def check(name, action, model, cases):
 
 def check_refused(cause, action, model, text="a"):
     # A program that fails frees nothing.
-    process = run(action, model, [text], env=os.environ | {"LSAN_OPTIONS": "detect_leaks=0"})
+    process = run(action, model, [text], LSAN_OPTIONS="detect_leaks=0")
     refused = process.returncode == 1 and not process.stdout and cause.encode() in process.stderr
     results.append((f"refused: {cause}", [] if refused else [f"status {process.returncode}: {process.stderr!r}"]))
-
-
-def report():
-    print(f"1..{len(results)}")
-    for number, (name, faults) in enumerate(results, 1):
-        print("not ok" if faults else "ok", number, "-", name)
-        for fault in faults[:3]:
-            print("#", fault)
 
 
 def split_by(pattern, **options):

@@ -1,0 +1,3 @@
+#!/bin/sh
+. "${srcdir:-.}/t/support/python.sh"
+python_test examples/embed/embed "numpy"

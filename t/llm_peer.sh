@@ -1,0 +1,3 @@
+#!/bin/sh
+. "${srcdir:-.}/t/support/python.sh"
+python_test examples/llm/llm "gguf safetensors torch transformers"
