@@ -8,12 +8,12 @@ usage() {
 }
 [ $# = 2 ] || usage
 case $1 in
-llm) model=HuggingFaceTB/SmolLM2-135M-Instruct files="generation_config.json tokenizer_config.json" ;;
+llm) model=HuggingFaceTB/SmolLM2-135M-Instruct files=generation_config.json ;;
 embed) model=sentence-transformers/all-MiniLM-L6-v2 files="modules.json sentence_bert_config.json 1_Pooling/config.json" ;;
 *) usage ;;
 esac
 
-for file in config.json tokenizer.json $files model.safetensors; do
+for file in config.json tokenizer.json tokenizer_config.json $files model.safetensors; do
     curl --fail --location --no-progress-meter --create-dirs --output "$2/$file.part" \
         "https://huggingface.co/$model/resolve/main/$file"
     mv "$2/$file.part" "$2/$file"

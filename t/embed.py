@@ -76,6 +76,9 @@ expect("no lines give no vectors", process.returncode == 0 and not process.stdou
 process = run(folder({"sentence_bert_config.json": {"max_seq_length": 5}}), input=b"a\na b c d e f\n")
 check("a long line is cut short", process, np.array([states(words).mean(0) for words in ("a", "abc")]))
 expect("with a warning", b"line 2 has 8 tokens; the model reads 5" in process.stderr, process)
+for limit, read in (5, "abc"), (1e30, "abcdef"):
+    process = run(folder({"tokenizer_config.json": {"model_max_length": limit}}), input=b"a b c d e f\n")
+    check(f"the tokenizer's limit of {limit}", process, states(read).mean(0, keepdims=True))
 first_token = {"1_Pooling/config.json": {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}}
 check("pooling by the first token", run(folder(first_token), input=b"a b\n"), states("ab")[:1])
 process = run("--bench", model)
@@ -93,6 +96,9 @@ for cause, files in {
     "a further tensor": {"config.json": CONFIG | {"num_hidden_layers": 1}},
     "pools by max_tokens": {"1_Pooling/config.json": {"pooling_mode_max_tokens": True}},
     "'Dense'": {"modules.json": [{"type": "sentence_transformers.models.Dense"}]},
+    "1_Pooling/config.json is missing": {"modules.json": [{"type": "sentence_transformers.models.Pooling"}]},
+    "do_lower_case": {"sentence_bert_config.json": {"do_lower_case": True}},
+    "default_prompt_name": {"config_sentence_transformers.json": {"default_prompt_name": "query"}},
     "Git LFS": {"model.safetensors": b"version https://git-lfs.github.com/spec/v1\n"},
 }.items():
     expect_refusal(cause, folder(files), input=b"a\n")

@@ -159,6 +159,8 @@ for name, model in models.items():
 check_logits("in batches of 5", llama, folder, 1e-4, "--exact", "--batch", 5)
 check_logits("with --reproducible", llama, folder, 1e-4, "--reproducible")
 check_logits("in Q8_0", llama, llama.gguf(model_files.q8_0), 0.25)
+idle = {"rope.scaling.factor": 0.0, "attention.sliding_window": CONTEXT, "attention.causal": True}
+check_logits("with keys that change nothing", llama, llama.gguf(keys=idle), 1e-4, "--exact")
 newer = {"rope_theta": None, "rope_scaling": None, "rope_parameters": LLAMA3 | {"rope_theta": 500}}
 check_logits("with rope_parameters", models["Llama 3"], models["Llama 3"].folder(newer), 1e-4, "--exact")
 
@@ -276,5 +278,7 @@ expect_refusal(
 expect_refusal("'gemma'", llama.gguf(metadata={"general.architecture": "gemma"}), "hi")
 expect_refusal("'yarn'", llama.gguf(keys={"rope.scaling.type": "yarn"}), "hi")
 expect_refusal("rope.dimension_count", llama.gguf(keys={"rope.dimension_count": 8}), "hi")
+for key, value in ("attention.causal", False), ("attention.sliding_window", 2), ("rope.scaling.attn_factor", 2.0):
+    expect_refusal(key, llama.gguf(keys={key: value}), "hi")
 expect_refusal("llama.block_count is 0", llama.gguf(keys={"block_count": 0}), "hi")
 report()

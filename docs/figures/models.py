@@ -29,7 +29,9 @@ def rows_for(works: dict[str, str]) -> Rows:
     for model, threads, work, libops, peer, floor in read("models.csv"):
         if work in works:
             name = f"{model}, {threads} thread{'s' * (threads != '1')}"
-            rows.setdefault(name, {})[works[work]] = Times(float(libops), float(peer), float(floor) if floor else None)
+            rows.setdefault(name, {})[works[work]] = Times(
+                float(libops), float(peer), float(floor) if floor else None
+            )
     return rows
 
 
@@ -66,7 +68,9 @@ def main() -> None:
     panels = {peer: rows_for(works) for peer, works in PEERS.items()}
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "libops"})
     widths = [len(rows) for rows in panels.values()]
-    figure, all_axes = plt.subplots(1, 2, figsize=(11, 3.4), sharey=True, width_ratios=widths, layout="constrained")
+    figure, all_axes = plt.subplots(
+        1, 2, figsize=(11, 3.4), sharey=True, width_ratios=widths, layout="constrained"
+    )
     for axes, (peer, rows) in zip(all_axes, panels.items(), strict=True):
         replace_tables(TOP / "docs/models.md", table(peer, rows), f"ms in libops / {peer}")
         draw(axes, peer, rows)

@@ -35,6 +35,9 @@ struct encoder {
     int64_t texts, tokens;
 };
 
+/* The first step of opening. */
+void read_settings(struct encoder *encoder, const char *folder);
+
 void encoder_open(struct encoder *encoder, const char *folder);
 void encoder_close(struct encoder *encoder);
 

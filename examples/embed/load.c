@@ -1,80 +1,10 @@
-/* Sets an encoder up from a sentence-transformers folder. */
+/* Sets an encoder up on the device. */
 #include "encoder.h"
 
-#include "common/config.h"
 #include "common/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-static void read_architecture(struct encoder *e, struct config config)
-{
-    config_expect(config, "model_type", "bert");
-    config_expect(config, "hidden_act", "gelu");
-    config_expect(config, "position_embedding_type", "absolute");
-    e->layer_count = config_size(config, "num_hidden_layers", REQUIRED);
-    e->width = config_size(config, "hidden_size", REQUIRED);
-    e->hidden = config_size(config, "intermediate_size", REQUIRED);
-    e->heads = config_size(config, "num_attention_heads", REQUIRED);
-    e->longest = config_size(config, "max_position_embeddings", REQUIRED);
-    e->epsilon = config_real(config, "layer_norm_eps", 1e-12);
-    if (e->width % e->heads != 0)
-        fail("%s has a hidden_size that its heads cannot share", config.path);
-}
-
-static void read_limit(struct encoder *e, struct config config)
-{
-    const int64_t limit = config_size(config, "max_seq_length", e->longest);
-    e->longest = limit < e->longest ? limit : e->longest;
-}
-
-static void read_pooling(struct encoder *e, struct config config)
-{
-    static const char prefix[] = "pooling_mode_";
-    const char *mode = config_text(config, "pooling_mode", NULL);
-    for (const cJSON *item = config.json->child; item && item->string; item = item->next)
-        if (strncmp(item->string, prefix, strlen(prefix)) == 0 && cJSON_IsTrue(item))
-            mode = mode ? "several modes" : item->string + strlen(prefix);
-    e->pools_first = mode && (strcmp(mode, "cls") == 0 || strcmp(mode, "cls_token") == 0);
-    if (mode && !e->pools_first && strcmp(mode, "mean") != 0 && strcmp(mode, "mean_tokens") != 0)
-        fail("%s pools by %s; only the mean and the first token can", config.path, mode);
-}
-
-static void check_modules(struct encoder *e, struct config config)
-{
-    (void)e;
-    for (const cJSON *item = config.json->child; item; item = item->next) {
-        const char *const type = config_text((struct config){config.path, item}, "type", "");
-        const char *const name = strrchr(type, '.') ? strrchr(type, '.') + 1 : type;
-        if (strcmp(name, "Transformer") != 0 && strcmp(name, "Pooling") != 0 &&
-            strcmp(name, "Normalize") != 0)
-            fail("%s has the module '%s', which cannot run", config.path, name);
-    }
-}
-
-/* A folder that has only the transformer's own files is pooled by the mean. */
-static void read_settings(struct encoder *e, const char *folder)
-{
-    static const struct {
-        const char *name;
-        void (*read)(struct encoder *, struct config);
-    } files[] = {{"config.json", read_architecture},
-                 {"sentence_bert_config.json", read_limit},
-                 {"1_Pooling/config.json", read_pooling},
-                 {"modules.json", check_modules}};
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-        const struct path path = path_in(folder, files[i].name);
-        if (i > 0 && !exists(path.text))
-            continue;
-        cJSON *const json = read_json(NULL, path.text);
-        files[i].read(e, (struct config){path.text, json});
-        cJSON_Delete(json);
-    }
-    e->longest = e->longest < BATCH_TOKENS ? e->longest : BATCH_TOKENS;
-    if (e->longest < 2)
-        fail("%s allows a text 1 token, and even an empty one has 2", folder);
-}
 
 struct loader {
     struct encoder *encoder;

@@ -128,7 +128,7 @@ static void print_times(struct window *window, struct encoder *encoder)
 
 int main(int argc, char **argv)
 {
-    const bool helps = argc == 2 && strcmp(argv[1], "--help") == 0;
+    const bool helps = argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
     const bool benches = argc == 3 && strcmp(argv[1], "--bench") == 0;
     if (helps || argc != 2 + benches || argv[argc - 1][0] == '-') {
         fputs(usage, helps ? stdout : stderr);

@@ -129,19 +129,31 @@ static void read_word(const ops_file *file, const char *key, char word[LONGEST_W
     snprintf(word, LONGEST_WORD, "%.*s", (int)(size < LONGEST_WORD ? size : LONGEST_WORD), text);
 }
 
+static double number_of(const struct metadata *metadata, const char *name, double otherwise)
+{
+    double value = otherwise;
+    if (has_key(metadata, name) || otherwise == REQUIRED)
+        must(ops_file_real(metadata->file, key_of(metadata, name).text, 0, &value));
+    return value;
+}
+
 static double real_of(const struct metadata *metadata, const char *name, double otherwise)
 {
-    if (!has_key(metadata, name) && otherwise != REQUIRED)
-        return otherwise;
-    double value;
-    must(ops_file_real(metadata->file, key_of(metadata, name).text, 0, &value));
-    return checked_real(metadata->path, key_of(metadata, name).text, value);
+    return checked_real(metadata->path, key_of(metadata, name).text, number_of(metadata, name, otherwise));
 }
 
 static int64_t size_of(const struct metadata *metadata, const char *name, int64_t otherwise)
 {
     return checked_size(metadata->path, key_of(metadata, name).text,
-                        real_of(metadata, name, (double)otherwise));
+                        number_of(metadata, name, (double)otherwise));
+}
+
+/* Any other value would make it another network. */
+static void expect_default(const struct metadata *metadata, const char *name, double value)
+{
+    const double found = number_of(metadata, name, value);
+    if (found != value)
+        fail("%s: %s is %g; only %g can run", metadata->path, key_of(metadata, name).text, found, value);
 }
 
 /* A converter stores Llama 3's scaling as a divisor for each pair. */
@@ -151,10 +163,12 @@ static void scale_as_converted(struct architecture *a, const struct metadata *me
     char type[LONGEST_WORD] = "linear";
     if (has_key(metadata, "rope.scaling.type"))
         read_word(metadata->file, key_of(metadata, "rope.scaling.type").text, type);
-    if (strcmp(type, "linear") == 0)
-        slow_down(a, real_of(metadata, "rope.scaling.factor", real_of(metadata, "rope.scale_linear", 1)));
-    else if (strcmp(type, "none") != 0)
+    if (strcmp(type, "linear") != 0 && strcmp(type, "none") != 0)
         fail("%s has the rope scaling '%s'; only Llama 3's and linear can run", metadata->path, type);
+    const double factor =
+        number_of(metadata, "rope.scaling.factor", number_of(metadata, "rope.scale_linear", 0));
+    if (strcmp(type, "linear") == 0 && factor != 0)
+        slow_down(a, checked_real(metadata->path, "rope's factor", factor));
     if (!checkpoint_has(checkpoint, "rope_freqs.weight"))
         return;
     const ops_tensor divisors = checkpoint_view(checkpoint, "rope_freqs.weight", SIZES(a->head_size / 2));
@@ -188,8 +202,11 @@ struct architecture architecture_from_gguf(struct checkpoint *checkpoint)
                              .epsilon = real_of(m, "attention.layer_norm_rms_epsilon", REQUIRED)};
     a.kv_heads = size_of(m, "attention.head_count_kv", a.heads);
     a.head_size = size_of(m, "attention.key_length", a.width / a.heads);
-    if (size_of(m, "rope.dimension_count", a.head_size) != a.head_size)
-        fail("%s has a rope.dimension_count that is not its head size; only whole heads are turned", m->path);
+    expect_default(m, "rope.dimension_count", (double)a.head_size);
+    expect_default(m, "rope.scaling.attn_factor", 1);
+    expect_default(m, "attention.causal", true);
+    if (number_of(m, "attention.sliding_window", INFINITY) < (double)a.trained_context)
+        expect_default(m, "attention.sliding_window", 0);
     set_frequencies(&a, m->path, real_of(m, "rope.freq_base", default_rope_base));
     scale_as_converted(&a, m, checkpoint);
     return a;

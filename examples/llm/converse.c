@@ -106,6 +106,8 @@ void converse(struct decoder *decoder, const struct tokenizer *tokenizer, const 
         if (lines.size > 0)
             reply(&c, lines.text, lines.size);
     }
+    if (!options->prompt && isatty(STDIN_FILENO))
+        fputc('\n', stderr);
     free(lines.buffer);
     free(c.unfed.at);
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static const char usage[] =
-    "usage: llm [OPTION...] MODEL [PROMPT]\n"
+    "usage: llm [OPTION...] [--] MODEL [PROMPT]\n"
     "MODEL is a GGUF file or a Hugging Face folder. With no PROMPT, each line of input is a message.\n"
     "  -n N               end a reply after N tokens\n"
     "  --temperature T    0 takes the likeliest token (default 0.7)\n"

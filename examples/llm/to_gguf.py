@@ -21,7 +21,7 @@ ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2,
 
 
 def tensors_in(folder: Path) -> Iterator[tuple[str, Floats]]:
-    for shard in sorted(folder.glob("model*.safetensors")):
+    for shard in sorted(folder.glob("model*.safetensors")) or sys.exit(f"to_gguf.py: {folder} has no safetensors"):
         for name, tensor in safetensors.deserialize(shard.read_bytes()):
             stored = np.frombuffer(tensor["data"], np.uint8)
             yield name, gguf.dequantize(stored, TYPES[tensor["dtype"]]).reshape(tensor["shape"])
@@ -83,6 +83,9 @@ def convert(folder: Path, path: str, kind: gguf.GGMLQuantizationType) -> None:
     architecture = config["model_type"]
     if architecture not in ARCHITECTURES:
         sys.exit(f"to_gguf.py: the architecture '{architecture}' is none of {', '.join(ARCHITECTURES)}")
+    for key, usual in {"hidden_act": "silu", "use_sliding_window": False, "partial_rotary_factor": 1}.items():
+        if (config.get(key) or (config.get("rope_parameters") or {}).get(key) or usual) != usual:
+            sys.exit(f"to_gguf.py: only a {key} of {usual} can be converted")
     head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     out = gguf.GGUFWriter(path, architecture)
     add_shape(out, config, head_size)

@@ -6,6 +6,19 @@
 
 #include <stdio.h>
 
+/* As in "3 ops_linear + 4 ops_add". */
+struct calls_text {
+    char text[128];
+};
+
+static struct calls_text calls_in(const struct step *step)
+{
+    struct calls_text calls;
+    snprintf(calls.text, sizeof calls.text, step->fused.function ? "%ld %s + %ld %s" : "%ld %s",
+             step->first.number, step->first.function, step->fused.number, step->fused.function);
+    return calls;
+}
+
 static ops_status plan_step(const ops_context *ctx, const struct solver *solver, struct step *step)
 {
     return solver->plan(ctx, &step->problem, step->plan);
@@ -29,7 +42,7 @@ static ops_status each_step(const ops_context *ctx, ops_graph *graph,
     for (struct step *step = graph->steps; step && status == OPS_OK; step = step->next) {
         status = action(ctx, solver_of(graph, &step->problem), step);
         if (status != OPS_OK)
-            opsi_set_error("call %ld, %s: %s", step->first.number, step->first.function, ops_last_error());
+            opsi_set_error("step %s: %s", calls_in(step).text, ops_last_error());
     }
     restore_mode(callers);
     return backend->enter ? backend->leave(ctx, switched, status) : status;
@@ -49,11 +62,8 @@ ops_status opsi_run_steps(const ops_context *ctx, ops_graph *graph)
 /* As snprintf. */
 static size_t describe(char *text, size_t room, const ops_graph *graph, const struct step *step)
 {
-    char fused[64] = "";
-    if (step->fused.function)
-        snprintf(fused, sizeof fused, " + %ld %s", step->fused.number, step->fused.function);
-    return (size_t)snprintf(text, room, "%ld %s%s: %s %s on %s\n", step->first.number, step->first.function,
-                            fused, type_of(step->out.dtype)->name, opsi_shape_text(&step->out).text,
+    return (size_t)snprintf(text, room, "%s: %s %s on %s\n", calls_in(step).text,
+                            type_of(step->out.dtype)->name, opsi_shape_text(&step->out).text,
                             solver_of(graph, &step->problem)->path(&graph->ctx, step->plan));
 }
 
