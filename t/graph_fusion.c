@@ -1,4 +1,4 @@
-/* When a map joins the product before it, and when it must not. All values are small integers, so fused or
+/* When a map joins the product before it, and when it must not. Its sums are of small integers, so fused or
  * not, every tensor must end as the direct calls leave it. */
 #include "support/graph.h"
 
@@ -9,6 +9,7 @@ struct scene {
     const ops_context *ctx;
     ops_tensor t[TENSORS];
     unsigned flags;
+    const struct target *target;
 };
 
 static void multiply(const struct scene *s, ops_tensor out)
@@ -99,15 +100,90 @@ static void after_a_gemm(const struct scene *s)
     must(ops_add(s->ctx, s->t[Y], s->t[Y], s->t[Z]));
 }
 
+static void reading_other_elements(const struct scene *s)
+{
+    const ops_tensor start = ops_matrix(s->t[Y].data, s->t[Y].dtype, M, N / 2);
+    must(ops_linear(s->ctx, ops_slice(s->t[Y], 1, 0, N / 2), s->t[X], ops_slice(s->t[W], 0, 0, N / 2),
+                    ops_none(), OPS_TRANS_B));
+    must(ops_add(s->ctx, start, start, ops_matrix(s->t[Z].data, OPS_F32, M, N / 2)));
+}
+
+static void through_the_workspace(const struct scene *s)
+{
+    const ops_workspace workspace = s->ctx->workspace;
+    if (workspace.size < 1024) {
+        left_to_the_caller(s);
+        return;
+    }
+    const ops_tensor scratch =
+        ops_matrix((char *)workspace.data + -(uintptr_t)workspace.data % 64, OPS_F32, M, N);
+    multiply(s, s->t[Y]);
+    must(ops_copy(s->ctx, scratch, s->t[Y]));
+    must(ops_copy(s->ctx, s->t[Z], scratch));
+    overwrite(s, s->t[Y]);
+}
+
+enum { USES = 17, FIRST_WRITING_USE = 14 };
+static int use;
+static struct array *places;
+
+/* Each way for an operator to read all of y, or to write a part of it. */
+static ops_status use_of(const struct scene *s, ops_tensor y, ops_tensor ids)
+{
+    const ops_context *const ctx = s->ctx;
+    const ops_tensor out = s->t[OTHER], x = s->t[X], column = ops_select(y, 1, 0),
+                     half = ops_slice(y, 1, 0, N / 2);
+    const ops_tensor other_half = ops_slice(x, 1, 0, N / 2), square = ops_slice(out, 1, 0, M);
+    const int64_t heads[] = {M, 1, N}, head[] = {1, M, N};
+    const ops_tensor o = ops_reshape(out, 3, head), h = ops_reshape(x, 3, head), y3 = ops_reshape(y, 3, head);
+    const ops_tensor many = ops_reshape(x, 3, heads);
+    switch (use) {
+    case 0: return ops_linear(ctx, out, y, s->t[W], ops_none(), 0);
+    case 1: return ops_linear(ctx, out, ops_slice(x, 1, 0, M), y, ops_none(), 0);
+    case 2: return ops_linear(ctx, square, x, x, column, OPS_TRANS_B);
+    case 3: return ops_rms_norm(ctx, out, x, y, 1, 0);
+    case 4: return ops_reduce(ctx, ops_slice(out, 0, 0, 1), OPS_REDUCE_SUM, NULL, &y, 1, 0);
+    case 5: return ops_gather(ctx, out, y, ids);
+    case 6: return ops_scatter(ctx, out, y, ids);
+    case 7: return ops_rope(ctx, out, x, half, other_half, ids, 0);
+    case 8: return ops_rope(ctx, out, x, other_half, half, ids, 0);
+    case 9: return ops_attention(ctx, o, y3, h, h, NULL, 0);
+    case 10: return ops_attention(ctx, o, h, y3, h, NULL, 0);
+    case 11: return ops_attention(ctx, o, h, h, y3, NULL, 0);
+    case 12:
+        return ops_attention(ctx, o, h, h, h, &(ops_attention_options){.bias = ops_slice(y, 1, 0, M)}, 0);
+    case 13:
+        return ops_attention(ctx, ops_reshape(out, 3, heads), many, many, many,
+                             &(ops_attention_options){.sinks = column}, 0);
+    case 14:
+        return ops_scatter(ctx, ops_slice(y, 0, M - 1, 1), ops_slice(x, 0, 0, 1),
+                           ops_slice(ids, 0, M - 1, 1));
+    case 15: return ops_top_k(ctx, ops_slice(y, 1, 0, 1), ops_matrix(out.data, OPS_I32, M, 1), x);
+    default: return ops_top_k(ctx, ops_none(), ops_matrix(ops_select(y, 0, M - 1).data, OPS_I32, M, 1), x);
+    }
+}
+
+/* The product writes only the last row of y, so the whole extent of the later operand must be known. */
+static void used_late(const struct scene *s)
+{
+    const ops_tensor y = s->t[Y], last = ops_slice(y, 0, M - 1, 1), z = ops_slice(s->t[Z], 0, 0, 1);
+    must(ops_linear(s->ctx, last, ops_slice(s->t[X], 0, 0, 1), s->t[W], ops_none(), OPS_TRANS_B));
+    must(ops_add(s->ctx, z, z, last));
+    must(use_of(s, y, array_on(places, s->target)));
+    if (use < FIRST_WRITING_USE)
+        overwrite(s, y);
+}
+
 static void check_scene(const char *name, void (*calls)(const struct scene *), ops_dtype dtype,
                         unsigned flags, bool fuses)
 {
     struct array *arrays[TENSORS];
     for (int i = 0; i < TENSORS; i++)
         arrays[i] = array_new(dtype, SHAPE(i == W ? N : M, N), DENSE, INTEGERS);
-    describe_case("%s in %s, flags %u", name, ops_dtype_name(dtype), flags);
+    places = array_of(OPS_I32, SHAPE(M), LIST(5, 4, 3, 2, 1, 0));
+    describe_case("%s in %s, flags %u, use %d", name, ops_dtype_name(dtype), flags, use);
     FOR_EACH_TARGET(t) {
-        struct scene scene = {&t->ctx, {{0}}, flags};
+        struct scene scene = {&t->ctx, {{0}}, flags, t};
         const double *wanted[TENSORS];
         for (int i = 0; i < TENSORS; i++)
             scene.t[i] = array_on(arrays[i], t);
@@ -153,11 +229,20 @@ static void it_stays_apart_where_something_could(void)
     CHECK_SCENE(reading_a_neighbour, OPS_F32, 0, false);
     CHECK_SCENE(after_an_epilogue, OPS_F32, 0, false);
     CHECK_SCENE(after_a_gemm, OPS_F32, 0, false);
+    CHECK_SCENE(reading_other_elements, OPS_F32, 0, false);
+    CHECK_SCENE(through_the_workspace, OPS_F32, 0, false);
+}
+
+static void every_operand_of_a_later_call_counts(void)
+{
+    for (use = 0; use < USES; use++)
+        CHECK_SCENE(used_late, OPS_F32, 0, false);
 }
 
 int main(void)
 {
     RUN_ON_TARGETS(a_map_joins_where_nothing_can_tell);
     RUN_ON_TARGETS(it_stays_apart_where_something_could);
+    RUN_ON_TARGETS(every_operand_of_a_later_call_counts);
     return finish_tests();
 }
