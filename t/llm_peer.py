@@ -74,7 +74,7 @@ if folder := real_model("SmolLM2-135M-Instruct"):
     check_logits("SmolLM2", model, folder, f"What does this allow?\n{text}")
     check_logits("SmolLM2 as GGUF", model, paths["bf16"], "Why is the sky blue?")
     for kind, path in paths.items():
-        default, exact = (perplexity(path, TOP / "docs/architecture.md", *more) for more in ([], ["--exact"]))
+        default, exact = (perplexity(path, TOP / "t/released/digits.c", *more) for more in ([], ["--exact"]))
         print(f"# SmolLM2 in {kind}: perplexity {default} by default, {exact} with --exact")
         expect(f"SmolLM2 in {kind}: the defaults keep perplexity within 0.5%", abs(default / exact - 1) < 0.005)
     story = ["--raw", "--reproducible", "--temperature", 0]
