@@ -9,6 +9,7 @@
 enum {
     WARP = 32,
     BLOCK_THREADS = 256,
+    MOST_IN_CLUSTER = 8,
     CHUNK = 16,    /* bytes in the widest access that a thread can make */
     MAX_STAGES = 3 /* groups of copies to shared memory that a thread has in flight */
 };

@@ -81,6 +81,33 @@ template <class T> DEVICE_FN T pinned(T value)
     return value;
 }
 
+/* ---- Clusters, which the host asks for only where they exist ---- */
+
+/* The two halves of a barrier for every thread of the cluster. The first publishes the thread's writes. */
+DEVICE_FN void arrive_in_cluster()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("barrier.cluster.arrive;" ::: "memory");
+#endif
+}
+
+DEVICE_FN void await_cluster()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+/* The same place in the shared memory of the block with this blockIdx.y. That block must have started, which
+ * takes a barrier, and not have ended. */
+template <class T> DEVICE_FN T *in_block(int block, T *shared)
+{
+#if __CUDA_ARCH__ >= 900
+    asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
+#endif
+    return shared;
+}
+
 /* ---- Global memory ---- */
 
 /* For bytes that are read once. */

@@ -92,8 +92,15 @@ void opsi_cuda_unload_kernels(struct gpu *gpu)
 ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch, const void *arguments)
 {
     const struct gpu *gpu = call->gpu;
-    CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                 .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchAttribute attributes[2];
+    unsigned count = 0;
+    /* The code decides, not the GPU: kernels compiled for less than Hopper do not wait. */
+    if (gpu->code_architecture >= HOPPER && !launch->in_turn)
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                                  .value.programmaticStreamSerializationAllowed = 1};
+    if (launch->clustered)
+        attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                  .value.clusterDim = {1, (unsigned)launch->block_rows, 1}};
     const CUlaunchConfig config = {
         .gridDimX = (unsigned)launch->blocks,
         .gridDimY = (unsigned)launch->block_rows,
@@ -103,9 +110,8 @@ ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch
         .blockDimZ = 1,
         .sharedMemBytes = (unsigned)launch->shared_bytes,
         .hStream = call->stream,
-        .attrs = &overlap,
-        /* The code decides, not the GPU: kernels compiled for less than Hopper do not wait. */
-        .numAttrs = gpu->code_architecture >= HOPPER && !launch->in_turn,
+        .attrs = attributes,
+        .numAttrs = count,
     };
     void *parameters[] = {(void *)(uintptr_t)arguments}; /* the driver only reads them */
     CUfunction function = gpu->functions[launch->kernel - opsi_cuda_kernels];

@@ -2,6 +2,7 @@
 #ifndef OPS_CUDA_RUNTIME_KERNELS_H
 #define OPS_CUDA_RUNTIME_KERNELS_H
 
+#include "cuda/device/arguments.h"
 #include "cuda/runtime/gpu.h"
 
 /* A line of the catalog. A map kernel's type is a_type and b_type, and it has no tile. */
@@ -27,7 +28,14 @@ struct launch {
     /* Not started early. That would put its blocks wherever there is room, and so two on some multiprocessors
      * while others have none. */
     bool in_turn;
+    bool clustered; /* the blocks along y are one cluster, of at most most_in_cluster */
 };
+
+/* Blocks that can run together, and reach each other's shared memory. */
+static inline int most_in_cluster(const struct gpu *gpu)
+{
+    return gpu->code_architecture >= HOPPER ? MOST_IN_CLUSTER : 1;
+}
 
 ops_status opsi_cuda_load_kernels(struct gpu *gpu);
 void opsi_cuda_unload_kernels(struct gpu *gpu);
