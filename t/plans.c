@@ -54,7 +54,7 @@ static void check_replay(ops_status (*call)(const ops_context *, const struct ar
         for (int family = 0; family < FAMILY_COUNT; family++)
             if (real->solver[family]) {
                 solvers[family] =
-                    (struct solver){real->solver[family]->plan_size, real->solver[family]->plan, keep};
+                    (struct solver){real->solver[family]->plan_size, real->solver[family]->plan, keep, NULL};
                 recorder.solver[family] = &solvers[family];
             }
         must(ops_upload(&t->ctx, x->placed, memset(temporary(x->size), 0xFF, x->size), x->size));

@@ -199,7 +199,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     call_decode(&call, arena, data, size);
 
     struct backend backend = *real[0].handle->backend;
-    static const struct solver dry_solver = {0, dry_plan, dry_run};
+    static const struct solver dry_solver = {0, dry_plan, dry_run, NULL};
     for (int family = 0; family < FAMILY_COUNT; family++)
         backend.solver[family] = &dry_solver;
     backend.runs_at_once = false;

@@ -1,5 +1,6 @@
 /* The life of a graph. */
 #include "dispatch/core/call.h"
+#include "dispatch/graph/description.h"
 #include "dispatch/graph/fusion.h"
 #include "dispatch/graph/recorder.h"
 #include "dispatch/graph/steps.h"

@@ -2,7 +2,7 @@
 #ifndef OPS_DISPATCH_CORE_BACKEND_H
 #define OPS_DISPATCH_CORE_BACKEND_H
 
-#include "dispatch/core/problem.h"
+#include "dispatch/core/bundle.h"
 #include "dispatch/core/report.h"
 #include "dispatch/core/settings.h"
 
@@ -31,6 +31,17 @@ struct solver {
     const char *(*path)(const ops_context *ctx, const void *plan);
 };
 
+/* How a device takes a whole run of a graph at once. What the solvers run on the context between begin and
+ * end is captured and not done. */
+struct replayer {
+    ops_status (*begin)(ops_context *ctx); /* changes its stream */
+    /* Captures nothing unless the status of that work, which it returns, is OPS_OK. */
+    ops_status (*end)(const ops_context *ctx, ops_status status, void **capture);
+    /* If it cannot, the steps are to be run one by one. Either way they start after all earlier work. */
+    ops_status (*replay)(const ops_context *ctx, void *capture, bool *replayed);
+    void (*destroy)(const ops_context *ctx, void *capture);
+};
+
 /* Each function that fails says why through opsi_fail. */
 struct backend {
     ops_device device;
@@ -39,6 +50,8 @@ struct backend {
     void (*close)(ops_handle *handle);
 
     const struct solver *solver[FAMILY_COUNT]; /* NULL for a family that is not built */
+    const struct bundler *bundler;             /* these two are for graphs, and may be NULL */
+    const struct replayer *replayer;
 
     /* These surround solvers, to make the device current and put the caller's back. NULL on the host. */
     ops_status (*enter)(const ops_context *ctx, bool *switched);

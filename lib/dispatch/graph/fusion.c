@@ -4,6 +4,7 @@
 #include "dispatch/graph/fusion.h"
 
 #include "dispatch/core/form.h"
+#include "dispatch/graph/matching.h"
 #include "dispatch/graph/spans.h"
 
 /* Whether x0 is just what ops_linear would store. */
@@ -27,54 +28,10 @@ static bool computes_alike(const struct map *product, const struct map *map)
     return !(product->flags & OPS_REPRODUCIBLE) || !(map->program.form.calls_libm || map->is_f64);
 }
 
-/* Each of the product's axes is some steps along one of the map's. */
-struct matching {
-    int axis[OPS_MAX_RANK];
-    int64_t steps[OPS_MAX_RANK];
-};
-
-/* Whether the input is the product's output, element for element. The two problems have merged their axes
- * differently. */
-static bool match(struct matching *matching, const struct map *product, const struct map *map,
-                  const struct operand *input)
-{
-    if (input->data != product->out.data || input->dtype != product->out.dtype ||
-        size_of_axes(map, 0, map->rank) != size_of_axes(product, 0, product->rank))
-        return false;
-    *matching = (struct matching){0};
-    int64_t last[OPS_MAX_RANK] = {0}; /* the furthest that those steps go on each of the map's axes */
-    for (int own = 0; own < product->rank; own++) {
-        const int64_t stride = product->out.stride[own];
-        if (product->shape[own] == 1)
-            continue;
-        int best = -1;
-        for (int axis = 0; axis < map->rank; axis++)
-            if (input->stride[axis] > 0 && input->stride[axis] <= stride &&
-                (best < 0 || input->stride[axis] > input->stride[best]))
-                best = axis;
-        if (best < 0 || stride % input->stride[best] != 0)
-            return false;
-        matching->axis[own] = best;
-        matching->steps[own] = stride / input->stride[best];
-        last[best] += matching->steps[own] * (product->shape[own] - 1);
-        if (last[best] >= map->shape[best])
-            return false;
-    }
-    return true;
-}
-
-static struct operand on_products_axes(const struct matching *matching, const struct operand *operand)
-{
-    struct operand moved = *operand;
-    for (int own = 0; own < OPS_MAX_RANK; own++)
-        moved.stride[own] = operand->stride[matching->axis[own]] * matching->steps[own];
-    return moved;
-}
-
 /* A map that transposes does so in tiles, which an epilogue does not. */
 static bool stores_as_fast(const struct matching *matching, const struct map *product, const struct map *map)
 {
-    return on_products_axes(matching, &map->out).stride[COLUMN] <= product->out.stride[COLUMN];
+    return opsi_on_matched_axes(matching, &map->out).stride[COLUMN] <= product->out.stride[COLUMN];
 }
 
 /* The map's other operands would be touched while the product still runs. */
@@ -119,7 +76,7 @@ static void become_epilogue(struct map *product, const struct map *map, const st
     for (int i = 0; i < map->count; i++) {
         program->inputs |= (uint8_t)((map->program.inputs >> i & 1) << renumbered(i, fed));
         if (i != fed)
-            product->in[renumbered(i, fed)] = on_products_axes(matching, &map->in[i]);
+            product->in[renumbered(i, fed)] = opsi_on_matched_axes(matching, &map->in[i]);
     }
     for (struct instruction *next = program->code; next < program->code + program->length; next++)
         for (size_t i = 0; i < sizeof next->source; i++)
@@ -127,7 +84,7 @@ static void become_epilogue(struct map *product, const struct map *map, const st
     if (has_program(product))
         opsi_classify(program);
     product->count = map->count;
-    product->out = on_products_axes(matching, &map->out);
+    product->out = opsi_on_matched_axes(matching, &map->out);
     if (!product->in[0].data)
         product->in[0].dtype = map->out.dtype;
 }
@@ -140,7 +97,7 @@ static bool fuse_map(const ops_graph *graph, struct product *product, const stru
     /* With no code, a map's value is its first input. */
     for (int fed = 0; fed < (has_program(map) ? map->count : 1); fed++) {
         struct matching matching;
-        if (match(&matching, &product->map, map, &map->in[fed]) &&
+        if (opsi_match(&matching, &product->map.out, product->map.shape, map, &map->in[fed]) &&
             stores_as_fast(&matching, &product->map, map) && keeps_clear(graph, product, map, fed) &&
             is_overwritten(graph, next, &map->in[fed])) {
             become_epilogue(&product->map, map, &matching, fed);

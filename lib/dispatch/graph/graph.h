@@ -14,6 +14,8 @@ struct step {
     struct step *next;
     struct caller first, fused; /* the second has no function unless a map became this product's epilogue */
     ops_tensor out;             /* as the last of them gave it */
+    int followers;              /* the steps after it that run in one bundle with it */
+    void *bundle_plan;
     struct problem problem;
     max_align_t plan[];
 };
@@ -29,6 +31,7 @@ struct ops_graph {
     struct step *steps;
     struct step **end, **unnamed; /* the link after the last step, and the one to those of the present call */
     long calls;
+    void *capture; /* the replayer's */
 
     ops_status refusal; /* the first, with its message */
     char message[MESSAGE_SIZE];
@@ -38,6 +41,14 @@ struct ops_graph {
 static inline const struct solver *solver_of(const ops_graph *graph, const struct problem *problem)
 {
     return graph->ctx.handle->backend->solver[problem->family];
+}
+
+/* The next that is not in its bundle. */
+static inline struct step *after(struct step *step)
+{
+    for (int left = step->followers; left > 0; left--)
+        step = step->next;
+    return step->next;
 }
 
 static inline ops_status check_same_workspace(const ops_graph *graph, const ops_context *ctx)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static struct span span_of(const struct operand *operand, const int64_t shape[OPS_MAX_RANK])
+struct span opsi_span_of(const struct operand *operand, const int64_t shape[OPS_MAX_RANK])
 {
     const int32_t dtype = operand->dtype;
     struct span span = {(uintptr_t)operand->data, (uintptr_t)operand->data + (uintptr_t)dtype_size(dtype)};
@@ -20,7 +20,7 @@ static struct span span_of(const struct operand *operand, const int64_t shape[OP
 
 struct span opsi_span_in(const struct map *map, const struct operand *operand)
 {
-    return span_of(operand, map->shape);
+    return opsi_span_of(operand, map->shape);
 }
 
 /* Over the map's shape, but for one axis. */
@@ -29,7 +29,7 @@ static struct span span_with(const struct map *map, const struct operand *operan
     int64_t shape[OPS_MAX_RANK];
     memcpy(shape, map->shape, sizeof shape);
     shape[axis] = size;
-    return span_of(operand, shape);
+    return opsi_span_of(operand, shape);
 }
 
 static struct span packed_span(const ops_handle *handle, const struct operand *weights, int64_t k, int64_t n)
@@ -57,22 +57,54 @@ static bool meets_inputs(const struct map *map, int first, struct span span)
 }
 
 /* Any row of the table may be picked. */
-static struct span table_span(const ops_handle *handle, const struct rows *rows, const struct operand *table)
+static struct span table_span(const struct rows *rows, const struct operand *table)
 {
     if (rows->table.count == 0)
         return (struct span){0, 0};
-    if (table->packed)
-        return packed_span(handle, table, rows->map.shape[COLUMN], rows->table.count);
     struct span span = opsi_span_in(&rows->map, table);
     const int64_t reach = bytes_of(table->dtype, (rows->table.count - 1) * rows->table.stride);
     *(reach < 0 ? &span.begin : &span.end) += (uintptr_t)reach;
     return span;
 }
 
+static struct span gathered_span(const ops_handle *handle, const struct rows *rows)
+{
+    const struct operand *const table = &rows->map.in[ROW_X];
+    return table->packed && rows->table.count > 0
+               ? packed_span(handle, table, rows->map.shape[COLUMN], rows->table.count)
+               : table_span(rows, table);
+}
+
+struct span opsi_output_of(const struct problem *problem)
+{
+    const struct attention *const a = &problem->attention;
+    const struct rows *const rows = &problem->rows;
+    if (problem->family == FAMILY_ATTENTION)
+        return opsi_span_of(&a->out,
+                            (const int64_t[]){a->value_size, a->queries, a->heads, a->sequences, 1, 1});
+    const struct map *const map = &problem->map; /* with which a product and rows start too */
+    if (problem->family != FAMILY_ROWS)
+        return opsi_span_in(map, &map->out);
+    if (rows->operation == ROW_SCATTER)
+        return table_span(rows, &map->out);
+    return span_with(map, &map->out, COLUMN,
+                     rows->operation == ROW_TOP_K    ? rows->top.k
+                     : is_reduction(rows->operation) ? 1
+                                                     : map->shape[COLUMN]);
+}
+
+bool opsi_writes(const struct problem *problem, struct span span)
+{
+    const struct rows *const rows = &problem->rows;
+    return meet(span, opsi_output_of(problem)) ||
+           (problem->family == FAMILY_ROWS && rows->operation == ROW_TOP_K &&
+            meet(span, span_with(&rows->map, &rows->top.values, COLUMN, rows->top.k)));
+}
+
 /* As opsi_fate_in, for an output that is written whole, and no inputs. */
 static enum fate fate_under(const struct operand *out, const int64_t shape[OPS_MAX_RANK], struct span span)
 {
-    const struct span written = span_of(out, shape);
+    const struct span written = opsi_span_of(out, shape);
     if (!meet(span, written))
         return IGNORED;
     int64_t elements = 1;
@@ -82,26 +114,20 @@ static enum fate fate_under(const struct operand *out, const int64_t shape[OPS_M
     return has_no_gaps && written.begin <= span.begin && span.end <= written.end ? OVERWRITTEN : NEEDED;
 }
 
-static enum fate fate_in_rows(const ops_handle *handle, const struct rows *rows, struct span span)
+static enum fate fate_in_rows(const ops_handle *handle, const struct problem *problem, struct span span)
 {
+    const struct rows *const rows = &problem->rows;
     const struct map *const map = &rows->map;
     const bool gathers = rows->operation == ROW_GATHER;
-    if (meets_inputs(map, gathers ? ROW_INDEX : 0, span))
+    if (meets_inputs(map, gathers ? ROW_INDEX : 0, span) ||
+        (gathers && meet(span, gathered_span(handle, rows))))
         return NEEDED;
-    if (rows->operation == ROW_SCATTER)
-        return meet(span, table_span(handle, rows, &map->out)) ? NEEDED : IGNORED;
-    if (rows->operation == ROW_TOP_K)
-        return meet(span, span_with(map, &map->out, COLUMN, rows->top.k)) ||
-                       meet(span, span_with(map, &rows->top.values, COLUMN, rows->top.k))
-                   ? NEEDED
-                   : IGNORED;
-    if (is_reduction(rows->operation) && map->shape[COLUMN] == 0)
-        return meet(span, span_with(map, &map->out, COLUMN, 1)) ? NEEDED : IGNORED;
-    if (gathers && meet(span, table_span(handle, rows, &map->in[ROW_X])))
-        return NEEDED;
+    if (rows->operation == ROW_SCATTER || rows->operation == ROW_TOP_K || map->shape[COLUMN] == 0)
+        return opsi_writes(problem, span) ? NEEDED : IGNORED;
     if (rows->operation == ROW_ROPE) {
         const int64_t shape[OPS_MAX_RANK] = {rows->rope.pairs, rows->rope.places, 1, 1, 1, 1};
-        if (meet(span, span_of(&rows->rope.cosines, shape)) || meet(span, span_of(&rows->rope.sines, shape)))
+        if (meet(span, opsi_span_of(&rows->rope.cosines, shape)) ||
+            meet(span, opsi_span_of(&rows->rope.sines, shape)))
             return NEEDED;
     }
     return fate_under(&map->out, map->shape, span);
@@ -121,7 +147,7 @@ static enum fate fate_in_attention(const struct attention *a, struct span span)
                   {&a->sinks, a->heads, 1, 1}};
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++) {
         const int64_t shape[] = {inputs[i].columns, inputs[i].rows, inputs[i].heads, a->sequences, 1, 1};
-        if (meet(span, span_of(inputs[i].operand, shape)))
+        if (meet(span, opsi_span_of(inputs[i].operand, shape)))
             return NEEDED;
     }
     return fate_under(&a->out, (const int64_t[]){a->value_size, a->queries, a->heads, a->sequences, 1, 1},
@@ -131,7 +157,7 @@ static enum fate fate_in_attention(const struct attention *a, struct span span)
 enum fate opsi_fate_in(const ops_handle *handle, const struct problem *problem, struct span span)
 {
     if (problem->family == FAMILY_ROWS)
-        return fate_in_rows(handle, &problem->rows, span);
+        return fate_in_rows(handle, problem, span);
     if (problem->family == FAMILY_ATTENTION)
         return fate_in_attention(&problem->attention, span);
     const bool multiplies = problem->family == FAMILY_PRODUCT;

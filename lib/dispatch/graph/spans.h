@@ -15,11 +15,17 @@ static inline bool meet(struct span first, struct span second)
     return first.begin < second.end && second.begin < first.end;
 }
 
+struct span opsi_span_of(const struct operand *operand, const int64_t shape[OPS_MAX_RANK]);
+
 /* Of one of a map's operands. */
 struct span opsi_span_in(const struct map *map, const struct operand *operand);
 
 /* Whether the span meets a product's factors or addend. */
 bool opsi_feeds_product(const ops_handle *handle, const struct product *product, struct span span);
+
+/* Of its `out`. Top k also writes its values, which the second function counts. */
+struct span opsi_output_of(const struct problem *problem);
+bool opsi_writes(const struct problem *problem, struct span span);
 
 /* What a problem does with what a span held before. */
 enum fate { IGNORED, OVERWRITTEN /* wholly, and unread */, NEEDED /* or it may be */ };

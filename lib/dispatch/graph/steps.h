@@ -5,8 +5,6 @@
 #include "dispatch/graph/graph.h"
 
 ops_status opsi_plan_steps(ops_graph *graph);
-/* After planning, writes the graph's description. */
-ops_status opsi_describe_steps(ops_graph *graph);
 ops_status opsi_run_steps(const ops_context *ctx, ops_graph *graph);
 void opsi_free_steps(ops_graph *graph);
 
