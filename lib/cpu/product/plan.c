@@ -195,15 +195,21 @@ static struct grid grid_to_fit(const struct facts *facts, enum access access,
 /* With this many regions for each thread, an uneven last round no longer matters. */
 enum { AMPLE_REGIONS = 8 };
 
-/* Cuts further until the threads can have equal shares. Columns go first, as b is the dearer to fetch twice.
- */
-static struct grid grid_to_share(struct grid grid, const struct extent *extent, int height, int width,
-                                 int threads)
+/* These many rows take long enough over a packed panel to hide the fetching of the next. */
+enum { HIDING_ROWS = 24 };
+
+/* Cuts further until the threads can have equal shares. Columns go first, as b is the dearer to fetch twice,
+ * unless that is hidden. Threads with rows of their own stage each only once, and find them in their own
+ * caches, where the call before left them. */
+static struct grid grid_to_share(struct grid grid, const struct extent *extent, const struct method *method,
+                                 int width, int threads)
 {
+    const bool may_hide_b = method->access == ACCESS_PACKED && method->staging != STAGE_FOR_MATRIX_UNIT;
     while (threads > 1 && grid.regions < (int64_t)AMPLE_REGIONS * threads && grid.regions % threads != 0) {
         const int64_t rows = extent->m / grid.down, columns = grid.panels / grid.across * width;
-        const bool has_two_tiles = rows >= 2 * (int64_t)height;
-        if (grid.across < grid.panels && (!has_two_tiles || columns >= 2 * rows))
+        const bool has_two_tiles = rows >= 2 * (int64_t)method->height;
+        const bool hides_b = may_hide_b && rows / 2 >= HIDING_ROWS;
+        if (grid.across < grid.panels && !hides_b && (!has_two_tiles || columns >= 2 * rows))
             grid.across++;
         else if (has_two_tiles)
             grid.down++;
@@ -246,6 +252,6 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
     plan->k_block = lay_out_k_block(&facts, method, &plan->panel, rows_room);
     const struct grid fewest =
         grid_to_fit(&facts, method->access, &plan->panel, &plan->k_block, rows_room, scratch);
-    plan->grid = grid_to_share(fewest, &facts.extent, method->height, plan->panel.width, threads);
+    plan->grid = grid_to_share(fewest, &facts.extent, method, plan->panel.width, threads);
     plan->threads = (int)least(threads, plan->grid.regions);
 }
