@@ -1,5 +1,6 @@
-/* When a map joins the product before it, and when it must not. Its sums are of small integers, so fused or
- * not, every tensor must end as the direct calls leave it. */
+/* When a map joins the product before it, and when products that share their input run as one. Sums are of
+ * small integers, or in a fixed order, so fused or not, every tensor must end as the direct calls leave it.
+ */
 #include "support/graph.h"
 
 enum { M = 6, N = 8, K = 8 };
@@ -239,10 +240,130 @@ static void every_operand_of_a_later_call_counts(void)
         CHECK_SCENE(used_late, OPS_F32, 0, false);
 }
 
+enum { BRANCHES = 3 };
+
+/* Products of one x. If they are gated, the second multiplies the output of the first, in place. */
+struct fork {
+    int64_t m, k, n[BRANCHES]; /* an n of 0 ends them */
+    ops_dtype x, w[BRANCHES];
+    unsigned flags;
+    bool packed, gated;
+};
+
+static struct fork in_f32(int64_t m, int64_t k, int64_t first, int64_t second, int64_t third)
+{
+    return (struct fork){
+        m, k, {first, second, third}, OPS_F32, {OPS_F32, OPS_F32, OPS_F32}, .flags = OPS_REPRODUCIBLE};
+}
+
+static void run_fork(const ops_context *ctx, const struct fork *f, int count, ops_tensor x,
+                     const ops_tensor *w, const ops_tensor *y)
+{
+    const ops_expr gate = expression("silu(x0) * x1");
+    const unsigned flags = OPS_TRANS_B | f->flags;
+    for (int i = 0; i < count; i++)
+        must(f->gated && i == 1 ? ops_linear_map(ctx, y[0], x, w[i], ops_none(), &gate, y, 1, flags)
+                                : ops_linear(ctx, y[i], x, w[i], ops_none(), flags));
+}
+
+/* `steps` is what the CPU's own kernels make of them, or 0 if that depends on the kernel set. */
+static void check_fork(struct fork f, int steps)
+{
+    struct array *const x = array_new(f.x, SHAPE(f.m, f.k), DENSE, REALS), *w[BRANCHES], *y[BRANCHES];
+    int count = 0;
+    for (; count < BRANCHES && f.n[count] > 0; count++) {
+        w[count] = array_new(f.w[count], SHAPE(f.n[count], f.k), DENSE, REALS);
+        y[count] = array_new(OPS_F32, SHAPE(f.m, f.n[count]), PADDED, INTEGERS);
+    }
+    describe_case("%s x of %s; %d products, the first %lld wide in %s; flags %u, packed %d, gated %d",
+                  ops_dtype_name(f.x), shape_text(x), count, (long long)f.n[0], ops_dtype_name(f.w[0]),
+                  f.flags, f.packed, f.gated);
+    FOR_EACH_PROMISING_TARGET(t)
+    {
+        const bool on_own_cpu_kernels =
+            t->config.device == OPS_DEVICE_CPU && t->config.vendor == OPS_VENDOR_NEVER;
+        if (!on_own_cpu_kernels && !(f.flags & OPS_REPRODUCIBLE)) /* others may reorder the sums */
+            continue;
+        const ops_tensor input = array_on(x, t);
+        ops_tensor weights[BRANCHES], outputs[BRANCHES];
+        const double *wanted[BRANCHES];
+        for (int i = 0; i < count; i++) {
+            weights[i] = f.packed ? pack_on(array_on(w[i], t), OPS_TRANS_B, t) : array_on(w[i], t);
+            outputs[i] = array_on(y[i], t);
+        }
+        run_fork(&t->ctx, &f, count, input, weights, outputs);
+        for (int i = 0; i < count; i++) {
+            wanted[i] = array_result(y[i], t);
+            outputs[i] = array_on(y[i], t);
+        }
+        const struct recording r = begin_on(t);
+        run_fork(&r.ctx, &f, count, input, weights, outputs);
+        CHECK_OK(ops_graph_end(r.graph));
+        CHECK(!on_own_cpu_kernels || steps == 0 || count_in(r.graph, '\n') == steps);
+        CHECK_OK(ops_graph_run(&t->ctx, r.graph));
+        for (int i = 0; i < count; i++)
+            check_same_bits(array_result(y[i], t), wanted[i], y[i]->count);
+        discard(r.graph, t);
+    }
+    arrays_release();
+}
+
+static void products_of_one_input_are_one_step(void)
+{
+    for (int variant = 0; variant < 4; variant++) {
+        struct fork f = in_f32(5, 96, 70, 33, 130);
+        f.flags = variant & 1 ? OPS_REPRODUCIBLE : 0;
+        f.packed = variant & 2;
+        check_fork(f, 1);
+        f.gated = true;
+        f.n[1] = f.n[0];
+        check_fork(f, 2);
+        f.n[2] = 0;
+        check_fork(f, 1);
+    }
+}
+
+static void a_product_that_is_faster_transposed_stays_apart(void)
+{
+    check_fork(in_f32(40, 32, 64, 64, 2), 2);
+}
+
+/* With several regions, several k blocks, ragged panels, and types that stage their input differently. */
+static void together_they_keep_their_bits(void)
+{
+    enum { CASES = 160, MOST_WORK = 6 << 20, WIDEST = 900 };
+    static const int64_t rows[] = {1, 1, 3, 7, 20, 50, 150}, depths[] = {32, 288, 800, 2080, 4384};
+    static const ops_dtype types[] = {OPS_F32, OPS_F16, OPS_BF16, OPS_BF16, OPS_Q8_0, OPS_Q4_0, OPS_Q5_0};
+    static const unsigned modes[] = {OPS_REPRODUCIBLE, OPS_REPRODUCIBLE, OPS_FAST_MATH, 0};
+    for (int number = 0; number < CASES; number++) {
+        struct fork f = {.m = RANDOM_OF(rows)};
+        f.k = RANDOM_OF(depths);
+        f.x = random_in(0, 1) ? OPS_F32 : OPS_BF16;
+        f.flags = RANDOM_OF(modes);
+        f.packed = random_in(0, 2);
+        f.gated = random_in(0, 2) == 0;
+        const int64_t fitting = MOST_WORK / ((f.m + 16) * f.k), count = random_in(2, BRANCHES);
+        int64_t work = 0;
+        for (int i = 0; i < count; i++) {
+            const ops_dtype dtype = i > 0 && random_in(0, 2) ? f.w[0] : RANDOM_OF(types);
+            f.w[i] = is_built(dtype) ? dtype : OPS_F32;
+            f.n[i] = f.gated && i == 1 ? f.n[0] : random_in(1, fitting < WIDEST ? fitting : WIDEST);
+            work += f.m * f.n[i] * f.k;
+        }
+        const uint64_t next = random_bits();
+        if (affordable(work) && sampled())
+            check_fork(f, 0);
+        random_restart(next);
+    }
+}
+
 int main(void)
 {
     RUN_ON_TARGETS(a_map_joins_where_nothing_can_tell);
     RUN_ON_TARGETS(it_stays_apart_where_something_could);
     RUN_ON_TARGETS(every_operand_of_a_later_call_counts);
+    RUN_ON_TARGETS(products_of_one_input_are_one_step);
+    RUN_ON_TARGETS(a_product_that_is_faster_transposed_stays_apart);
+    RUN_ON_TARGETS(together_they_keep_their_bits);
     return finish_tests();
 }

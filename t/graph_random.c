@@ -2,12 +2,13 @@
  * overlap and are read late. A graph must leave every buffer as the direct calls do. */
 #include "support/graph.h"
 
-enum { CASES = 400, CALLS = 14, BUFFERS = 4, ELEMENTS = 1024, INDICES = 16, LEAST_ROWS = 4 };
+enum { CASES = 400, CALLS = 22, BUFFERS = 4, ELEMENTS = 1024, INDICES = 16, LEAST_ROWS = 4 };
 
 struct scene {
     const ops_context *ctx;
     ops_tensor buffer[BUFFERS], indices, ranks;
     ops_tensor latest, product; /* outputs: of the last call, and of the last product */
+    ops_tensor factor;          /* that product's a */
 };
 
 static int64_t random_size(void)
@@ -54,10 +55,12 @@ static ops_expr random_expr(void)
     return expression(RANDOM_OF(texts));
 }
 
-static ops_status multiply(struct scene *s, ops_tensor out)
+static ops_status multiply(struct scene *s, ops_tensor out, bool shares_input)
 {
-    const int64_t m = out.shape[0], n = out.shape[1], k = random_size(), kind = random_in(0, 7);
-    const ops_tensor a = random_view(s, m, k), b = random_view(s, n, k), other = random_operand(s, out);
+    const int64_t m = out.shape[0], n = out.shape[1], k = shares_input ? s->factor.shape[1] : random_size(),
+                  kind = random_in(0, shares_input ? 4 : 7);
+    const ops_tensor a = shares_input ? s->factor : random_view(s, m, k);
+    const ops_tensor b = random_view(s, n, k), other = random_operand(s, out);
     const ops_tensor bias = random_in(0, 1) ? ops_none() : random_view(s, 1, n);
     const ops_expr expr = random_expr();
     const unsigned flags = OPS_TRANS_B | OPS_REPRODUCIBLE;
@@ -66,7 +69,10 @@ static ops_status multiply(struct scene *s, ops_tensor out)
         : kind == 1 ? ops_gemm(s->ctx, out, k == n ? 1 : 0.25, a, b, m == n, flags)
         : kind == 2 ? ops_gemv(s->ctx, ops_select(out, 0, 0), 1, b, ops_select(a, 0, 0), 0, OPS_REPRODUCIBLE)
                     : ops_linear(s->ctx, out, a, b, bias, flags);
-    s->product = status == OPS_OK ? out : s->product;
+    if (status == OPS_OK) {
+        s->product = out;
+        s->factor = a;
+    }
     return status;
 }
 
@@ -136,12 +142,15 @@ static ops_status random_call(struct scene *s, uint64_t seed)
     const bool follows = s->latest.data && s->latest.data == s->product.data && random_in(0, 3);
     const bool keeps_shape = follows || (s->product.data && random_in(0, 1));
     const int64_t m = keeps_shape ? s->product.shape[0] : random_size();
-    const int64_t n = keeps_shape ? s->product.shape[1] : random_size();
+    const bool shares_input = follows && random_in(0, 1);
+    const int64_t n =
+        keeps_shape && !(shares_input && random_in(0, 2) == 0) ? s->product.shape[1] : random_size();
     const ops_tensor out = random_view(s, m, n);
     const int64_t family = random_in(0, 4);
-    const ops_status status = follows       ? map(s, out, s->product)
+    const ops_status status = shares_input  ? multiply(s, out, true)
+                              : follows     ? map(s, out, s->product)
                               : family == 0 ? map(s, out, random_operand(s, out))
-                              : family <= 2 ? multiply(s, out)
+                              : family <= 2 ? multiply(s, out, false)
                                             : on_rows(s, out);
     s->latest = status == OPS_OK ? out : s->latest;
     return status;
@@ -159,8 +168,14 @@ static struct scene scene_on(struct array *const arrays[ARRAYS], const struct ta
     return scene;
 }
 
-/* Returns how many steps were fused. A call that overlaps is refused, and left out of the graph. */
-static int compare(struct array *const arrays[ARRAYS], const uint64_t seeds[CALLS], const struct target *t)
+struct tally {
+    int graphs, cpu_graphs;
+    int fused, bundled; /* calls that have no step of their own */
+};
+
+/* A call that overlaps is refused, and left out of the graph. */
+static void compare(struct array *const arrays[ARRAYS], const uint64_t seeds[CALLS], const struct target *t,
+                    struct tally *tally)
 {
     enum { RUNS = 2 };
     struct scene direct = scene_on(arrays, t);
@@ -180,23 +195,29 @@ static int compare(struct array *const arrays[ARRAYS], const uint64_t seeds[CALL
     struct scene recorded = scene_on(arrays, t);
     struct recording r = begin_on(t);
     recorded.ctx = &r.ctx;
+    int calls = 0;
     for (int i = 0; i < CALLS; i++)
         if (accepted[i])
-            CHECK_OK(random_call(&recorded, seeds[i]));
+            calls += CHECK_OK(random_call(&recorded, seeds[i]));
     CHECK_OK(ops_graph_end(r.graph));
     for (int run = 0; run < RUNS; run++)
         CHECK_OK(ops_graph_run(&t->ctx, r.graph));
     for (int i = 0; i < ARRAYS; i++)
         CHECK_RESULT(arrays[i], t, wanted[i], NULL);
-    const int fused = count_in(r.graph, '+');
+    if (t->config.device != OPS_DEVICE_REFERENCE) {
+        const int fused = count_in(r.graph, '+');
+        tally->graphs++;
+        tally->cpu_graphs += t->config.device == OPS_DEVICE_CPU;
+        tally->fused += fused;
+        tally->bundled += calls - fused - count_in(r.graph, '\n');
+    }
     discard(r.graph, t);
-    return fused;
 }
 
 static void a_graph_leaves_what_the_direct_calls_do(void)
 {
     static const ops_dtype last_types[] = {OPS_F32, OPS_F16, OPS_BF16};
-    int compared = 0, fused = 0;
+    struct tally tally = {0};
     for (int number = 0; number < CASES; number++) {
         uint64_t seeds[CALLS + 1];
         for (int i = 0; i < COUNT(seeds); i++)
@@ -212,15 +233,14 @@ static void a_graph_leaves_what_the_direct_calls_do(void)
             arrays[INDEX_ARRAY] = array_of(OPS_I32, SHAPE(INDICES), places);
             arrays[RANK_ARRAY] = array_of(OPS_I64, SHAPE(INDICES), places);
             describe_case("case %d", number);
-            FOR_EACH_TARGET(t) {
-                fused += compare(arrays, seeds, t);
-                compared += t->config.device != OPS_DEVICE_REFERENCE;
-            }
+            FOR_EACH_TARGET(t)
+                compare(arrays, seeds, t, &tally);
             arrays_release();
         }
         random_restart(seeds[CALLS]);
     }
-    CHECK(compared < CASES || fused > compared / 4);
+    CHECK(tally.graphs < CASES || tally.fused > tally.graphs / 4);
+    CHECK(tally.cpu_graphs < CASES || tally.bundled > tally.cpu_graphs / 4);
 }
 
 int main(void)

@@ -3,6 +3,7 @@
 
 #include "cpu/attention/solver.h"
 #include "cpu/map/solver.h"
+#include "cpu/product/bundler.h"
 #include "cpu/product/packed.h"
 #include "cpu/product/solver.h"
 #include "cpu/rows/solver.h"
@@ -79,6 +80,7 @@ const struct backend opsi_cpu_backend = {
 #endif
 #ifdef HAVE_PRODUCT
     .solver[FAMILY_PRODUCT] = &opsi_cpu_product_solver,
+    .bundler = &opsi_cpu_bundler,
     .packed_size = opsi_cpu_packed_size,
     .pack = opsi_cpu_pack,
 #endif

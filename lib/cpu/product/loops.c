@@ -1,9 +1,9 @@
-/* The loop nest, which is the last function here. For one region of the output:
+/* The loop nest, which is the last two functions here. For one region of the output:
  *
- *     for each k block            stage its rows from the source
- *         for each panel of b     prefetch the next one meanwhile
- *             for each run        copy the panel, unless the kernel reads it in place
- *                 for each tile   call the kernel; after the last run, hand the sums to the sink
+ *     for each k block              stage its rows from the source
+ *         for each panel of each b  prefetch the next one meanwhile
+ *             for each run          copy the panel, unless the kernel reads it in place
+ *                 for each tile     call the kernel; after the last run, hand the sums to the sink
  *
  * So the staged rows are used for every panel, and a panel for every tile, each while it is in a cache. */
 #include "cpu/product/loops.h"
@@ -16,6 +16,9 @@
 struct k_block {
     int64_t start, end;
     bool last;
+    const struct nest *first_nest, *last_nest;
+    char *staged;
+    char *sums; /* of the next panel */
     struct prefetch_range next_panel, next_rows;
 };
 
@@ -38,38 +41,52 @@ static struct prefetch_range next_rows(const struct nest *nest, const struct k_b
                                 (int)least(plan->k_block.depth, plan->extent.k - start));
 }
 
-static inline void open_k_block(const struct nest *nest, struct k_block *block, int64_t start, char *staged)
+static inline void open_k_block(const struct nest *nest, struct k_block *block, int64_t start)
 {
     const struct plan *const plan = nest->plan;
+    char *staged = block->staged;
     block->start = start;
     block->end = least(start + plan->k_block.depth, plan->extent.k);
     block->last = block->end == plan->extent.k;
-    block->next_panel.steps = block->next_rows.steps = 0;
-    if (plan->prefetching.panels_ahead > 0) {
-        const struct view first = panel_at(nest, start, nest->region.first_column);
-        block->next_panel = opsi_panel_range(plan, &first, nest->region.rows, (int)(block->end - start));
-    }
+    block->next_rows.steps = 0;
     if (plan->prefetching.rows)
         block->next_rows = next_rows(nest, block);
     for (; start < block->end; start += plan->method.run, staged += nest->region.rows * plan->k_block.a_pitch)
         nest->source->stage(nest->source, staged, start, (int)least(plan->method.run, block->end - start));
 }
 
-/* After a k block's last panels comes the first of the next k block. */
+static inline void open_product(const struct nest *nest, struct k_block *block, struct tile *tile)
+{
+    const struct plan *const plan = nest->plan;
+    tile->order = plan->prefetching.order;
+    tile->lead = plan->prefetching.lead;
+    block->next_panel.steps = 0;
+    if (plan->prefetching.panels_ahead > 0) {
+        const struct view first = panel_at(nest, block->start, nest->region.first_column);
+        block->next_panel =
+            opsi_panel_range(plan, &first, nest->region.rows, (int)(block->end - block->start));
+    }
+}
+
+/* After a product's last panels comes the first of the next product, or else of the next k block. */
 static inline void prefetch_next_panel(const struct nest *nest, const struct k_block *block, int64_t column,
                                        struct prefetch_range *range)
 {
     range->steps = 0;
     if (block->next_panel.steps == 0)
         return;
-    const int64_t ahead = column + (int64_t)nest->plan->panel.width * nest->plan->prefetching.panels_ahead;
-    const bool wraps = ahead >= nest->region.end_column;
-    if (wraps && block->last)
-        return;
+    int64_t depth = block->start;
+    column += (int64_t)nest->plan->panel.width * nest->plan->prefetching.panels_ahead;
+    if (column >= nest->region.end_column) {
+        const bool wraps = nest == block->last_nest;
+        if (wraps && block->last)
+            return;
+        depth = wraps ? block->end : depth;
+        nest = wraps ? block->first_nest : nest + 1;
+        column = nest->region.first_column;
+    }
     *range = block->next_panel;
-    range->at = (uintptr_t)panel_at(nest, wraps ? block->end : block->start,
-                                    wraps ? nest->region.first_column : ahead)
-                    .data;
+    range->at = (uintptr_t)panel_at(nest, depth, column).data;
     range->row_end = range->at + range->row_bytes;
 }
 
@@ -131,53 +148,62 @@ static inline void multiply_tiles(const struct nest *nest, tile_kernel *kernel, 
     }
 }
 
-void opsi_multiply_region(const struct nest *nest)
+/* One product's panels against a k block. */
+static inline void multiply_panels(const struct nest *nest, struct k_block *block, struct tile *tile)
 {
     const struct plan *const plan = nest->plan;
     const struct region *const region = &nest->region;
     const int64_t k = plan->extent.k, end = region->end_column;
     const int64_t width =
         plan->method.access == ACCESS_SWEEP ? end - region->first_column : plan->panel.width;
-    char *const staged = nest->scratch + plan->panel.copy_size;
-    char *const first_sums = staged + region->rows * plan->k_block.row_size;
-    const ptrdiff_t sums_size = region->rows * plan->panel.sums_pitch;
+    open_product(nest, block, tile);
+    for (int64_t column = region->first_column; column < end; column += width) {
+        prefetch_next_panel(nest, block, column, &tile->prefetch);
+        /* Once the last panel has prefetched b, it goes on to the next rows of a. */
+        struct prefetch_range *const then =
+            column + width < end || nest != block->last_nest ? NULL : &block->next_rows;
+        tile->columns = (int)least(width, end - column);
+        tile->a = block->staged;
+        for (int64_t run = block->start; run < block->end; run += tile->depth) {
+            tile->depth = (int)least(plan->method.run, block->end - run);
+            tile->first = run == 0;
+            tile->sums = block->sums;
+            tile_kernel *const kernel = open_run(nest, panel_at(nest, run, column), tile);
+            multiply_tiles(nest, kernel, tile, column, plan->prefetching.sink && run + tile->depth == k,
+                           then);
+        }
+        if (block->last && !plan->prefetching.sink) {
+            tile->rows = region->rows;
+            tile->sums = block->sums;
+            nest->sink->take(nest->sink, tile, 0, column);
+        }
+        if (k > plan->k_block.depth) /* each panel's sums wait for the next k block */
+            block->sums += region->rows * plan->panel.sums_pitch;
+    }
+}
+
+void opsi_multiply_region(const struct nest *nests, int count)
+{
+    const struct plan *const plan = nests->plan;
+    const int rows = nests->region.rows;
+    struct k_block block;
+    block.first_nest = nests;
+    block.last_nest = nests + count - 1;
+    block.staged = nests->scratch + plan->panel.copy_size;
+    block.end = 0;
+    char *const first_sums = block.staged + rows * plan->k_block.row_size;
 
     struct tile tile;
     tile.a_pitch = plan->k_block.a_pitch;
-    tile.order = plan->prefetching.order;
-    tile.lead = plan->prefetching.lead;
     tile.configured_rows = 0;
-    if (k == 0) /* one k block with no runs, whose sums still go to the sink */
-        memset(first_sums, 0, (size_t)sums_size);
+    if (plan->extent.k == 0) /* one k block with no runs, whose sums still go to the sink */
+        memset(first_sums, 0, (size_t)(rows * plan->panel.sums_pitch));
 
-    struct k_block block;
-    int64_t start = 0;
     do {
-        open_k_block(nest, &block, start, staged);
-        char *sums = first_sums;
-        for (int64_t column = region->first_column; column < end; column += width) {
-            prefetch_next_panel(nest, &block, column, &tile.prefetch);
-            /* Once the last panel has prefetched b, it goes on to the next rows of a. */
-            struct prefetch_range *const then = column + width < end ? NULL : &block.next_rows;
-            tile.columns = (int)least(width, end - column);
-            tile.a = staged;
-            for (int64_t run = block.start; run < block.end; run += tile.depth) {
-                tile.depth = (int)least(plan->method.run, block.end - run);
-                tile.first = run == 0;
-                tile.sums = sums;
-                tile_kernel *const kernel = open_run(nest, panel_at(nest, run, column), &tile);
-                multiply_tiles(nest, kernel, &tile, column, plan->prefetching.sink && run + tile.depth == k,
-                               then);
-            }
-            if (block.last && !plan->prefetching.sink) {
-                tile.rows = region->rows;
-                tile.sums = sums;
-                nest->sink->take(nest->sink, &tile, 0, column);
-            }
-            if (k > plan->k_block.depth) /* each panel's sums wait for the next k block */
-                sums += sums_size;
-        }
-        start = block.end;
+        open_k_block(nests, &block, block.end);
+        block.sums = first_sums;
+        for (const struct nest *nest = nests; nest <= block.last_nest; nest++)
+            multiply_panels(nest, &block, &tile);
     } while (!block.last);
 
     if (plan->method.staging == STAGE_FOR_MATRIX_UNIT)

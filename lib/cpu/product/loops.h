@@ -37,6 +37,7 @@ struct nest {
     char *scratch;
 };
 
-void opsi_multiply_region(const struct nest *nest);
+/* One nest for each product that has columns in the region. They share their source and scratch memory. */
+void opsi_multiply_region(const struct nest *nests, int count);
 
 #endif

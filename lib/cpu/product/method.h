@@ -11,6 +11,13 @@ struct extent {
     int64_t stacked; /* matrices of the problem in each, one above another; see stacked.h */
 };
 
+/* Products that share a are planned as parts of one wide output. They lie side by side, in whole panels, or
+ * in layers on the same columns. */
+struct placing {
+    int64_t first_column, columns; /* its own, and those of the whole */
+    int layers;
+};
+
 /* What every step of planning reads. */
 struct facts {
     const struct kernel_set *set;
@@ -18,6 +25,7 @@ struct facts {
     const struct tuning *tuning;
     const struct product *product;
     struct extent extent;
+    struct placing placing;
     int64_t weight_bytes; /* of one b */
 };
 

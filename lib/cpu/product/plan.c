@@ -8,7 +8,7 @@
 
 /* Whether out' = b' a' suits the kernels better. Lanes go along n, so that is the place for the long side of
  * a narrow product, and otherwise for the axis along which out is contiguous. */
-static bool prefers_transpose(const struct product *product)
+bool opsi_prefers_transpose(const struct product *product)
 {
     enum { NARROW = 12 };
     const struct map *const map = &product->map;
@@ -43,8 +43,8 @@ static int threads_for(const struct team *team, const struct facts *facts)
     const struct extent *const extent = &facts->extent;
     const int64_t rows =
         facts->set->matrix && opsi_suits_matrix_unit(facts) ? extent->m / MATRIX_GAIN : extent->m;
-    const double work =
-        (double)(extent->batches * extent->n) * (double)(rows + READ_COST) * (double)(extent->k + 1);
+    const int64_t columns = extent->batches * facts->placing.columns * facts->placing.layers;
+    const double work = (double)columns * (double)(rows + READ_COST) * (double)(extent->k + 1);
     return team_share_count(team, work, (double)LEAST_SHARE * facts->kernels->lanes);
 }
 
@@ -164,13 +164,19 @@ static int64_t runs_per_k_block(const struct facts *facts, const struct method *
     return all <= least(fitting, 2 * cached) ? all : divide_up(all, divide_up(all, least(fitting, cached)));
 }
 
+/* In bytes, for one panel of the grid. */
+static int64_t row_of_sums(const struct facts *facts, const struct panel_layout *panel)
+{
+    return facts->placing.layers * panel->sums_pitch;
+}
+
 static struct k_layout lay_out_k_block(const struct facts *facts, const struct method *method,
                                        const struct panel_layout *panel, int64_t rows_room)
 {
     const int64_t m = facts->extent.m;
     const ptrdiff_t pitch = staged_pitch(facts->kernels, method);
     const int64_t runs =
-        runs_per_k_block(facts, method, panel->width, m * pitch, rows_room - m * panel->sums_pitch);
+        runs_per_k_block(facts, method, panel->width, m * pitch, rows_room - m * row_of_sums(facts, panel));
     return (struct k_layout){(int)(runs * method->run), pitch, (ptrdiff_t)runs * pitch};
 }
 
@@ -181,13 +187,14 @@ static struct grid grid_to_fit(const struct facts *facts, enum access access,
                                int64_t rows_room, int64_t scratch)
 {
     const struct extent *const extent = &facts->extent;
-    const int64_t panels = shift_down(extent->n + panel->width - 1, panel->width);
-    const int64_t m = extent->m, row_size = k_block->row_size + panel->sums_pitch;
+    const int64_t panels = shift_down(facts->placing.columns + panel->width - 1, panel->width);
+    const int64_t sums_size = row_of_sums(facts, panel);
+    const int64_t m = extent->m, row_size = k_block->row_size + sums_size;
     const int64_t down = m <= rows_room && m * row_size <= rows_room ? 1 : divide_up(m, rows_room / row_size);
     int64_t across = 1;
     if (extent->k > k_block->depth || access == ACCESS_SWEEP) {
         const int64_t rows = divide_up(m, down), left = scratch - panel->copy_size - rows * k_block->row_size;
-        across = divide_up(panels, least(cache_parts(facts, SUMS_PARTS), left) / (rows * panel->sums_pitch));
+        across = divide_up(panels, least(cache_parts(facts, SUMS_PARTS), left) / (rows * sums_size));
     }
     return (struct grid){panels, down, across, extent->batches * down * across};
 }
@@ -221,18 +228,20 @@ static struct grid grid_to_share(struct grid grid, const struct extent *extent, 
 }
 
 void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct product *product,
-                       size_t workspace)
+                       size_t workspace, const struct placing *placing)
 {
-    if (prefers_transpose(product))
+    if (opsi_prefers_transpose(product))
         opsi_product_transpose(product);
     if (product->b.packed && !packs_in_panels(cpu->set, product->b.dtype))
         product->b = packed_by_column(product->b, product->k);
 
+    const struct placing alone = {0, product->map.shape[COLUMN], 1};
     const struct facts facts = {.set = cpu->set,
                                 .kernels = kernels_for(cpu->set, product->map.is_f64),
                                 .tuning = &cpu->tuning,
                                 .product = product,
                                 .extent = extent_of(product),
+                                .placing = placing ? *placing : alone,
                                 .weight_bytes =
                                     bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN])};
     const int threads = threads_for(&cpu->team, &facts);
@@ -241,6 +250,7 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
     plan->set = facts.set;
     plan->kernels = facts.kernels;
     plan->extent = facts.extent;
+    plan->first_column = facts.placing.first_column;
     plan->workspace_share = share;
     plan->method = opsi_choose_method(&facts, scratch);
     const struct method *const method = &plan->method;

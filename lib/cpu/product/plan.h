@@ -43,11 +43,21 @@ struct plan {
     struct panel_layout panel;
     struct k_layout k_block;
     struct grid grid;
+    int64_t first_column; /* in the grid */
     int threads;
     size_t workspace_share; /* a thread's scratch memory; 0 if that is on its stack */
 };
 
-/* May rewrite the product as an equivalent one. `workspace` is in bytes that start on a cache line. */
-void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product *product, size_t workspace);
+bool opsi_prefers_transpose(const struct product *product);
+
+/* May rewrite the product as an equivalent one. `workspace` is in bytes that start on a cache line. A product
+ * on its own has no placing. */
+void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product *product, size_t workspace,
+                       const struct placing *placing);
+
+static inline const char *own_path(const struct plan *plan)
+{
+    return plan->method.access == ACCESS_DOT ? plan->set->path.dot : plan->set->path.tile;
+}
 
 #endif
