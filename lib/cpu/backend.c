@@ -70,11 +70,19 @@ static ops_status open_cpu(ops_handle *handle)
     return status;
 }
 
+static void keep_awake(const ops_handle *handle, bool awake)
+{
+    const struct cpu *const cpu = handle->state;
+    if (cpu->team.pool)
+        opsi_pool_hold(cpu->team.pool, awake);
+}
+
 const struct backend opsi_cpu_backend = {
     .device = OPS_DEVICE_CPU,
     .runs_at_once = true,
     .open = open_cpu,
     .close = close_cpu,
+    .keep_awake = keep_awake,
 #ifdef HAVE_MAP
     .solver[FAMILY_MAP] = &opsi_cpu_map_solver,
 #endif

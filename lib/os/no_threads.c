@@ -36,3 +36,8 @@ void opsi_pool_run(struct pool *pool, int count, pool_task *task, void *argument
     for (int index = 0; index < count; index++)
         task(argument, (size_t)index);
 }
+
+void opsi_pool_hold(struct pool *pool, bool holds)
+{
+    (void)pool, (void)holds;
+}

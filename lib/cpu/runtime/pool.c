@@ -29,12 +29,14 @@ struct worker {
     pool_task *task;
     void *argument;
     size_t index;
+    const atomic_int *holds;
     sem_t alarm;
     pthread_t thread;
 };
 
 struct pool {
     atomic_flag busy;
+    atomic_int holds;
     pid_t owner;
     int count;
     struct worker worker[];
@@ -69,13 +71,15 @@ static bool spin_until(struct worker *worker, bool idle)
     return false;
 }
 
-/* May return with no mail: a worker that was woken too late for its task spins for the next. */
+/* May return with no mail: a worker that is held, or was woken too late for its task, spins for the next. */
 static void await_mail(struct worker *worker)
 {
     const int64_t start = nanoseconds();
     while (nanoseconds() - start < SPIN_NANOSECONDS)
         if (spin_until(worker, false))
             return;
+    if (atomic_load_explicit(worker->holds, memory_order_relaxed) > 0)
+        return;
     /* Either this thread sees the mail, or the sender sees that it sleeps. */
     atomic_store(&worker->asleep, true);
     if (atomic_load(&worker->state) == IDLE)
@@ -132,9 +136,15 @@ void opsi_pool_run(struct pool *pool, int count, pool_task *task, void *argument
     atomic_flag_clear_explicit(&pool->busy, memory_order_release);
 }
 
-static bool start(struct worker *worker, size_t index)
+void opsi_pool_hold(struct pool *pool, bool holds)
 {
-    *worker = (struct worker){.index = index};
+    atomic_fetch_add_explicit(&pool->holds, holds ? 1 : -1, memory_order_relaxed);
+}
+
+static bool start_next(struct pool *pool)
+{
+    struct worker *const worker = &pool->worker[pool->count];
+    *worker = (struct worker){.index = (size_t)pool->count + 1, .holds = &pool->holds};
     if (sem_init(&worker->alarm, 0, 0) != 0)
         return false;
     if (pthread_create(&worker->thread, NULL, work, worker) == 0)
@@ -157,7 +167,7 @@ ops_status opsi_pool_create(struct pool **result, int *workers, const struct set
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &callers);
-    while (pool->count < *workers && start(&pool->worker[pool->count], (size_t)pool->count + 1))
+    while (pool->count < *workers && start_next(pool))
         pool->count++;
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
 

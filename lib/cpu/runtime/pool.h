@@ -15,4 +15,7 @@ void opsi_pool_destroy(struct pool *pool, const struct settings *settings);
  * Any of them may run on the calling thread, so no task may wait for another. */
 void opsi_pool_run(struct pool *pool, int count, pool_task *task, void *argument);
 
+/* From a call with true to one with false, no worker falls asleep. Holds may overlap. */
+void opsi_pool_hold(struct pool *pool, bool holds);
+
 #endif

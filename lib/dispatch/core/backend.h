@@ -52,6 +52,7 @@ struct backend {
     const struct solver *solver[FAMILY_COUNT]; /* NULL for a family that is not built */
     const struct bundler *bundler;             /* these two are for graphs, and may be NULL */
     const struct replayer *replayer;
+    void (*keep_awake)(const ops_handle *handle, bool awake); /* its threads, around a run; may be NULL */
 
     /* These surround solvers, to make the device current and put the caller's back. NULL on the host. */
     ops_status (*enter)(const ops_context *ctx, bool *switched);

@@ -88,8 +88,14 @@ ops_status opsi_plan_steps(ops_graph *graph)
 
 ops_status opsi_run_steps(const ops_context *ctx, ops_graph *graph)
 {
+    const struct backend *const backend = ctx->handle->backend;
     opsi_set_path(NULL);
-    return on_device(ctx, graph, run);
+    if (backend->keep_awake)
+        backend->keep_awake(ctx->handle, true);
+    const ops_status status = on_device(ctx, graph, run);
+    if (backend->keep_awake)
+        backend->keep_awake(ctx->handle, false);
+    return status;
 }
 
 void opsi_free_steps(ops_graph *graph)
