@@ -101,6 +101,17 @@ static struct key_range seen_in_part(struct band band, int64_t first_query, int6
                               (int)clamped(end_of_seen(band, last_query) - first_key, 0, KEY_PART)};
 }
 
+/* Where heads lie side by side, a head's rows are far apart, and the processor would wait for each. Always
+ * inlined: GCC drops calls to a function that only prefetches. */
+__attribute__((always_inline)) static inline void prefetch_output(const struct query_block *block,
+                                                                  struct row row)
+{
+    const struct view out = view_of_row(block, &block->attention->out, row.head, row.query);
+    const ptrdiff_t size = block->attention->value_size * out.column_step;
+    for (ptrdiff_t at = 0; out.column_step == dtype_size(out.dtype) && at < size; at += CACHE_LINE)
+        __builtin_prefetch(out.data + at, 0, 2);
+}
+
 static void attend_tiles(const struct query_block *block, const struct key_part *part, int64_t first_key,
                          char *scratch, char *kept)
 {
@@ -117,6 +128,8 @@ static void attend_tiles(const struct query_block *block, const struct key_part 
         tile.rows = (block->rows - done + left - 1) / left;
         for (int i = 0; i < tile.rows; i++, row = next_row(block, row)) {
             tile.seen[i] = seen_in_part(block->band, row.query, row.query, first_key);
+            if (plan->staged && !part->has_next)
+                prefetch_output(block, row);
             tile.bias[i] =
                 bias->data
                     ? view_at(view_of_row(block, bias, row.head, row.query), 0, (ptrdiff_t)first_key).data
