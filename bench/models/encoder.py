@@ -47,7 +47,8 @@ def main() -> None:
         own, peer = [], []
         for _ in range(args.rounds):
             own.append(time_libops(args.folder, threads))
-            peer.append({shape: time_peer(args.onnx, threads, shape) for shape in own[0]})
+            # Backwards, so that each short batch is timed beside libops's next.
+            peer.append({shape: time_peer(args.onnx, threads, shape) for shape in reversed(own[0])})
         for shape in own[0]:
             times = ",".join(f"{median(turn[shape] for turn in turns):.5g}" for turns in (own, peer))
             print(f"MiniLM f32,{threads},{shape[0]} x {shape[1]} tokens,{times},", flush=True)

@@ -36,11 +36,19 @@ def matrices_of(shape: Shape) -> dict[str, tuple[int, int]]:
     return ends | {f"blk.{i}.{name}": size for i in range(shape.layers) for name, size in layer.items()}
 
 
+def add_tokenizer(out: gguf.GGUFWriter, size: int) -> None:
+    """Each "a" of a text is a token, and no token ends a reply."""
+    out.add_tokenizer_model("gpt2")
+    out.add_tokenizer_pre("gpt-2")
+    out.add_token_list(["a", "b", "ab", *(f"[{number}]" for number in range(3, size))])
+    out.add_token_merges(["a b"])
+
+
 def write_model(path: Path, shape: Shape, type_name: str) -> int:
     """Returns the bytes of weights that one token reads."""
     kind = gguf.GGMLQuantizationType[type_name.upper()]
     out = gguf.GGUFWriter(path, "llama")
-    out.add_tokenizer_model("none")
+    add_tokenizer(out, shape.vocabulary)
     out.add_vocab_size(shape.vocabulary)
     out.add_context_length(8192)
     out.add_block_count(shape.layers)
