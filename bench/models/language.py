@@ -108,6 +108,7 @@ class Libops:
 
 class Peer:
     def __init__(self, path: Path, device: str, threads: int, fuses_attention: bool) -> None:
+        self.threads = threads
         placing, settings = llama_cpp.llama_model_default_params(), llama_cpp.llama_context_default_params()
         placing.n_gpu_layers = 999 if device == "cuda" else 0
         settings.n_threads = settings.n_threads_batch = threads
@@ -129,6 +130,8 @@ class Peer:
         return self.feed(PROMPT, afresh=True)
 
     def begin_text(self, count: int) -> None:
+        """With every processor, as this is not timed; nor may a prompt be from now on."""
+        llama_cpp.llama_set_n_threads(self.context, self.threads, len(os.sched_getaffinity(0)))
         for start in range(0, count, PROMPT):
             self.feed(min(count, PROMPT), afresh=start == 0)
 
@@ -168,7 +171,7 @@ def time_peer_on_gpu(path: Path, threads: int, fuses_attention: bool) -> list[fl
         for _ in range(PROMPT, 4096, PROMPT):
             peer.feed(PROMPT)
         late = median(peer.feed(1) for _ in range(128))
-        peer.begin_text(SHORT_TEXT)
+        peer.feed(SHORT_TEXT, afresh=True)
         return [prompt, median(peer.feed(1) for _ in range(128)), late]
 
 
