@@ -239,7 +239,7 @@ static struct method skinny(const struct facts *facts, enum storage storage)
                            .convert = facts->kernels->elements.load};
 }
 
-struct method opsi_choose_method(const struct facts *facts, int64_t scratch)
+static struct method choose(const struct facts *facts, int64_t scratch)
 {
     const struct product_kernels *const kernels = facts->kernels->product;
     const struct operand *const b = &facts->product->b;
@@ -266,4 +266,9 @@ struct method opsi_choose_method(const struct facts *facts, int64_t scratch)
     if (b->packed && kernels->tile[storage])
         return on_packed(facts, tile_on(facts, storage), 1);
     return copying_to_reals(facts, NULL, facts->kernels->elements.load);
+}
+
+void opsi_choose_method(struct method *restrict method, const struct facts *facts, int64_t scratch)
+{
+    *method = choose(facts, scratch);
 }

@@ -94,7 +94,7 @@ static inline int64_t copy_depth(int64_t run, int64_t k)
 
 bool opsi_suits_matrix_unit(const struct facts *facts);
 
-/* `scratch` is the bytes that each thread has. */
-struct method opsi_choose_method(const struct facts *facts, int64_t scratch);
+/* `scratch` is the bytes that each thread has. Copying a method just after it is made would stall. */
+void opsi_choose_method(struct method *method, const struct facts *facts, int64_t scratch);
 
 #endif

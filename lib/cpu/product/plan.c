@@ -249,10 +249,8 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
     const int64_t scratch = share ? (int64_t)share : STACK_SCRATCH;
     plan->set = facts.set;
     plan->kernels = facts.kernels;
-    plan->extent = facts.extent;
-    plan->first_column = facts.placing.first_column;
     plan->workspace_share = share;
-    plan->method = opsi_choose_method(&facts, scratch);
+    opsi_choose_method(&plan->method, &facts, scratch);
     const struct method *const method = &plan->method;
     if (method->access == ACCESS_PACKED)
         plan->packed = packed_layout(cpu->set, product->b.dtype, product->k, facts.extent.n);
@@ -264,4 +262,6 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
         grid_to_fit(&facts, method->access, &plan->panel, &plan->k_block, rows_room, scratch);
     plan->grid = grid_to_share(fewest, &facts.extent, method, plan->panel.width, threads);
     plan->threads = (int)least(threads, plan->grid.regions);
+    plan->extent = facts.extent;
+    plan->first_column = facts.placing.first_column;
 }

@@ -3,6 +3,7 @@
 
 #include "cpu/product/epilogue.h"
 #include "cpu/product/rows.h"
+#include "dispatch/core/argument.h"
 
 #include <stdatomic.h>
 
@@ -15,7 +16,7 @@ struct job { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter ha
 };
 
 /* In whole panels. Regions that share their columns of b come together. */
-static struct region region_at(const struct plan *plan, int64_t index)
+static inline struct region region_at(const struct plan *plan, int64_t index)
 {
     const struct extent *const extent = &plan->extent;
     const struct grid *const grid = &plan->grid;
@@ -42,14 +43,14 @@ static struct region part_of(struct region region, const struct plan *plan)
 }
 
 /* One for each product that has columns in the region. Returns how many. */
-static int open_nests(struct nest *nests, struct epilogue *epilogues, const struct job *job,
-                      struct region whole, const struct source *source, char *scratch)
+HOT_PATH int open_nests(struct nest *nests, struct epilogue *epilogues, const struct job *job, int products,
+                        struct region whole, const struct source *source, char *scratch)
 {
     int count = 0;
-    for (int i = 0; i < job->count; i++) {
+    for (int i = 0; i < products; i++) {
         const struct product *const product = &job->products[i];
         const struct region part = part_of(whole, &job->plans[i]);
-        if (part.first_column >= part.end_column)
+        if (products > 1 && part.first_column >= part.end_column)
             continue;
         const struct view b = view_of(&product->map, &product->b, part.batch);
         nests[count] = (struct nest){&job->plans[i], part, source, b, &epilogues[count].sink, scratch};
@@ -61,14 +62,15 @@ static int open_nests(struct nest *nests, struct epilogue *epilogues, const stru
 
 /* A thread starts on the region of its own number, which is then likely to be in its cache, and goes on to
  * whichever is next. */
-static void run_regions(struct job *job, size_t thread, char *scratch)
+HOT_PATH void take_regions(struct job *job, int products, size_t thread, char *scratch)
 {
     const struct plan *const plan = job->plans;
     struct matrix_rows rows;
-    struct epilogue epilogues[job->count]; /* a call on its own has no stack to spare */
-    struct nest nests[job->count];
+    struct epilogue epilogues[products]; /* a call on its own has no stack to spare */
+    struct nest nests[products];
     for (int64_t index = (int64_t)thread; index < plan->grid.regions;) {
-        const int count = open_nests(nests, epilogues, job, region_at(plan, index), &rows.source, scratch);
+        const int count =
+            open_nests(nests, epilogues, job, products, region_at(plan, index), &rows.source, scratch);
         if (count > 0) {
             open_rows(&rows, nests, job->products);
             opsi_multiply_region(nests, count);
@@ -77,6 +79,15 @@ static void run_regions(struct job *job, size_t thread, char *scratch)
             break;
         index = (int64_t)atomic_fetch_add_explicit(&job->regions_taken, 1, memory_order_relaxed);
     }
+}
+
+/* A product on its own may be tiny, so it gets code of its own. */
+static void run_regions(struct job *job, size_t thread, char *scratch)
+{
+    if (job->count == 1)
+        take_regions(job, 1, thread, scratch);
+    else
+        take_regions(job, job->count, thread, scratch);
 }
 
 static void run_in_workspace(void *argument, size_t thread)

@@ -62,9 +62,14 @@ static inline bool is_built(int32_t dtype)
     return is_type(dtype) && IS_BUILT(dtype);
 }
 
+/* The commonest questions are answered from a constant with a bit for each dtype, which takes no load. */
+#define FLOAT_BIT(dtype, name, kind, bytes) | ((kind) == KIND_FLOAT) << (dtype)
+#define BLOCK_BIT(dtype, ...) | 1 << (dtype)
+enum { FLOAT_TYPES = 0 EACH_ELEMENT_TYPE(FLOAT_BIT), BLOCK_TYPES = 0 EACH_BLOCK_TYPE(BLOCK_BIT) };
+
 static inline bool is_float(int32_t dtype)
 {
-    return type_of(dtype)->kind == KIND_FLOAT;
+    return FLOAT_TYPES >> type_row(dtype) & 1;
 }
 
 static inline bool is_integer(int32_t dtype)
@@ -79,7 +84,7 @@ static inline bool is_index_type(int32_t dtype)
 
 static inline bool has_blocks(int32_t dtype)
 {
-    return type_of(dtype)->kind == KIND_BLOCK;
+    return BLOCK_TYPES >> type_row(dtype) & 1;
 }
 
 /* What a product's weights may be, besides floating-point. */
