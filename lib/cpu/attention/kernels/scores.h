@@ -65,15 +65,26 @@ VECTOR_FN struct lookahead values_ahead(const struct key_part *part, const struc
     return lookahead_over(part->values, part->seen, part->attention->value_size, tile->fetches);
 }
 
-VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], const char *keys,
-                            ptrdiff_t pitch, const char *queries, ptrdiff_t query_pitch)
+VECTOR_FN void load_keys(enum storage storage, vec square[LANES], const char *keys, ptrdiff_t pitch)
 {
-    vec square[LANES];
     UNROLL
     for (int key = 0; key < LANES; key++, keys += pitch) {
         keys = opaque(keys);
         square[key] = load_as(storage, keys, LANES);
     }
+}
+
+/* The storage is no constant here: a branch costs little beside a transpose, whose code is long. */
+VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], const char *keys,
+                            ptrdiff_t pitch, const char *queries, ptrdiff_t query_pitch)
+{
+    vec square[LANES];
+    if (storage == STORED_F16)
+        load_keys(STORED_F16, square, keys, pitch);
+    else if (storage == STORED_BF16)
+        load_keys(STORED_BF16, square, keys, pitch);
+    else
+        load_keys(STORED_REAL, square, keys, pitch);
     v_transpose(square);
     UNROLL
     for (int element = 0; element < LANES; element++) {
@@ -151,25 +162,19 @@ VECTOR_FN void score_dots(int rows, enum storage storage, const struct key_part 
     }
 }
 
-VECTOR_FN void score_of_storage(enum storage storage, const struct key_part *part,
-                                const struct query_tile *tile, struct key_range keys)
+static void score_in_place(const struct key_part *part, const struct query_tile *tile, struct key_range keys)
 {
     /* The call decides and not the tile, whose height depends on the threads and the workspace. */
     const struct attention *const call = part->attention;
-    if (call->queries == 1 && call->heads <= DOT_ROWS * call->kv_heads && !(call->flags & OPS_REPRODUCIBLE))
-        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, storage, part, tile, keys);
-    else
+    const enum storage storage = storage_of(part->keys.dtype);
+    if (call->queries > 1 || call->heads > DOT_ROWS * call->kv_heads || call->flags & OPS_REPRODUCIBLE)
         WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, storage, part, tile, keys);
-}
-
-static void score_in_place(const struct key_part *part, const struct query_tile *tile, struct key_range keys)
-{
-    if (part->keys.dtype == OPS_F16)
-        score_of_storage(STORED_F16, part, tile, keys);
-    else if (part->keys.dtype == OPS_BF16)
-        score_of_storage(STORED_BF16, part, tile, keys);
+    else if (storage == STORED_F16)
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_F16, part, tile, keys);
+    else if (storage == STORED_BF16)
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_BF16, part, tile, keys);
     else
-        score_of_storage(STORED_REAL, part, tile, keys);
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_REAL, part, tile, keys);
 }
 
 /* Scores beside those of `keys` may be overwritten. */
