@@ -96,6 +96,21 @@ static void a_scatter_writes_a_cache(void)
             SCATTER, SHAPE(5), SHAPE(40, 3, 64), {OPS_F32, DENSE}, {dtype, TOKEN_MAJOR}, false});
 }
 
+/* Whole chunks in both types, in one, and in neither. */
+static void dense_rows_convert(void)
+{
+    static const int64_t lengths[] = {8, 128, 12, 130};
+    FOR_EACH_TYPE(from, is_mixable)
+        FOR_EACH_TYPE(to, is_mixable)
+            for (int i = 0; i < 2 * COUNT(lengths); i++)
+                check_indexing(&(struct indexing_case){i % 2 ? SCATTER : GATHER,
+                                                       SHAPE(9),
+                                                       SHAPE(20, 3, lengths[i / 2]),
+                                                       {from, DENSE},
+                                                       {to, DENSE},
+                                                       false});
+}
+
 static void gather_from_blocks(void)
 {
     FOR_EACH_TYPE(from, has_blocks)
@@ -247,6 +262,7 @@ int main(void)
     RUN_ON_TARGETS(six_axes_of_indices_that_do_not_merge);
     RUN_ON_TARGETS(enough_rows_for_every_thread);
     RUN_ON_TARGETS(a_scatter_writes_a_cache);
+    RUN_ON_TARGETS(dense_rows_convert);
     RUN_ON_TARGETS(gather_from_blocks);
     RUN_ON_TARGETS(gather_from_packed_weights);
     RUN_ON_TARGETS(large_integers_convert_as_a_copy_does);

@@ -11,7 +11,8 @@ enum {
     MANY_ROWS_CHUNKS = 4,  /* per thread: more keeps more bytes in flight, and fewer threads */
     LOADS_IN_FLIGHT = 8,   /* per thread, where it loads single elements */
     REDUCE_THREADS = SUM_LANES / LOADS_IN_FLIGHT * WARP,
-    CANDIDATES_PER_THREAD = 2 /* room in the shared memory of top k */
+    CANDIDATES_PER_THREAD = 2,     /* room in the shared memory of top k */
+    CONVERTED_ELEMENTS = CHUNK / 2 /* per thread of a gather or scatter: whole chunks in either type */
 };
 
 /* An axis of any size. The divisor holds if the size is under 2^31. */

@@ -39,6 +39,7 @@
     X(INDEXED,      rope_strided_f32,     F32) \
     X(INDEXED,      rope_strided_f64,     F64) \
     X(INDEXED,      indexed_chunks,       F32) \
+    X(INDEXED,      indexed_converting,   F32) \
     X(INDEXED,      indexed_strided_f32,  F32) \
     X(INDEXED,      indexed_strided_f64,  F64) \
     X(INDEXED,      indexed_blocks,       F32)

@@ -52,6 +52,9 @@ void opsi_cuda_plan_indexed_copy(const struct rows *rows, struct rows_plan *plan
         arguments = plan_units(map, KERNEL_NAMED(indexed_blocks), columns / 4, plan);
     else if (dtype == map->out.dtype && has_whole_chunks(map) && step % CHUNK == 0)
         arguments = plan_units(map, KERNEL_NAMED(indexed_chunks), bytes_of(dtype, columns) / CHUNK, plan);
+    else if (!map->is_f64 && !is_integer(dtype) && !is_integer(map->out.dtype) && has_whole_chunks(map) &&
+             step % CHUNK == 0 && columns % CONVERTED_ELEMENTS == 0)
+        arguments = plan_units(map, KERNEL_NAMED(indexed_converting), columns / CONVERTED_ELEMENTS, plan);
     else
         arguments = plan_units(map, KERNEL_FOR_PRECISION(indexed_strided, map->is_f64), columns, plan);
     arguments->limit = rows->table.count;

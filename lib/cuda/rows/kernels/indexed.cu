@@ -185,6 +185,22 @@ DEVICE_FN void copy_chunks(const indexed_arguments &p)
         });
 }
 
+/* Between two of f32, f16 and bf16. */
+DEVICE_FN void convert_chunks(const indexed_arguments &p)
+{
+    constexpr int N = CONVERTED_ELEMENTS;
+    const auto copy = [&](char *out, const char *x, int64_t at) {
+        Group<N> group;
+        float y[N];
+        group.load(x, at * N, p.x.dtype);
+        group.widen(p.x.dtype, y);
+        store_group(out, at * N, p.out.dtype, y);
+    };
+    each_copy(p, copy, [&](char *out, int64_t at) {
+        store_group<N>(out, at * N, p.out.dtype, {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN});
+    });
+}
+
 template <class real> DEVICE_FN void copy_elements(const indexed_arguments &p)
 {
     const auto put = [&](char *out, int64_t at, real y) {
@@ -232,6 +248,7 @@ DEVICE_FN void gather_quads(const indexed_arguments &p)
 }
 
 DEFINE(indexed_chunks, copy_chunks)
+DEFINE(indexed_converting, convert_chunks)
 DEFINE(indexed_strided_f32, copy_elements<float>)
 DEFINE(indexed_strided_f64, copy_elements<double>)
 DEFINE(indexed_blocks, gather_quads)
