@@ -4,19 +4,21 @@
 
 #include <string.h>
 
-enum { PERIOD = 7, HEADS = 3, LARGE_BYTES = 17 << 20 };
+enum { PERIOD = 7, LARGE_BYTES = 17 << 20 };
 
 static const struct large_case {
     enum { SOFTMAX_OF, LOG_SOFTMAX_OF, RMS_NORM_OF, LAYER_NORM_OF, ROPE_OF } op;
     ops_dtype in, out;
-    int64_t length;
+    int64_t heads, length;
 } cases[] = {
-    {SOFTMAX_OF, OPS_F32, OPS_F32, 200},     {SOFTMAX_OF, OPS_F32, OPS_F32, 1001},
-    {SOFTMAX_OF, OPS_F32, OPS_BF16, 4096},   {SOFTMAX_OF, OPS_F32, OPS_F16, 4160},
-    {SOFTMAX_OF, OPS_F16, OPS_F16, 96},      {SOFTMAX_OF, OPS_F64, OPS_F64, 48},
-    {LOG_SOFTMAX_OF, OPS_F32, OPS_F32, 112}, {LOG_SOFTMAX_OF, OPS_F32, OPS_F32, 5000},
-    {RMS_NORM_OF, OPS_BF16, OPS_BF16, 2048}, {LAYER_NORM_OF, OPS_F32, OPS_F32, 777},
-    {ROPE_OF, OPS_F32, OPS_F32, 128},        {ROPE_OF, OPS_F16, OPS_F16, 192},
+    {SOFTMAX_OF, OPS_F32, OPS_F32, 3, 200},     {SOFTMAX_OF, OPS_F32, OPS_F32, 3, 1001},
+    {SOFTMAX_OF, OPS_F32, OPS_BF16, 3, 4096},   {SOFTMAX_OF, OPS_F32, OPS_F16, 3, 4160},
+    {SOFTMAX_OF, OPS_F16, OPS_F16, 3, 96},      {SOFTMAX_OF, OPS_F64, OPS_F64, 3, 48},
+    {LOG_SOFTMAX_OF, OPS_F32, OPS_F32, 3, 112}, {LOG_SOFTMAX_OF, OPS_F32, OPS_F32, 3, 5000},
+    {RMS_NORM_OF, OPS_BF16, OPS_BF16, 3, 2048}, {LAYER_NORM_OF, OPS_F32, OPS_F32, 3, 777},
+    {ROPE_OF, OPS_F32, OPS_F32, 3, 128},        {ROPE_OF, OPS_F16, OPS_F16, 3, 192},
+    {ROPE_OF, OPS_F32, OPS_F16, 6, 128},        {ROPE_OF, OPS_F16, OPS_F16, 2, 128},
+    {ROPE_OF, OPS_BF16, OPS_BF16, 4, 192},
 };
 
 struct inputs {
@@ -26,7 +28,7 @@ struct inputs {
 static ops_status run_case(const struct target *t, const struct large_case *c, const struct inputs *in,
                            void *to, int64_t periods)
 {
-    const int64_t shape[] = {periods, PERIOD, HEADS, c->length};
+    const int64_t shape[] = {periods, PERIOD, c->heads, c->length};
     const ops_tensor out = ops_dense(to, c->out, 4, shape), x = ops_broadcast(array_on(in->x, t), 4, shape);
     const ops_tensor angles = array_on(in->angles, t);
     const unsigned flags = c->in == OPS_F64 ? 0 : OPS_REPRODUCIBLE;
@@ -41,10 +43,10 @@ static ops_status run_case(const struct target *t, const struct large_case *c, c
 
 static void check_case(const struct large_case *c, char *got)
 {
-    const size_t period = ops_bytes(c->out, c->length * HEADS * PERIOD), periods = LARGE_BYTES / period;
+    const size_t period = ops_bytes(c->out, c->length * c->heads * PERIOD), periods = LARGE_BYTES / period;
     const size_t large = periods * period;
     const struct inputs in = {
-        array_new(c->in, SHAPE(PERIOD, HEADS, c->length), DENSE, REALS),
+        array_new(c->in, SHAPE(PERIOD, c->heads, c->length), DENSE, REALS),
         array_new(OPS_F32, SHAPE(PERIOD, 64), DENSE, REALS),
         array_of_integers(OPS_I32, SHAPE(PERIOD, 1), DENSE, (const int64_t[]){3, 1, 4, 0, 5, 2, 6}),
     };

@@ -36,6 +36,9 @@
     X(INDEXED,      rope_chunks_f32,      F32) \
     X(INDEXED,      rope_chunks_f16,      F16) \
     X(INDEXED,      rope_chunks_bf16,     BF16) \
+    X(INDEXED,      rope_twins_f32,       F32) \
+    X(INDEXED,      rope_twins_f16,       F16) \
+    X(INDEXED,      rope_twins_bf16,      BF16) \
     X(INDEXED,      rope_strided_f32,     F32) \
     X(INDEXED,      rope_strided_f64,     F64) \
     X(INDEXED,      indexed_chunks,       F32) \

@@ -1,6 +1,8 @@
 /* Plans rope, gather and scatter. */
 #include "cuda/rows/plan.h"
 
+enum { BUSY_THREADS = 1280 }; /* of rope, that a multiprocessor holds */
+
 /* All but the operation's own arguments. */
 static struct indexed_arguments *plan_units(const struct map *map, const struct kernel *kernel,
                                             int64_t row_units, struct rows_plan *plan)
@@ -22,7 +24,27 @@ static bool has_whole_chunks(const struct map *map)
            bytes_of(map->in[ROW_X].dtype, map->shape[COLUMN]) % CHUNK == 0;
 }
 
-void opsi_cuda_plan_rope(const struct rows *rows, struct rows_plan *plan)
+/* Two heads of a position share their angles, and have twice the bytes in flight. That pays once threads wait
+ * for room to run. */
+static bool has_twins(const struct gpu *gpu, const struct map *map, int64_t row_units)
+{
+    return map->rank > ROW && map->shape[ROW] % 2 == 0 && map->in[ROW_INDEX].stride[ROW] == 0 &&
+           row_units * row_count(map) > (int64_t)BUSY_THREADS * gpu->multiprocessors;
+}
+
+static struct indexed_arguments *plan_rope_chunks(const struct gpu *gpu, struct map map, int64_t row_units,
+                                                  struct rows_plan *plan)
+{
+    const int32_t dtype = map.in[ROW_X].dtype;
+    if (!has_twins(gpu, &map, row_units))
+        return plan_units(&map, KERNEL_FOR_TYPE(rope_chunks, dtype), row_units, plan);
+    map.shape[ROW] /= 2;
+    map.out.stride[ROW] *= 2;
+    map.in[ROW_X].stride[ROW] *= 2;
+    return plan_units(&map, KERNEL_FOR_TYPE(rope_twins, dtype), row_units, plan);
+}
+
+void opsi_cuda_plan_rope(const struct gpu *gpu, const struct rows *rows, struct rows_plan *plan)
 {
     const struct map *map = &rows->map;
     const int32_t dtype = map->in[ROW_X].dtype;
@@ -31,7 +53,7 @@ void opsi_cuda_plan_rope(const struct rows *rows, struct rows_plan *plan)
                          bytes_of(dtype, rows->rope.pairs) % CHUNK == 0 &&
                          in_chunks(&rows->rope.cosines, 2, COLUMN) && in_chunks(&rows->rope.sines, 2, COLUMN);
     struct indexed_arguments *arguments =
-        chunked ? plan_units(map, KERNEL_FOR_TYPE(rope_chunks, dtype), bytes_of(dtype, units) / CHUNK, plan)
+        chunked ? plan_rope_chunks(gpu, *map, bytes_of(dtype, units) / CHUNK, plan)
                 : plan_units(map, KERNEL_FOR_PRECISION(rope_strided, map->is_f64), units, plan);
     arguments->limit = rows->rope.places;
     arguments->rope.pairs = rows->rope.pairs;

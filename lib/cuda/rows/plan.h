@@ -23,7 +23,7 @@ struct rows_plan {
 void opsi_cuda_plan_normalise(const struct gpu *gpu, const struct rows *rows, struct rows_plan *plan);
 void opsi_cuda_plan_reduce(const struct call *call, const struct rows *rows, struct rows_plan *plan);
 void opsi_cuda_plan_top_k(const struct call *call, const struct rows *rows, struct rows_plan *plan);
-void opsi_cuda_plan_rope(const struct rows *rows, struct rows_plan *plan);
+void opsi_cuda_plan_rope(const struct gpu *gpu, const struct rows *rows, struct rows_plan *plan);
 void opsi_cuda_plan_indexed_copy(const struct rows *rows, struct rows_plan *plan);
 
 static inline int64_t row_count(const struct map *map)

@@ -104,7 +104,7 @@ static ops_status plan_rows(const ops_context *ctx, struct problem *problem, voi
     case ROW_RMS_NORM:
     case ROW_LAYER_NORM: opsi_cuda_plan_normalise(call.gpu, rows, plan); break;
     case ROW_TOP_K: opsi_cuda_plan_top_k(&call, rows, plan); break;
-    case ROW_ROPE: opsi_cuda_plan_rope(rows, plan); break;
+    case ROW_ROPE: opsi_cuda_plan_rope(call.gpu, rows, plan); break;
     case ROW_GATHER:
     case ROW_SCATTER: opsi_cuda_plan_indexed_copy(rows, plan); break;
     default: opsi_cuda_plan_reduce(&call, rows, plan);

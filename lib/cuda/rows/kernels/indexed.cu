@@ -84,68 +84,96 @@ template <class real> DEVICE_FN void rope_strided(const indexed_arguments &p)
     });
 }
 
-/* Turns the chunks that start at `first` and `pairs` later. Interleaved, each holds N / 2 whole pairs. */
-template <int N>
-DEVICE_FN void turn_chunks(const indexed_arguments &p, int64_t position, int first, float (&a)[N],
-                           float (&b)[N])
-{
-    constexpr int HALF = N / 2;
-    const view &cosines = p.rope.cosines, &sines = p.rope.sines;
-    const int low = p.rope.interleaved ? first / 2 : first;
-    const int high = low + (p.rope.interleaved ? (int)p.rope.pairs / 2 : HALF);
+/* For the chunks that start at `first` and `pairs` later. Interleaved, each holds N / 2 whole pairs. */
+template <int N> struct Angles {
+    static constexpr int HALF = N / 2;
+    const indexed_arguments &p;
     Group<HALF> raw[2][2];
-    float cosine[N], sine[N];
-    UNROLL
-    for (int i = 0; i < 2; i++) {
-        raw[i][0].load(cosines.data + position * cosines.stride[ROW], i ? high : low, cosines.dtype);
-        raw[i][1].load(sines.data + position * sines.stride[ROW], i ? high : low, sines.dtype);
-    }
-    UNROLL
-    for (int i = 0; i < 2; i++) {
-        raw[i][0].widen(cosines.dtype, cosine + i * HALF);
-        raw[i][1].widen(sines.dtype, sine + i * HALF);
-    }
-    if (p.rope.interleaved) {
+
+    DEVICE_FN void load(int64_t position, int first)
+    {
+        const view &cosines = p.rope.cosines, &sines = p.rope.sines;
+        const int low = p.rope.interleaved ? first / 2 : first;
+        const int high = low + (p.rope.interleaved ? (int)p.rope.pairs / 2 : HALF);
         UNROLL
-        for (int i = 0; i < HALF; i++) {
-            turn(a[2 * i], a[2 * i + 1], cosine[i], sine[i]);
-            turn(b[2 * i], b[2 * i + 1], cosine[HALF + i], sine[HALF + i]);
+        for (int i = 0; i < 2; i++) {
+            raw[i][0].load(cosines.data + position * cosines.stride[ROW], i ? high : low, cosines.dtype);
+            raw[i][1].load(sines.data + position * sines.stride[ROW], i ? high : low, sines.dtype);
         }
-    } else {
-        UNROLL
-        for (int i = 0; i < N; i++)
-            turn(a[i], b[i], cosine[i], sine[i]);
     }
-}
+
+    DEVICE_FN void turn_chunks(float (&a)[N], float (&b)[N]) const
+    {
+        float cosine[N], sine[N];
+        UNROLL
+        for (int i = 0; i < 2; i++) {
+            raw[i][0].widen(p.rope.cosines.dtype, cosine + i * HALF);
+            raw[i][1].widen(p.rope.sines.dtype, sine + i * HALF);
+        }
+        if (p.rope.interleaved) {
+            UNROLL
+            for (int i = 0; i < HALF; i++) {
+                turn(a[2 * i], a[2 * i + 1], cosine[i], sine[i]);
+                turn(b[2 * i], b[2 * i + 1], cosine[HALF + i], sine[HALF + i]);
+            }
+        } else {
+            UNROLL
+            for (int i = 0; i < N; i++)
+                turn(a[i], b[i], cosine[i], sine[i]);
+        }
+    }
+};
 
 DEVICE_FN uint4 with_bits(uint4 chunk, uint32_t bits)
 {
     return {chunk.x | bits, chunk.y | bits, chunk.z | bits, chunk.w | bits};
 }
 
-/* A unit is a chunk from each half of the pairs, or one chunk past them. */
-template <int DTYPE> DEVICE_FN void rope_chunks(const indexed_arguments &p)
+/* A unit is a chunk from each half of the pairs, or one chunk past them, in so many heads of one position.
+ * A step along ROW passes them all. */
+template <int DTYPE, int HEADS = 1> DEVICE_FN void rope_chunks(const indexed_arguments &p)
 {
     constexpr int N = CHUNK / SIZE<DTYPE>;
     each_unit(p, [&](const Unit &unit) {
         const int first = (int)unit.number * N, second = first + (int)p.rope.pairs;
         const bool turns = first < (int)p.rope.pairs;
-        const uint4 raw_a = turns ? stream_chunk(unit.x + (int64_t)first * SIZE<DTYPE>) : uint4{};
-        const uint4 raw_b = stream_chunk(unit.x + (int64_t)second * SIZE<DTYPE>);
+        uint4 raw_a[HEADS], raw_b[HEADS];
+        UNROLL
+        for (int head = 0; head < HEADS; head++) {
+            const char *const x = unit.x + head * (p.x.stride[ROW] / HEADS);
+            raw_a[head] = turns ? stream_chunk(x + (int64_t)first * SIZE<DTYPE>) : uint4{};
+            raw_b[head] = stream_chunk(x + (int64_t)second * SIZE<DTYPE>);
+        }
         /* With a branch here, the loads would wait for the position. */
         const uint32_t nan = is_good(p, unit.index) ? 0 : ANY_NAN;
-        float a[N], b[N];
-        UNROLL
-        for (int i = 0; i < N; i++)
-            a[i] = Chunk<DTYPE>::of(with_bits(raw_a, nan))[i],
-            b[i] = Chunk<DTYPE>::of(with_bits(raw_b, nan))[i];
+        Angles<N> angles = {p};
         if (turns && nan == 0)
-            turn_chunks(p, unit.index, first, a, b);
-        if (turns)
-            store_group(unit.out, first, p.out.dtype, a);
-        store_group(unit.out, second, p.out.dtype, b);
+            angles.load(unit.index, first);
+        UNROLL
+        for (int head = 0; head < HEADS; head++) {
+            char *const out = unit.out + head * (p.out.stride[ROW] / HEADS);
+            float a[N], b[N];
+            UNROLL
+            for (int i = 0; i < N; i++)
+                a[i] = Chunk<DTYPE>::of(with_bits(raw_a[head], nan))[i],
+                b[i] = Chunk<DTYPE>::of(with_bits(raw_b[head], nan))[i];
+            if (turns) {
+                angles.turn_chunks(a, b);
+                store_group(out, first, p.out.dtype, a);
+            }
+            store_group(out, second, p.out.dtype, b);
+        }
     });
 }
+
+#define DEFINE_TWINS(name, DTYPE)                                                             \
+    KERNEL(BLOCK_THREADS, LEAST_BLOCKS - 1) name(const __grid_constant__ indexed_arguments p) \
+    {                                                                                         \
+        rope_chunks<DTYPE, 2>(p);                                                             \
+    }
+DEFINE_TWINS(rope_twins_f32, OPS_F32)
+DEFINE_TWINS(rope_twins_f16, OPS_F16)
+DEFINE_TWINS(rope_twins_bf16, OPS_BF16)
 
 #define DEFINE(name, body)                                                                \
     KERNEL(BLOCK_THREADS, LEAST_BLOCKS) name(const __grid_constant__ indexed_arguments p) \
