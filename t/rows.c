@@ -306,6 +306,24 @@ static void top_k_of_a_vocabulary(void)
     check_rows(&(struct rows_case){TOP_K, SHAPE(1100, 64), OPS_BF16, .k = 8});
 }
 
+/* On a GPU: clusters of each size, rows that end inside a chunk, either side of the largest k that a cluster
+ * takes, and either side of its longest row. */
+static void top_k_of_rows_in_parts(void)
+{
+    static const struct {
+        int64_t rows, length;
+    } all[] = {{1, 4095},  {1, 4096},  {3, 8200},  {1, 16391},  {17, 16384},
+               {34, 8192}, {67, 4096}, {1, 50257}, {1, 524288}, {1, 524301}};
+    static const int64_t counts[] = {1, 2, 33, 256, 257};
+    for (int i = 0; i < COUNT(all) * COUNT(counts); i++) {
+        const int64_t rows = all[i / COUNT(counts)].rows, length = all[i / COUNT(counts)].length;
+        if (affordable(rows * length))
+            check_rows(&(struct rows_case){TOP_K, SHAPE(rows, length),
+                                           length > 500000 ? OPS_F32 : random_type(is_mixable),
+                                           .k = counts[i % COUNT(counts)]});
+    }
+}
+
 static void rope(void)
 {
     static const int64_t sizes[] = {32, 64, 80, 96, 128, 256};
@@ -391,6 +409,7 @@ int main(void)
     RUN_ON_TARGETS(long_reductions_along_and_across_rows);
     RUN_ON_TARGETS(top_k_for_any_k);
     RUN_ON_TARGETS(top_k_of_a_vocabulary);
+    RUN_ON_TARGETS(top_k_of_rows_in_parts);
     RUN_ON_TARGETS(rope);
     RUN_ON_TARGETS(a_bad_position_is_refused_on_the_host_and_gives_nan_on_the_gpu);
     RUN_ON_TARGETS(bad_arguments_leave_the_output_untouched);

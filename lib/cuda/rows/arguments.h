@@ -11,6 +11,7 @@ enum {
     MANY_ROWS_CHUNKS = 4,  /* per thread: more keeps more bytes in flight, and fewer threads */
     LOADS_IN_FLIGHT = 8,   /* per thread, where it loads single elements */
     REDUCE_THREADS = SUM_LANES / LOADS_IN_FLIGHT * WARP,
+    TOP_K_CHUNKS = 4,              /* per thread, in flight */
     CANDIDATES_PER_THREAD = 2,     /* room in the shared memory of top k */
     CONVERTED_ELEMENTS = CHUNK / 2 /* per thread of a gather or scatter: whole chunks in either type */
 };
@@ -61,7 +62,7 @@ struct top_k_arguments {
     int64_t rows, k;
     int64_t part_columns; /* at least k; the last part also takes the rest of the row */
     struct wide_axis parts;
-    char *finalists; /* k for each part of each row; NULL if there is one part */
+    char *finalists; /* k for each part of each row; NULL if there is one part, or they are a cluster */
     struct wide_axis axis[OPS_MAX_RANK];
     struct view indices, values, x;
 };

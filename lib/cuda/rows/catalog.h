@@ -31,6 +31,9 @@
     X(REDUCE,       reduce_parts_f64,     F64) \
     X(TOP_K,        top_k_f32,            F32) \
     X(TOP_K,        top_k_f64,            F64) \
+    X(TOP_K,        top_k_chunks_f32,     F32) \
+    X(TOP_K,        top_k_chunks_f16,     F16) \
+    X(TOP_K,        top_k_chunks_bf16,    BF16) \
     X(TOP_K,        top_k_parts_f32,      F32) \
     X(TOP_K,        top_k_parts_f64,      F64) \
     X(INDEXED,      rope_chunks_f32,      F32) \
