@@ -226,6 +226,25 @@ static void layer_norm(void)
     check_rows_of_any_length(LAYER_NORM);
 }
 
+/* On a GPU: either side of what is split, of what a block's or a cluster's registers hold, and of what its
+ * shared memory holds; in clusters of each size. A chunk is 16 bytes. */
+static void softmax_and_norms_on_rows_of_many_chunks(void)
+{
+    static const struct {
+        int64_t rows, chunks;
+    } all[] = {{2, 512},   {1, 513},   {16, 1025}, {17, 1025},  {17, 4096}, {17, 4097},  {1, 8192},
+               {1, 16385}, {34, 4099}, {67, 4101}, {133, 4103}, {3, 32063}, {1, 113001}, {1, 117001}};
+    static const enum row_op ops[] = {SOFTMAX, LOG_SOFTMAX, RMS_NORM, LAYER_NORM};
+    for (int i = 0; i < COUNT(all) * COUNT(ops); i++) {
+        const ops_dtype dtype = random_type(is_mixable);
+        const int64_t length = all[i / COUNT(ops)].chunks * 16 / (int64_t)ops_bytes(dtype, 1);
+        const struct rows_case c = {ops[i % COUNT(ops)], SHAPE(all[i / COUNT(ops)].rows, length), dtype,
+                                    .in_place = random_in(0, 1)};
+        if (affordable(c.shape.size[0] * length))
+            check_rows(&c);
+    }
+}
+
 static void check_reduction(struct rows_case c)
 {
     static const char *const whole[] = {
@@ -404,6 +423,7 @@ int main(void)
     RUN_ON_TARGETS(log_softmax);
     RUN_ON_TARGETS(rms_norm);
     RUN_ON_TARGETS(layer_norm);
+    RUN_ON_TARGETS(softmax_and_norms_on_rows_of_many_chunks);
     RUN_ON_TARGETS(reductions_over_any_axes);
     RUN_ON_TARGETS(reductions_over_six_axes_that_do_not_merge);
     RUN_ON_TARGETS(long_reductions_along_and_across_rows);

@@ -24,9 +24,10 @@ struct wide_axis {
 
 enum normaliser { SOFTMAX, LOG_SOFTMAX, RMS_NORM, LAYER_NORM };
 
-/* A team is the threads that share a row: a power of two up to a warp, or whole warps. */
+/* A team is the threads of a block that share a row: a power of two up to a warp, or whole warps. The blocks
+ * of a cluster have one team each, and take a part of the same row. */
 struct chunked_arguments {
-    int32_t normaliser, columns;
+    int32_t normaliser, columns, part_columns;
     uint32_t rows, teams; /* teams per block */
     struct divisor team_size;
     float epsilon, inverse_columns;

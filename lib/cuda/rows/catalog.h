@@ -7,7 +7,7 @@
 /* clang-format off */
 #ifdef HAVE_ROWS
 #define ROWS_MODULES(X) \
-    X(CHUNKED_ROWS, chunked_rows, FIXED_SHARED) \
+    X(CHUNKED_ROWS, chunked_rows, SHARED_BESIDE_CACHE) \
     X(ORDERED_ROWS, ordered_rows, FIXED_SHARED) \
     X(REDUCE,       reduce,       FIXED_SHARED) \
     X(TOP_K,        top_k,        FIXED_SHARED) \
@@ -20,6 +20,12 @@
     X(CHUNKED_ROWS, many_rows_f32,        F32) \
     X(CHUNKED_ROWS, many_rows_f16,        F16) \
     X(CHUNKED_ROWS, many_rows_bf16,       BF16) \
+    X(CHUNKED_ROWS, split_rows_f32,       F32) \
+    X(CHUNKED_ROWS, split_rows_f16,       F16) \
+    X(CHUNKED_ROWS, split_rows_bf16,      BF16) \
+    X(CHUNKED_ROWS, staged_rows_f32,      F32) \
+    X(CHUNKED_ROWS, staged_rows_f16,      F16) \
+    X(CHUNKED_ROWS, staged_rows_bf16,     BF16) \
     X(CHUNKED_ROWS, long_rows_f32,        F32) \
     X(CHUNKED_ROWS, long_rows_f16,        F16) \
     X(CHUNKED_ROWS, long_rows_bf16,       BF16) \

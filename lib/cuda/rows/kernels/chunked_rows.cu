@@ -1,11 +1,14 @@
 /* Softmax and the norms on rows of whole chunks. A team's threads take the chunks of its row in turn.
  *
- * The formulas are written once, over a row that is either held in registers or read again for each pass. */
+ * The formulas are written once, over a row that is either held in registers or read again for each pass,
+ * from shared memory if it fits. The blocks of a cluster each take a part of a row, and exchange their
+ * totals. */
 #include "cuda/rows/kernels/access.cuh"
-#include "cuda/rows/kernels/team.cuh"
+#include "cuda/rows/kernels/totals.cuh"
 
 template <int DTYPE> constexpr int GROUP = CHUNK / SIZE<DTYPE>;
 constexpr int LONG_ROW_ELEMENTS = 16; /* that a thread has in flight */
+constexpr int STAGED_ELEMENTS = 8;    /* the same from shared memory, with their gamma and beta */
 
 /* A thread's part of a row: the groups that start at first, first + step and so on, up to end. */
 struct Share {
@@ -24,20 +27,39 @@ struct Share {
 
 /* ---- Rows ---- */
 
+struct InGlobal {
+    const char *row;
+
+    DEVICE_FN uint4 chunk(int64_t byte) const
+    {
+        return stream_chunk(row + byte);
+    }
+};
+
+/* A block's part of a row. A thread reads only what it has copied itself, so it needs no barrier. */
+struct InShared {
+    uint32_t row; /* where column 0 would be */
+
+    DEVICE_FN uint4 &chunk(int64_t byte) const
+    {
+        return *(uint4 *)shared_pointer(row + (uint32_t)byte);
+    }
+};
+
 template <int DTYPE, int TURNS> struct HeldRow {
     static constexpr int N = GROUP<DTYPE>;
     Share share;
     float x[TURNS][N];
 
     /* `meanwhile` runs while the loads are in flight. */
-    template <class Meanwhile>
-    DEVICE_FN static HeldRow read(const char *from, Share share, Meanwhile meanwhile)
+    template <class Source, class Meanwhile>
+    DEVICE_FN static HeldRow read(Source from, Share share, Meanwhile meanwhile)
     {
         uint4 raw[TURNS] = {};
         UNROLL
         for (int turn = 0; turn < TURNS; turn++) {
             if (share.has(turn))
-                raw[turn] = stream_chunk(from + (int64_t)share.at(turn) * SIZE<DTYPE>);
+                raw[turn] = from.chunk((int64_t)share.at(turn) * SIZE<DTYPE>);
         }
         meanwhile();
         HeldRow row = {share};
@@ -71,6 +93,12 @@ template <int DTYPE, int TURNS> struct HeldRow {
                 visit(x[turn], turn, share.at(turn));
         }
     }
+
+    /* A row that is read in batches calls ahead(the batch's share) before it visits each. */
+    template <class Ahead, class Visit> DEVICE_FN void each(Ahead, Visit visit) const
+    {
+        each(visit);
+    }
 };
 
 struct Unchanged {
@@ -90,22 +118,26 @@ template <class First, class Second> struct Composed {
     }
 };
 
-template <int DTYPE, class Pending = Unchanged> struct LongRow {
-    static constexpr int N = GROUP<DTYPE>, TURNS = LONG_ROW_ELEMENTS / N;
-    const char *from;
+template <int DTYPE, int TURNS, class Source, class Pending = Unchanged> struct LongRow {
+    Source from;
     Share share;
     Pending pending;
 
     template <class Function> DEVICE_FN auto through(Function function) const
     {
-        return LongRow<DTYPE, Composed<Pending, Function>>{from, share, {pending, function}};
+        return LongRow<DTYPE, TURNS, Source, Composed<Pending, Function>>{from, share, {pending, function}};
+    }
+
+    template <class Ahead, class Visit> DEVICE_FN void each(Ahead ahead, Visit visit) const
+    {
+#pragma unroll 1
+        for (Share batch = share; batch.has(0); batch.first = batch.at(TURNS))
+            HeldRow<DTYPE, TURNS>::read(from, batch, [&] { ahead(batch); }).through(pending).each(visit);
     }
 
     template <class Visit> DEVICE_FN void each(Visit visit) const
     {
-#pragma unroll 1
-        for (Share part = share; part.has(0); part.first = part.at(TURNS))
-            HeldRow<DTYPE, TURNS>::read(from, part, [] {}).through(pending).each(visit);
+        each([](Share) {}, visit);
     }
 };
 
@@ -121,6 +153,7 @@ template <int N, int EARLY_TURNS> struct Term {
     {
         UNROLL
         for (int turn = 0; turn < EARLY_TURNS; turn++) {
+            held[turn] = {};
             if (dtype != 0 && share.has(turn))
                 held[turn].load(row, share.at(turn), dtype);
         }
@@ -166,20 +199,17 @@ struct RoughExp {
     }
 };
 
-template <int DTYPE, int EARLY_TURNS> class Normaliser
+template <int DTYPE, int EARLY_TURNS, class Team> class Normaliser
 {
     static constexpr int N = GROUP<DTYPE>;
     const chunked_arguments &p;
-    int first_warp;
     char *out;
     Term<N, EARLY_TURNS> gamma, beta;
 
-    /* Joins term(x) over the row. A formula does so twice at most, and each STAGE has its own shared words.
-     */
+    /* Joins term(x) over the row. */
     template <int STAGE, class Row, class Join, class Function = Unchanged>
     DEVICE_FN float total(const Row &row, Join join, Function term = {}) const
     {
-        __shared__ float shared[WARP];
         float value = join.identity();
         row.each([&](const float(&x)[N], int, int) {
             float group = join(term(x[0]), term(x[1]));
@@ -188,16 +218,22 @@ template <int DTYPE, int EARLY_TURNS> class Normaliser
                 group = join(group, join(term(x[i]), term(x[i + 1])));
             value = join(value, group);
         });
-        const int size = p.team_size.value;
-        if (size < WARP)
-            return join_lanes(value, size, join);
-        value = fold(value, join);
-        return size == WARP ? value : join_warps(value, first_warp, size / WARP, shared, join);
+        return team.template total<STAGE>(value, join);
+    }
+
+    /* Left to itself, the compiler stores a chunk of f32 word by word in some of the kernels. */
+    DEVICE_FN void put(int at, const float (&y)[N]) const
+    {
+        if (DTYPE == OPS_F32 && p.out.dtype == OPS_F32)
+            asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"((float *)out + at), "f"(y[0]),
+                         "f"(y[1]), "f"(y[2]), "f"(y[3]));
+        else
+            store_group(out, at, p.out.dtype, y);
     }
 
     template <class Row> DEVICE_FN void write(const Row &row) const
     {
-        row.each([&](const float(&y)[N], int, int at) { store_group(out, at, p.out.dtype, y); });
+        row.each([&](const float(&y)[N], int, int at) { put(at, y); });
     }
 
     template <class Row> DEVICE_FN void write_shares(const Row &weights) const
@@ -227,38 +263,45 @@ template <int DTYPE, int EARLY_TURNS> class Normaliser
         return shifted.through([=](float x) { return x - mean; });
     }
 
-    template <class Row> DEVICE_FN void norm(const Row &centred) const
+    template <class Row> DEVICE_FN void norm(const Row &centred)
     {
         const float squares = total<1>(centred, Sum<float>{}, [](float x) { return x * x; });
         const float scale = rsqrtf(fmaf(squares, p.inverse_columns, p.epsilon));
-        centred.each([&](const float(&x)[N], int turn, int at) {
+        const auto ahead = [&](Share batch) { gamma.load_ahead(batch), beta.load_ahead(batch); };
+        centred.each(ahead, [&](const float(&x)[N], int turn, int at) {
             float y[N], offset[N];
             gamma.get(turn, at, 1, y);
             beta.get(turn, at, -0.0F, offset);
             UNROLL
             for (int i = 0; i < N; i++)
                 y[i] = fmaf(x[i] * scale, y[i], offset[i]);
-            store_group(out, at, p.out.dtype, y);
+            put(at, y);
         });
     }
 
   public:
+    const Team team;
     const char *from;
     Share share;
 
     /* A team with no row has an empty share of the last, and still comes to the barriers. */
-    DEVICE_FN explicit Normaliser(const chunked_arguments &p) : p(p)
+    DEVICE_FN explicit Normaliser(const chunked_arguments &p) : p(p), team(p.team_size)
     {
-        uint32_t team = threadIdx.x;
-        const int member = take_remainder(team, p.team_size), size = p.team_size.value;
-        const uint32_t wanted = blockIdx.x * p.teams + team, row = min(wanted, p.rows - 1);
-        first_warp = team * size / WARP;
-        share = {member * N, size * N, wanted == row ? p.columns : 0};
+        uint32_t number = threadIdx.x;
+        const int member = take_remainder(number, p.team_size), size = p.team_size.value;
+        const uint32_t wanted = blockIdx.x * p.teams + number, row = min(wanted, p.rows - 1);
+        const int first = Team::IS_SPLIT ? blockIdx.y * p.part_columns : 0;
+        share = {first + member * N, size * N,
+                 wanted == row ? first + min(p.columns - first, p.part_columns) : 0};
         from = locate<ROW>(p.x, p.axes, row);
         out = locate<ROW>(p.out, p.axes, row);
         gamma.row = locate<ROW>(p.gamma, p.axes, row), gamma.dtype = p.gamma.dtype;
         beta.row = locate<ROW>(p.beta, p.axes, row), beta.dtype = p.beta.dtype;
         settle(from), settle(out);
+    }
+
+    DEVICE_FN void prepare_terms()
+    {
         gamma.prepare(share, p.constant_gamma);
         beta.prepare(share, p.constant_beta);
     }
@@ -277,7 +320,7 @@ template <int DTYPE, int EARLY_TURNS> class Normaliser
         return p.normaliser == LAYER_NORM && share.end != 0 ? load_raw<float>(from, DTYPE) : 0;
     }
 
-    template <class Row> DEVICE_FN void finish(const Row &row, uint32_t origin) const
+    template <class Row> DEVICE_FN void finish(const Row &row, uint32_t origin)
     {
         if (p.normaliser == RMS_NORM)
             norm(row);
@@ -288,39 +331,89 @@ template <int DTYPE, int EARLY_TURNS> class Normaliser
     }
 };
 
-template <int DTYPE, int TURNS, int EARLY_TURNS> DEVICE_FN void held_rows(const chunked_arguments &p)
+/* ---- Kernels ---- */
+
+/* A launch's arguments start out of cache, and before the wait a miss is free. */
+DEVICE_FN void fetch_arguments(const chunked_arguments &p)
+{
+    constexpr int LINE = 64;
+    uint32_t all = 0;
+    UNROLL
+    for (int word = 0; word < sizeof p / 4; word += LINE / 4)
+        all ^= ((const uint32_t *)&p)[word];
+    pinned(all);
+}
+
+template <int DTYPE, int TURNS, int EARLY_TURNS, class Team>
+DEVICE_FN void held_rows(const chunked_arguments &p)
 {
     release_next_kernel();
-    Normaliser<DTYPE, EARLY_TURNS> work(p);
+    Normaliser<DTYPE, EARLY_TURNS, Team> work(p);
+    work.prepare_terms();
+    work.team.await_blocks();
+    if (EARLY_TURNS > 0)
+        fetch_arguments(p);
     await_earlier_kernels();
     const uint32_t origin = work.load_origin();
-    const auto row = HeldRow<DTYPE, TURNS>::read(work.from, work.share, [&] { work.load_terms(); });
+    const auto row = HeldRow<DTYPE, TURNS>::read(InGlobal{work.from}, work.share, [&] { work.load_terms(); });
     work.finish(row, origin);
+}
+
+template <int DTYPE> DEVICE_FN void staged_rows(const chunked_arguments &p)
+{
+    extern __shared__ __align__(CHUNK) char part[];
+    release_next_kernel();
+    constexpr int TURNS = STAGED_ELEMENTS / GROUP<DTYPE>;
+    Normaliser<DTYPE, TURNS, WithinCluster> work(p);
+    const InShared staged = {shared_address(part) - blockIdx.y * p.part_columns * SIZE<DTYPE>};
+    await_earlier_kernels();
+    const uint32_t origin = work.load_origin();
+#pragma unroll 4
+    for (int at = work.share.first; at < work.share.end; at += work.share.step)
+        copy_chunk((char *)&staged.chunk(at * SIZE<DTYPE>), work.from + at * SIZE<DTYPE>);
+    close_copy_group();
+    work.team.await_blocks();
+    await_copies(0);
+    work.finish(LongRow<DTYPE, TURNS, InShared>{staged, work.share}, origin);
 }
 
 template <int DTYPE> DEVICE_FN void long_rows(const chunked_arguments &p)
 {
     release_next_kernel();
-    const Normaliser<DTYPE, 0> work(p);
+    Normaliser<DTYPE, 0, WithinCluster> work(p);
+    work.team.await_blocks();
     await_earlier_kernels();
-    work.finish(LongRow<DTYPE>{work.from, work.share}, work.load_origin());
+    work.finish(LongRow<DTYPE, LONG_ROW_ELEMENTS / GROUP<DTYPE>, InGlobal>{{work.from}, work.share},
+                work.load_origin());
 }
 
-#define DEFINE(type, DTYPE)                                                            \
-    KERNEL(MOST_THREADS) few_rows_##type(const __grid_constant__ chunked_arguments p)  \
-    {                                                                                  \
-        constexpr int TURNS = FEW_ROWS_ELEMENTS / GROUP<DTYPE>;                        \
-        held_rows<DTYPE, TURNS, TURNS>(p);                                             \
-    }                                                                                  \
-    KERNEL(MOST_THREADS) many_rows_##type(const __grid_constant__ chunked_arguments p) \
-    {                                                                                  \
-        held_rows<DTYPE, MANY_ROWS_CHUNKS, 0>(p);                                      \
-    }                                                                                  \
-    KERNEL(MOST_THREADS) long_rows_##type(const __grid_constant__ chunked_arguments p) \
-    {                                                                                  \
-        long_rows<DTYPE>(p);                                                           \
-    }
+template <int DTYPE> DEVICE_FN void few_rows(const chunked_arguments &p)
+{
+    constexpr int TURNS = FEW_ROWS_ELEMENTS / GROUP<DTYPE>;
+    held_rows<DTYPE, TURNS, TURNS, WithinBlock>(p);
+}
 
-DEFINE(f32, OPS_F32)
-DEFINE(f16, OPS_F16)
-DEFINE(bf16, OPS_BF16)
+template <int DTYPE> DEVICE_FN void split_rows(const chunked_arguments &p)
+{
+    constexpr int TURNS = FEW_ROWS_ELEMENTS / GROUP<DTYPE>;
+    held_rows<DTYPE, TURNS, TURNS, WithinCluster>(p);
+}
+
+template <int DTYPE> DEVICE_FN void many_rows(const chunked_arguments &p)
+{
+    held_rows<DTYPE, MANY_ROWS_CHUNKS, 0, WithinBlock>(p);
+}
+
+#define DEFINE(name, type, DTYPE)                                                   \
+    KERNEL(MOST_THREADS) name##_##type(const __grid_constant__ chunked_arguments p) \
+    {                                                                               \
+        name<DTYPE>(p);                                                             \
+    }
+#define DEFINE_EACH_TYPE(name) \
+    DEFINE(name, f32, OPS_F32) DEFINE(name, f16, OPS_F16) DEFINE(name, bf16, OPS_BF16)
+
+DEFINE_EACH_TYPE(few_rows)
+DEFINE_EACH_TYPE(split_rows)
+DEFINE_EACH_TYPE(many_rows)
+DEFINE_EACH_TYPE(staged_rows)
+DEFINE_EACH_TYPE(long_rows)

@@ -65,6 +65,18 @@ template <class T, class Join> DEVICE_FN T fold(T value, Join join)
     return value;
 }
 
+/* fold(value, Peak), for values that are not NaN. From Ampere on, one instruction does that for integers. */
+template <class real> DEVICE_FN real warp_peak(real value)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (sizeof(real) == 4) {
+        const auto flipped = [](int bits) { return bits ^ (bits >> 31 & INT32_MAX); };
+        return __int_as_float(flipped(__reduce_max_sync(~0U, flipped(__float_as_int(value)))));
+    }
+#endif
+    return fold(value, Peak<real>{});
+}
+
 DEVICE_FN int power_of_two_from(int count)
 {
     return 1 << (32 - __clz(count - 1));
