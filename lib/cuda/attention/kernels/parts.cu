@@ -5,6 +5,7 @@
 #include "cuda/attention/catalog.h"
 #include "cuda/attention/kernels/slices.cuh"
 #include "cuda/attention/kernels/softmax.cuh"
+#include "cuda/rows/kernels/team.cuh"
 
 static_assert(KEY_RUN == WARP && KEY_PART == BLOCK_THREADS, "a thread has one key of a part");
 
@@ -58,17 +59,25 @@ template <class real, int ROWS> class Parts
     DEVICE_FN static void add_products(Column &score, const char *slice, const Column *q, int bytes)
     {
         constexpr int PER_CHUNK = CHUNK / SIZE<DTYPE>;
-#pragma unroll 2
-        for (int byte = 0; byte < bytes; byte += CHUNK, q += PER_CHUNK) {
+        const auto add = [&](int byte) {
             const Chunk<DTYPE> key = *(const Chunk<DTYPE> *)(slice + place_in_slice(lane_index(), byte));
             UNROLL
             for (int i = 0; i < PER_CHUNK; i++) {
-                const Column query = q[i];
+                const Column query = q[byte / SIZE<DTYPE> + i];
                 UNROLL
                 for (int row = 0; row < ROWS; row++)
                     score.of[row] = fma(query.of[row], key[i], score.of[row]);
             }
+        };
+        if (ROWS <= 4 && bytes == SLICE_BYTES) {
+            UNROLL
+            for (int byte = 0; byte < SLICE_BYTES; byte += CHUNK)
+                add(byte);
+            return;
         }
+#pragma unroll 2
+        for (int byte = 0; byte < bytes; byte += CHUNK)
+            add(byte);
     }
 
     /* Those of this lane's key; -inf for a row that does not see it. */
@@ -120,11 +129,8 @@ template <class real, int ROWS> class Parts
     {
         Column folded = score;
         UNROLL
-        for (int half = WARP / 2; half > 0; half /= 2) {
-            UNROLL
-            for (real &highest : folded.of)
-                highest = fmax(highest, __shfl_xor_sync(~0U, highest, half));
-        }
+        for (real &highest : folded.of)
+            highest = warp_peak(fmax(highest, LOWEST<real>));
         if (lane_index() == 0)
             highests[warp_index()] = folded;
         __syncthreads();
@@ -259,14 +265,26 @@ template <class real, int ROWS> class Parts
         task.await_band();
         if (call.partials && call.slot_per_part && task.first_part() + blockIdx.y >= task.end_part())
             return;
+        /* Asked for after the keys and values, the query would queue behind them all. */
+        constexpr int STEP = BLOCK_THREADS / ROWS, AHEAD = ROWS < 4 ? 1 : 2;
+        const auto element = [&](int column) {
+            return column < call.size ? load_raw<real>(query + column * call.q.stride[COLUMN], call.q.dtype)
+                                      : 0;
+        };
+        Raw<real> ahead[AHEAD];
+        UNROLL
+        for (int i = 0; i < AHEAD; i++)
+            ahead[i] = element(threadIdx.x / ROWS + i * STEP);
         Ring ring(task, k, v, shared + warp_index() * call.stages * SLICE_SIZE);
+        int column = threadIdx.x / ROWS;
+        UNROLL
+        for (int i = 0; i < AHEAD; i++, column += STEP) {
+            if (column < padded(call.size))
+                q[column].of[own_row] = widen(ahead[i], call.q.dtype);
+        }
 #pragma unroll 2
-        for (int column = threadIdx.x / ROWS; column < padded(call.size); column += BLOCK_THREADS / ROWS)
-            q[column].of[own_row] =
-                column < call.size
-                    ? widen(load_raw<real>(query + column * call.q.stride[COLUMN], call.q.dtype),
-                            call.q.dtype)
-                    : 0;
+        for (; column < padded(call.size); column += STEP)
+            q[column].of[own_row] = widen(element(column), call.q.dtype);
         Softmax<real> softmax =
             Softmax<real>::of_sink(call.partials ? (real)-INFINITY : task.sink<real>(row));
         __syncthreads();

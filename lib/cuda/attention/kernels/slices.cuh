@@ -41,6 +41,12 @@ struct Cache {
         constexpr int AT_ONCE = WARP / SLICE_CHUNKS;
         const int byte = lane_index() % SLICE_CHUNKS * CHUNK, top = lane_index() / SLICE_CHUNKS;
         const char *from = key_zero + (run + top) * tensor.stride[ROW] + offset + byte;
+        if (first == 0 && end == KEY_RUN && offset + SLICE_BYTES <= bytes) {
+            UNROLL
+            for (int i = 0; i < KEY_RUN / AT_ONCE; i++, from += AT_ONCE * tensor.stride[ROW])
+                copy_chunk(to + place_in_slice(top + i * AT_ONCE, byte), from);
+            return;
+        }
         UNROLL
         for (int i = 0; i < KEY_RUN / AT_ONCE; i++, from += AT_ONCE * tensor.stride[ROW]) {
             const int key = top + i * AT_ONCE;
