@@ -235,6 +235,23 @@ static void thousands_of_keys(void)
     }
 }
 
+/* A GPU plans for the whole cache, and its blocks then decide by the length how many of them work. */
+static void a_cache_at_every_stage_of_filling(void)
+{
+    static const int64_t lengths[] = {0, 1, 127, 128, 129, 256, 257, 500, 513, 1025, 2048, 2049};
+    static const int64_t groups[] = {1, 3, 8, 4, 11}, spare[] = {0, 200, 700, 2500};
+    for (int i = 0; i < 3 * COUNT(lengths); i++) {
+        const int64_t length = lengths[i / 3];
+        struct attention_case c = plain_attention(i % 2 ? OPS_F16 : OPS_BF16, 2 * RANDOM_OF(groups), 2, 1,
+                                                  length + RANDOM_OF(spare), 64 << i % 3);
+        c.sparse_values = true;
+        c.sinks.dtype = random_in(0, 1) ? OPS_F32 : 0;
+        c.sizes.batch = 2;
+        c.lengths = (struct places){2, {random_in(0, length), length}};
+        check_attention(&c);
+    }
+}
+
 static void the_extremes_of_size(void)
 {
     static const int64_t sizes[][2] = {{0, 5},   {5, 0},     {1, 1},     {1, 512},
@@ -351,6 +368,7 @@ int main(void)
     RUN_ON_TARGETS(a_few_queries);
     RUN_ON_TARGETS(prompts);
     RUN_ON_TARGETS(thousands_of_keys);
+    RUN_ON_TARGETS(a_cache_at_every_stage_of_filling);
     RUN_ON_TARGETS(the_extremes_of_size);
     RUN_ON_TARGETS(a_large_group_shares_one_head);
     RUN_ON_TARGETS(any_start_and_any_window_are_legal);

@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include "cuda_driver.h"
+#include "support/graph.h"
 
 #include <cuda_runtime_api.h>
 #include <pthread.h>
@@ -61,6 +62,42 @@ static void the_first_products_can_be_captured_on_another_stream(void)
         CHECK_ALL(sums, t, 0.5 * K * REPLAYS);
         CHECK_ALL(fused, t, 0.5 * K * (REPLAYS + 0.5 * REPLAYS * (REPLAYS + 1)));
         ops_stream_destroy(ctx.handle, ctx.stream);
+    }
+}
+
+/* The caller's own kernel moves the length on, which the graph's steps would otherwise read early. */
+static void a_graph_runs_by_itself_and_in_the_callers_capture(void)
+{
+    enum { KEYS = 2000, SIZE = 64, STEP = 190, REPLAYS = 4 };
+    double *const values = filled((int64_t)KEYS * SIZE, 0);
+    for (int i = 0; i < KEYS * SIZE; i += STEP * SIZE)
+        for (int j = 0; j < SIZE; j++)
+            values[i + j] = 2 * i / SIZE + STEP; /* the mean of the first n steps is n */
+    struct array *const v = array_of(OPS_F16, SHAPE(1, KEYS, SIZE), values),
+                        *const zeros = constant(OPS_F16, SHAPE(1, KEYS, SIZE), 0),
+                        *const mean = constant(OPS_F16, SHAPE(1, 1, SIZE), 0),
+                        *const total = constant(OPS_F32, SHAPE(1, 1, SIZE), 0),
+                        *const length = constant(OPS_I32, SHAPE(1), 0);
+    const ops_expr longer = expression("x0 + 190");
+    FOR_EACH_TARGET(t) {
+        const ops_tensor k = array_on(zeros, t), out = array_on(mean, t), sum = array_on(total, t);
+        const ops_attention_options options = {.lengths = array_on(length, t)};
+        const struct recording r = begin_on(t);
+        ops_attention(&r.ctx, out, ops_slice(k, 1, 0, 1), k, array_on(v, t), &options, 0);
+        ops_add(&r.ctx, sum, sum, out);
+        CHECK_OK(ops_graph_end(r.graph));
+        for (int captured = 0; captured < 2; captured++) {
+            if (captured)
+                CHECK_CUDA(cudaStreamBeginCapture(t->ctx.stream.native, cudaStreamCaptureModeGlobal));
+            for (int run = 0; run < 2; run++) {
+                CHECK_OK(ops_map(&t->ctx, options.lengths, &longer, &options.lengths, 1, 0));
+                CHECK_OK(ops_graph_run(&t->ctx, r.graph));
+            }
+            CHECK(captured || strcmp(ops_last_path(), "cuda/graph") == 0);
+        }
+        replay(&t->ctx, end_capture(&t->ctx, false), REPLAYS);
+        CHECK_ALL(total, t, (1 + REPLAYS) * (3 + 2 * REPLAYS));
+        discard(r.graph, t);
     }
 }
 
@@ -261,6 +298,7 @@ int main(void)
 {
     select_targets("cuda");
     RUN_ON_TARGETS(the_first_products_can_be_captured_on_another_stream);
+    RUN_ON_TARGETS(a_graph_runs_by_itself_and_in_the_callers_capture);
     RUN_ON_TARGETS(memory_that_a_graph_allocates_is_usable);
     RUN_ON_TARGETS(unreachable_memory_is_an_error_and_not_a_fault);
     RUN_ON_TARGETS(pinned_and_managed_memory_and_the_default_stream_work);

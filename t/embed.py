@@ -56,10 +56,10 @@ def folder(files=None, more_tensors=None):
     return saved(tiny.wordpiece_files() | own | (files or {}))
 
 
-def check(name, process, vectors):
+def check(name, process, vectors, limit=1e-5):
     got = np.array([line.split(b" ") for line in process.stdout.splitlines()], float)
     wanted = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    expect(name, got.shape == wanted.shape and np.abs(got - wanted).max() < 1e-5, process.stderr, got)
+    expect(name, got.shape == wanted.shape and np.abs(got - wanted).max() < limit, process.stderr, got)
 
 
 # More lines than are read at a time, of every length, the empty one too.
@@ -68,6 +68,7 @@ means = np.array([states(words).mean(0) for words in texts])
 lines = [" ".join(words).encode() for words in texts]
 model = folder(more_tensors={"embeddings.position_ids": np.arange(PLACES), "pooler.dense.bias": np.zeros(1)})
 check("padded batches give each line its own vector", run(model, input=b"\n".join(lines) + b"\n"), means)
+check("--f16 is within a few of its roundings", run(model, "--f16", input=b"\n".join([*lines, b""])), means, 2e-3)
 check("lines saved on Windows", run(model, input=b"\xef\xbb\xbf" + b"\r\n".join([*lines[:3], b""])), means[:3])
 check("a last line with no ending", run(model, input=b"the"), np.array([states(["the"]).mean(0)]))
 process = run(model)

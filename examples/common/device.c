@@ -45,3 +45,17 @@ ops_tensor device_load(struct device *device, struct checkpoint *checkpoint, con
     must(ops_file_load(&device->ctx, &tensor, next_buffer(device), checkpoint->file, name, flags));
     return tensor;
 }
+
+ops_tensor device_convert(struct device *device, struct checkpoint *checkpoint, const char *name,
+                          ops_dtype dtype, int rank, const int64_t *shape)
+{
+    ops_tensor stored = checkpoint_view(checkpoint, name, rank, shape);
+    ops_tensor converted = device_tensor(device, dtype, stored.rank, stored.shape);
+    void *memory;
+    must(ops_file_load(&device->ctx, &stored, &memory, checkpoint->file, name, 0));
+    must(ops_copy(&device->ctx, converted, stored));
+    must(ops_sync(&device->ctx));
+    ops_free(device->ctx.handle, memory);
+    converted.flags |= OPS_CONSTANT;
+    return converted;
+}

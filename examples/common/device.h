@@ -26,5 +26,8 @@ ops_tensor device_tensor(struct device *device, ops_dtype dtype, int rank, const
 /* A copy of a checkpoint's tensor. The flags are ops_file_load's. */
 ops_tensor device_load(struct device *device, struct checkpoint *checkpoint, const char *name, unsigned flags,
                        int rank, const int64_t *shape);
+/* The same in another type, and not packed. */
+ops_tensor device_convert(struct device *device, struct checkpoint *checkpoint, const char *name,
+                          ops_dtype dtype, int rank, const int64_t *shape);
 
 #endif

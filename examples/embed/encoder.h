@@ -22,14 +22,16 @@ struct encoder {
     int64_t longest; /* text, in tokens */
     double epsilon;
     bool pools_first; /* token alone, and not the mean of all */
+    ops_dtype dtype;  /* of the linear layers, and of what goes into them: f32 or f16 */
 
     ops_tensor words, places, kinds; /* the embeddings */
     struct affine embedding_norm;
     struct layer *layers;
+    ops_tensor unit; /* the gamma with which an RMS norm gives a length of 1 */
 
     /* Room for a batch. The input is uploaded in one piece: the ids of each text, and then the lengths. */
     ops_tensor input, numbers; /* the second counts up from 0 */
-    ops_tensor x, change, q, k, v, mixed, widened, vectors, squares;
+    ops_tensor x, change, q, k, v, mixed, widened, vectors;
 
     ops_graph *graph; /* the latest, for this shape of batch */
     int64_t texts, tokens;
@@ -38,7 +40,7 @@ struct encoder {
 /* The first step of opening. */
 void read_settings(struct encoder *encoder, const char *folder);
 
-void encoder_open(struct encoder *encoder, const char *folder);
+void encoder_open(struct encoder *encoder, const char *folder, ops_dtype dtype);
 void encoder_close(struct encoder *encoder);
 
 /* `input` has `tokens` ids for each text, padded with any id, and then each text's length. */

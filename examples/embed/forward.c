@@ -15,18 +15,28 @@ static ops_tensor by_head(const struct encoder *e, ops_tensor room)
     return ops_transpose(ops_reshape(batch_in(e, room), SIZES(e->texts, e->tokens, e->heads, -1)), 1, 2);
 }
 
+/* Lets a graph skip the rounding to f16 between a layer and its activation. */
+static unsigned mode_of(const struct encoder *e)
+{
+    return e->dtype == OPS_F16 ? OPS_FAST_MATH : 0;
+}
+
 static void linear(const ops_context *ctx, const struct encoder *e, ops_tensor out, ops_tensor in,
                    const struct affine *layer)
 {
-    ops_linear(ctx, batch_in(e, out), batch_in(e, in), layer->weights, layer->bias, OPS_TRANS_B);
+    ops_linear(ctx, batch_in(e, out), batch_in(e, in), layer->weights, layer->bias, OPS_TRANS_B | mode_of(e));
 }
 
-static void add_and_norm(const ops_context *ctx, const struct encoder *e, ops_tensor change,
-                         const struct affine *norm)
+static void norm(const ops_context *ctx, const struct encoder *e, const struct affine *terms)
 {
-    const ops_tensor x = batch_in(e, e->x);
-    ops_add(ctx, x, x, change);
-    ops_layer_norm(ctx, x, x, norm->weights, norm->bias, e->epsilon, 0);
+    ops_layer_norm(ctx, batch_in(e, e->x), batch_in(e, e->change), terms->weights, terms->bias, e->epsilon,
+                   0);
+}
+
+static void add_and_norm(const ops_context *ctx, const struct encoder *e, const struct affine *terms)
+{
+    ops_add(ctx, batch_in(e, e->change), batch_in(e, e->change), batch_in(e, e->x));
+    norm(ctx, e, terms);
 }
 
 static void transform(const ops_context *ctx, const struct encoder *e, const struct layer *layer,
@@ -38,37 +48,37 @@ static void transform(const ops_context *ctx, const struct encoder *e, const str
     ops_attention(ctx, by_head(e, e->mixed), by_head(e, e->q), by_head(e, e->k), by_head(e, e->v),
                   &(ops_attention_options){.lengths = lengths}, 0);
     linear(ctx, e, e->change, e->mixed, &layer->output);
-    add_and_norm(ctx, e, batch_in(e, e->change), &layer->attention_norm);
+    add_and_norm(ctx, e, &layer->attention_norm);
 
     const ops_expr gelu = parsed("gelu(x0)");
     const ops_tensor widened = batch_in(e, e->widened);
     linear(ctx, e, e->widened, e->x, &layer->up);
-    ops_map(ctx, widened, &gelu, &widened, 1, 0);
+    ops_map(ctx, widened, &gelu, &widened, 1, mode_of(e));
     linear(ctx, e, e->change, e->widened, &layer->down);
-    add_and_norm(ctx, e, batch_in(e, e->change), &layer->mlp_norm);
+    add_and_norm(ctx, e, &layer->mlp_norm);
 }
 
 /* A sum has the direction of the mean. */
 static void pool(const ops_context *ctx, const struct encoder *e, ops_tensor lengths)
 {
     const ops_expr unpadded = parsed(e->pools_first ? "where(x1 == 0, x0, 0)" : "where(x1 < x2, x0, 0)");
-    const ops_expr square = parsed("square(x0)"), unit = parsed("x0 / max(sqrt(x1), 1e-12)");
     const ops_tensor vectors = ops_dense(e->vectors.data, OPS_F32, SIZES(e->texts, 1, e->width));
-    const ops_tensor squares = ops_dense(e->squares.data, OPS_F32, SIZES(e->texts, 1, 1));
     const ops_tensor terms[] = {batch_in(e, e->x), ops_slice(e->numbers, 0, 0, e->tokens),
                                 ops_reshape(lengths, SIZES(e->texts, 1, 1))};
     ops_reduce(ctx, vectors, OPS_REDUCE_SUM, &unpadded, terms, 3, 0);
-    ops_reduce(ctx, squares, OPS_REDUCE_SUM, &square, &vectors, 1, 0);
-    ops_map(ctx, vectors, &unit, (ops_tensor[]){vectors, squares}, 2, 0);
+    ops_rms_norm(ctx, vectors, vectors, e->unit, 1e-30, 0);
 }
 
 static void forward(const ops_context *ctx, const struct encoder *e)
 {
-    const ops_tensor x = batch_in(e, e->x), ids = ops_matrix(e->input.data, OPS_I32, e->texts, e->tokens);
+    const ops_expr sum = parsed("x0 + x1 + x2");
+    const ops_tensor ids = ops_matrix(e->input.data, OPS_I32, e->texts, e->tokens);
     const ops_tensor lengths = ops_slice(e->input, 0, e->texts * e->tokens, e->texts);
-    ops_gather(ctx, x, e->words, ids);
-    ops_add(ctx, x, x, ops_select(e->kinds, 0, 0));
-    add_and_norm(ctx, e, ops_slice(e->places, 0, 0, e->tokens), &e->embedding_norm);
+    const ops_tensor terms[] = {batch_in(e, e->change), ops_select(e->kinds, 0, 0),
+                                ops_slice(e->places, 0, 0, e->tokens)};
+    ops_gather(ctx, terms[0], e->words, ids);
+    ops_map(ctx, terms[0], &sum, terms, 3, 0);
+    norm(ctx, e, &e->embedding_norm);
     for (int64_t i = 0; i < e->layer_count; i++)
         transform(ctx, e, &e->layers[i], lengths);
     pool(ctx, e, lengths);

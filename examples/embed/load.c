@@ -12,16 +12,37 @@ struct loader {
     char prefix[48];
 };
 
+struct name {
+    char text[128];
+};
+
+static struct name name_of(const struct loader *loader, const char *name, const char *part)
+{
+    struct name whole;
+    snprintf(whole.text, sizeof whole.text, "%s.%s.%s", loader->prefix, name, part);
+    return whole;
+}
+
 static ops_tensor load(struct loader *loader, const char *name, const char *part, unsigned flags, int rank,
                        const int64_t *shape)
 {
-    char whole[128];
-    snprintf(whole, sizeof whole, "%s.%s.%s", loader->prefix, name, part);
-    return device_load(&loader->encoder->device, &loader->checkpoint, whole, flags, rank, shape);
+    return device_load(&loader->encoder->device, &loader->checkpoint, name_of(loader, name, part).text, flags,
+                       rank, shape);
+}
+
+static ops_tensor load_f16(struct loader *loader, const char *name, const char *part, int rank,
+                           const int64_t *shape)
+{
+    return device_convert(&loader->encoder->device, &loader->checkpoint, name_of(loader, name, part).text,
+                          OPS_F16, rank, shape);
 }
 
 static struct affine load_linear(struct loader *loader, const char *name, int64_t outputs, int64_t inputs)
 {
+    if (loader->encoder->dtype == OPS_F16) {
+        const ops_tensor weights = load_f16(loader, name, "weight", SIZES(outputs, inputs));
+        return (struct affine){weights, load_f16(loader, name, "bias", SIZES(outputs))};
+    }
     const ops_tensor weights = load(loader, name, "weight", OPS_TRANS_B, SIZES(outputs, inputs));
     return (struct affine){weights, load(loader, name, "bias", 0, SIZES(outputs))};
 }
@@ -60,11 +81,12 @@ static void load_weights(struct encoder *e, const char *folder)
 
 static void make_room(struct encoder *e)
 {
-    ops_tensor *const wide[] = {&e->x, &e->change, &e->q, &e->k, &e->v, &e->mixed, &e->vectors};
+    ops_tensor *const wide[] = {&e->x, &e->q, &e->k, &e->v, &e->mixed};
     for (size_t i = 0; i < sizeof wide / sizeof(ops_tensor *); i++)
-        *wide[i] = device_tensor(&e->device, OPS_F32, SIZES(BATCH_TOKENS, e->width));
-    e->widened = device_tensor(&e->device, OPS_F32, SIZES(BATCH_TOKENS, e->hidden));
-    e->squares = device_tensor(&e->device, OPS_F32, SIZES(BATCH_TOKENS));
+        *wide[i] = device_tensor(&e->device, e->dtype, SIZES(BATCH_TOKENS, e->width));
+    e->widened = device_tensor(&e->device, e->dtype, SIZES(BATCH_TOKENS, e->hidden));
+    e->change = device_tensor(&e->device, OPS_F32, SIZES(BATCH_TOKENS, e->width));
+    e->vectors = device_tensor(&e->device, OPS_F32, SIZES(BATCH_TOKENS, e->width));
     e->input = device_tensor(&e->device, OPS_I32, SIZES(2 * BATCH_TOKENS));
     e->numbers = device_tensor(&e->device, OPS_I32, SIZES(BATCH_TOKENS, 1));
     int32_t numbers[BATCH_TOKENS];
@@ -73,12 +95,21 @@ static void make_room(struct encoder *e)
     must(ops_upload(&e->device.ctx, e->numbers.data, numbers, sizeof numbers));
 }
 
-void encoder_open(struct encoder *encoder, const char *folder)
+static void make_unit(struct encoder *e)
 {
-    *encoder = (struct encoder){0};
+    ops_expr value = parsed("rsqrt(p0)");
+    must(ops_expr_set(&value, 0, (double)e->width));
+    e->unit = device_tensor(&e->device, OPS_F32, SIZES(e->width));
+    must(ops_map(&e->device.ctx, e->unit, &value, NULL, 0, 0));
+}
+
+void encoder_open(struct encoder *encoder, const char *folder, ops_dtype dtype)
+{
+    *encoder = (struct encoder){.dtype = dtype};
     read_settings(encoder, folder);
     device_open(&encoder->device);
     load_weights(encoder, folder);
+    make_unit(encoder);
     make_room(encoder);
 }
 

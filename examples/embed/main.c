@@ -6,13 +6,16 @@
 #include "text/wordpiece.h"
 
 #include <err.h>
+#include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const char usage[] = "usage: embed [--bench] FOLDER < LINES\n"
-                            "  --bench  time three batches, from ids on the host to vectors on the host\n";
+static const char usage[] =
+    "usage: embed [--f16] [--bench] FOLDER < LINES\n"
+    "  --f16    round the layers' weights and inputs to f16, which is faster on a GPU\n"
+    "  --bench  time three batches, from ids on the host to vectors on the host\n";
 
 /* So many lines are read at a time, and those of like lengths share a batch. */
 enum { WINDOW = 256 };
@@ -75,7 +78,8 @@ static size_t encode_batch(struct window *window, struct encoder *encoder, size_
     encode(encoder, window->batch, window->input, (int64_t)count, (int64_t)tokens);
     for (size_t i = 0; i < count; i++) {
         if (!isfinite(window->batch[i * width]))
-            fail("the weights are damaged: a vector holds %g", window->batch[i * width]);
+            fail("the weights are damaged%s: a vector holds %g",
+                 encoder->dtype == OPS_F16 ? ", or too large for --f16" : "", window->batch[i * width]);
         memcpy(window->vectors + text[i].line * width, window->batch + i * width, width * sizeof(float));
     }
     return count;
@@ -128,17 +132,23 @@ static void print_times(struct window *window, struct encoder *encoder)
 
 int main(int argc, char **argv)
 {
-    const bool helps = argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
-    const bool benches = argc == 3 && strcmp(argv[1], "--bench") == 0;
-    if (helps || argc != 2 + benches || argv[argc - 1][0] == '-') {
-        fputs(usage, helps ? stdout : stderr);
+    int benches = 0, rounds = 0, option;
+    const struct option options[] = {{"bench", no_argument, &benches, 1},
+                                     {"f16", no_argument, &rounds, 1},
+                                     {"help", no_argument, NULL, 'h'},
+                                     {0}};
+    do
+        option = getopt_long(argc, argv, "h", options, NULL);
+    while (option == 0);
+    if (option != -1 || optind != argc - 1) {
+        fputs(usage, option == 'h' ? stdout : stderr);
         flush_output();
-        return helps ? EXIT_SUCCESS : EXIT_USAGE;
+        return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
     }
-    const char *const folder = argv[argc - 1];
+    const char *const folder = argv[optind];
     static struct window window;
     struct encoder encoder;
-    encoder_open(&encoder, folder);
+    encoder_open(&encoder, folder, rounds ? OPS_F16 : OPS_F32);
     window.batch = zeroed(WINDOW * (size_t)encoder.width, sizeof(float));
     window.vectors = zeroed(WINDOW * (size_t)encoder.width, sizeof(float));
     if (benches)

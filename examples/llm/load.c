@@ -104,7 +104,7 @@ static void load_weights(struct model *model, struct checkpoint *checkpoint)
 static ops_tensor angle_table(struct model *model, double (*function)(double))
 {
     const int64_t pairs = model->architecture.head_size / 2;
-    const ops_tensor table = device_tensor(&model->device, OPS_F32, SIZES(model->context, pairs));
+    ops_tensor table = device_tensor(&model->device, OPS_F32, SIZES(model->context, pairs));
     const size_t count = (size_t)(model->context * pairs);
     float *const values = zeroed(count, sizeof *values);
     for (int64_t place = 0; place < model->context; place++)
@@ -113,6 +113,7 @@ static ops_tensor angle_table(struct model *model, double (*function)(double))
                 (float)function((float)place * model->architecture.frequencies[pair]);
     must(ops_upload(&model->device.ctx, table.data, values, count * sizeof *values));
     free(values);
+    table.flags |= OPS_CONSTANT;
     return table;
 }
 

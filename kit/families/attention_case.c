@@ -106,7 +106,10 @@ static struct array *places_array(const struct places *places)
     for (int i = 0; i < places->count; i++)
         fits &= places->value[i] >= INT32_MIN && places->value[i] <= INT32_MAX;
     const ops_dtype dtype = fits && random_in(0, 1) ? OPS_I32 : OPS_I64;
-    return array_of_integers(dtype, SHAPE(places->count), random_arrangement(), places->value);
+    struct array *const array =
+        array_of_integers(dtype, SHAPE(places->count), random_arrangement(), places->value);
+    array->view.flags |= places->value[0] % 2 ? OPS_CONSTANT : 0; /* which a GPU reads at another time */
+    return array;
 }
 
 /* Outside the length, before every window, or after the last causal query. */

@@ -1,12 +1,14 @@
 /* The CUDA backend's table, and the opening and closing of a handle. */
 #include "cuda/attention/solver.h"
 #include "cuda/map/solver.h"
+#include "cuda/product/bundle.h"
 #include "cuda/product/pack.h"
 #include "cuda/product/solver.h"
 #include "cuda/rows/solver.h"
 #include "cuda/runtime/context.h"
 #include "cuda/runtime/kernels.h"
 #include "cuda/runtime/memory.h"
+#include "cuda/runtime/replay.h"
 
 #include <string.h>
 
@@ -114,6 +116,7 @@ const struct backend opsi_cuda_backend = {
 #endif
 #ifdef HAVE_PRODUCT
     .solver[FAMILY_PRODUCT] = &opsi_cuda_product_solver,
+    .bundler = &opsi_cuda_bundler,
     .packed_size = opsi_cuda_packed_size,
     .pack = opsi_cuda_pack,
 #endif
@@ -123,6 +126,7 @@ const struct backend opsi_cuda_backend = {
 #ifdef HAVE_ATTENTION
     .solver[FAMILY_ATTENTION] = &opsi_cuda_attention_solver,
 #endif
+    .replayer = &opsi_cuda_replayer,
     .alloc = opsi_cuda_alloc,
     .free = opsi_cuda_free,
     .upload = opsi_cuda_upload,

@@ -48,13 +48,15 @@ struct attention_arguments {
     double scale, soft_cap;
     int32_t size, value_size, tile_rows;
     bool causal;
-    bool plain; /* a score is its product times a scale that keeps the order */
+    bool early_band; /* the lengths and starts may be read while earlier kernels still run */
+    bool plain;      /* a score is its product times a scale that keeps the order */
 
     /* Only for the parts kernel. */
     bool k_in_chunks, v_in_chunks;
     int32_t stages;
 
-    /* The grid's y shares a task's keys out among blocks. They then fill slots, for the merge kernel. */
+    /* The grid's y shares a task's keys out among blocks. Unless they are a cluster, they then fill slots,
+     * for the merge kernel. */
     bool slot_per_part; /* else one for each block */
     int32_t slots;
     float *partials; /* NULL, or [task][row][slot][value_size + 2]: the totals, the highest score and the

@@ -84,6 +84,25 @@ static struct attention_grid shared_out(const struct gpu *gpu, const struct atte
     return (struct attention_grid){.launch = launch, .slots = shares > 1 ? (int)shares : 0};
 }
 
+/* A cluster has fewer blocks than the GPU has room for, but needs no merge after it. Where there are lengths,
+ * it is judged on a cache that is half full. */
+static struct attention_grid share_decoding(const struct gpu *gpu, const struct attention *attention,
+                                            struct launch launch, int64_t room)
+{
+    const int64_t all_steps = divide_up(most_keys(attention, DECODE_ROWS), launch.kernel->columns);
+    const int64_t steps = attention->lengths.data ? divide_up(all_steps, 2) : all_steps;
+    const struct attention_grid merged = shared_out(gpu, attention, launch, launch.kernel->columns, room);
+    while (launch.block_rows < smaller(all_steps, most_in_cluster(gpu)) &&
+           2 * launch.block_rows * launch.blocks <= gpu->multiprocessors)
+        launch.block_rows *= 2;
+    launch.clustered = launch.block_rows > 1;
+    if (all_steps > MERGE_STEPS &&
+        (merged.slots > 0 ? divide_up(steps, launch.block_rows) > divide_up(steps, merged.slots) + MERGE_STEPS
+                          : !launch.clustered))
+        return merged;
+    return (struct attention_grid){.launch = launch};
+}
+
 /* These two give a NULL kernel if none suits. */
 static struct attention_grid decode_grid(const struct gpu *gpu, const struct attention *attention,
                                          int64_t room)
@@ -98,9 +117,7 @@ static struct attention_grid decode_grid(const struct gpu *gpu, const struct att
                                       .block_rows = 1,
                                       .threads = BLOCK_THREADS,
                                       .shared_bytes = shared};
-        if (most_keys(attention, DECODE_ROWS) <= (int64_t)MERGE_STEPS * kernel->columns)
-            return (struct attention_grid){.launch = launch};
-        return shared_out(gpu, attention, launch, kernel->columns, room);
+        return share_decoding(gpu, attention, launch, room);
     }
     return (struct attention_grid){.slots = 0};
 }

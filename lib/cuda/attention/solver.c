@@ -1,4 +1,5 @@
-/* Plans and runs attention: one launch, and a merge after it where the keys were shared out among blocks. */
+/* Plans and runs attention: one launch, and a merge after it where blocks have left their totals in the
+ * workspace. */
 #include "cuda/attention/solver.h"
 
 #include "cuda/attention/arguments.h"
@@ -45,6 +46,11 @@ static struct entries entries_of(const struct operand *operand)
     return (struct entries){operand->data, operand->dtype, heads_of(operand).stride[COLUMN]};
 }
 
+static bool is_settled(const struct operand *places)
+{
+    return !places->data || places->constant;
+}
+
 static ops_status plan_attention(const ops_context *ctx, struct problem *problem, void *memory)
 {
     const struct call call = call_of(ctx);
@@ -84,6 +90,7 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
         .value_size = attention->value_size,
         .tile_rows = grid.launch.kernel->rows,
         .causal = attention->causal,
+        .early_band = is_settled(&attention->lengths) && is_settled(&attention->starts),
         .plain = has_plain_scores(attention),
         .k_in_chunks = attention->keys > 0 && attention->size > 0 &&
                        opsi_cuda_heads_in_chunks(&attention->k, attention->size),

@@ -21,6 +21,8 @@
     X(STRIDED, strided_f32, F32) \
     X(STRIDED, strided_f64, F64)
 
+#define FENCE_KERNEL(X) X(STRIDED, fence, F32)
+
 #define STREAM_KERNELS(X) \
     X(STREAM, stream_short, F32) \
     X(STREAM, stream_long,  F32) \
@@ -36,11 +38,13 @@
     X(BLOCKS, quantise_blocks,   F32) \
     X(BLOCKS, dequantise_blocks, F32)
 
-#define MAP_KERNELS(X) STRIDED_KERNELS(X) STREAM_KERNELS(X) CHANNELS_KERNELS(X) BLOCKS_KERNELS(X)
+#define MAP_KERNELS(X) \
+    STRIDED_KERNELS(X) FENCE_KERNEL(X) STREAM_KERNELS(X) CHANNELS_KERNELS(X) BLOCKS_KERNELS(X)
 
 #ifdef HAVE_PRODUCT
 #define PRODUCT_MODULES(X) \
     X(GEMV,      gemv,           FIXED_SHARED) \
+    X(BUNDLE,    bundle,         FIXED_SHARED) \
     X(QUANTISED, quantised_gemv, SHARED_BESIDE_CACHE) \
     X(SKINNY,    skinny_gemm,    MOST_SHARED) \
     X(ORDERED,   ordered_gemm,   MOST_SHARED) \
@@ -64,6 +68,17 @@
     X(GEMV, gemv_f32_bf16_4x8,   Scalar,    F32,  BF16,  4,  8, 256) \
     X(GEMV, gemv_f16_unaligned,  Unaligned, F16,  F16,   4,  8, 128) \
     X(GEMV, gemv_bf16_unaligned, Unaligned, BF16, BF16,  4,  8, 128)
+
+#define BUNDLE_KERNELS(X) \
+    X(BUNDLE, bundle_f16_1x8,      Scalar, F16,  F16,   1,  8, 256) \
+    X(BUNDLE, bundle_f16_8x16,     Tensor, F16,  F16,   8, 16, 128) \
+    X(BUNDLE, bundle_f16_16x16,    Tensor, F16,  F16,  16, 16, 128) \
+    X(BUNDLE, bundle_bf16_1x8,     Scalar, BF16, BF16,  1,  8, 256) \
+    X(BUNDLE, bundle_bf16_8x16,    Tensor, BF16, BF16,  8, 16, 128) \
+    X(BUNDLE, bundle_bf16_16x16,   Tensor, BF16, BF16, 16, 16, 128) \
+    X(BUNDLE, bundle_f32_1x4,      Scalar, F32,  F32,   1,  4, 256) \
+    X(BUNDLE, bundle_f32_f16_1x8,  Scalar, F32,  F16,   1,  8, 256) \
+    X(BUNDLE, bundle_f32_bf16_1x8, Scalar, F32,  BF16,  1,  8, 256)
 
 #define QUANTISED_KERNELS(X) \
     X(QUANTISED, quantised_gemv_f16_i8_8x16,     Tensor, F16,  I8,    8, 16, 256) \
@@ -108,7 +123,7 @@
     X(WIDE, wide_gemm_f64_64x64,    Scalar, F64,  F64,   64,  64, 16)
 
 #define PRODUCT_KERNELS(X) \
-    GEMV_KERNELS(X) QUANTISED_KERNELS(X) SKINNY_KERNELS(X) ORDERED_KERNELS(X) WIDE_KERNELS(X)
+    GEMV_KERNELS(X) BUNDLE_KERNELS(X) QUANTISED_KERNELS(X) SKINNY_KERNELS(X) ORDERED_KERNELS(X) WIDE_KERNELS(X)
 #else
 #define PRODUCT_MODULES(X)
 #define PRODUCT_KERNELS(X)

@@ -74,6 +74,13 @@ DEVICE_FN void store(char *to, int dtype, float x)
         *(uint16_t *)to = dtype == OPS_F16 ? half : brain;
 }
 
+/* What a store and a load would make of it. */
+DEVICE_FN float as_stored(float x, int dtype)
+{
+    const float half = __half2float(__float2half_rn(x)), brain = __bfloat162float(__float2bfloat16_rn(x));
+    return dtype == OPS_F32 ? x : dtype == OPS_F16 ? half : brain;
+}
+
 DEVICE_FN void store(char *to, int dtype, double x)
 {
     if (dtype == OPS_F64)

@@ -97,4 +97,51 @@ struct gemv_arguments {
     } script;
 };
 
+/* ---- Bundles; see dispatch/core/bundle.h ---- */
+
+enum { BUNDLE_BRANCHES = 3 };
+
+/* Early ones have indices and tables that may be read while earlier kernels still run. */
+enum tails { NO_TAILS, EARLY_TAILS, LATE_TAILS };
+
+/* A norm of one row. The data of gamma and beta may be NULL. */
+struct norm_arguments {
+    struct row {
+        char *data;
+        int32_t dtype;
+    } x, gamma, beta; /* there is no norm if x has no data */
+    bool centres;
+    float epsilon, inverse_k;
+};
+
+/* A rope or a scatter, or neither if out has no data. */
+struct tail_arguments {
+    struct by_head {
+        char *data;
+        int32_t dtype;
+        int64_t stride[HEAD + 1];
+    } out, index;
+    struct divisor head_size;
+    int64_t limit; /* an index is good from 0 to under this */
+};
+
+/* A block takes pairs of outputs, whose threads can meet. The second of a pair lies `distance` columns after
+ * the first, or else in the same column of the next branch, which reads this one. */
+struct branch_arguments {
+    struct gemv_arguments product;
+    bool feeds_next;
+    uint8_t tails;
+    struct divisor distance;
+    struct tail_arguments rope, scatter;
+    struct plane cosines, sines;
+    int64_t table_step; /* of the scatter, in bytes for each 1 of the index */
+};
+
+struct bundle_arguments {
+    uint32_t first_block[BUNDLE_BRANCHES]; /* a branch that reads the one before has no blocks of its own */
+    bool early;                            /* for every b, and gamma */
+    struct norm_arguments norm;
+    struct branch_arguments branch[BUNDLE_BRANCHES];
+};
+
 #endif

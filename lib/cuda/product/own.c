@@ -36,13 +36,6 @@ static struct epilogue epilogue_of(const struct map *map)
 
 /* ---- Gemv kernels ---- */
 
-/* The plane's axes are the operand's `first` and then its other. */
-static struct plane plane_of(const struct operand *operand, int first)
-{
-    const struct view view = view_of(operand, FIRST_BATCH);
-    return (struct plane){view.data, view.dtype, {view.stride[first], view.stride[!first]}};
-}
-
 static void write_short_script(struct gemv_arguments *arguments, const struct map *map)
 {
     struct script script;
@@ -53,18 +46,15 @@ static void write_short_script(struct gemv_arguments *arguments, const struct ma
     memcpy(arguments->script.constant.f32, script.constant.f32, map->program.constant_count * sizeof(float));
 }
 
-static struct launch plan_gemv(const struct gpu *gpu, const struct product *product,
-                               const struct kernel *kernel, struct gemv_arguments *arguments)
+void opsi_cuda_write_gemv(struct gemv_arguments *arguments, const struct product *product)
 {
     const struct map *map = &product->map;
-    const struct gemv_grid grid = opsi_cuda_gemv_grid(gpu, product, kernel);
     *arguments = (struct gemv_arguments){.m = map->shape[ROW],
                                          .n = map->shape[COLUMN],
                                          .k = product->k,
                                          .early = product->b.constant,
                                          .epilogue = epilogue_of(map),
                                          .scale = scale_of(product),
-                                         .ahead = grid.ahead,
                                          .a = plane_of(&product->a, COLUMN),
                                          .b = plane_of(&product->b, ROW),
                                          .out = plane_of(&map->out, COLUMN)};
@@ -72,6 +62,14 @@ static struct launch plan_gemv(const struct gpu *gpu, const struct product *prod
         arguments->in[i] = plane_of(&map->in[i], COLUMN);
     if (arguments->epilogue.scripted)
         write_short_script(arguments, map);
+}
+
+static struct launch plan_gemv(const struct gpu *gpu, const struct product *product,
+                               const struct kernel *kernel, struct gemv_arguments *arguments)
+{
+    const struct gemv_grid grid = opsi_cuda_gemv_grid(gpu, product, kernel);
+    opsi_cuda_write_gemv(arguments, product);
+    arguments->ahead = grid.ahead;
     return grid.launch;
 }
 

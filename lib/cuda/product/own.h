@@ -19,6 +19,9 @@ void opsi_cuda_plan_own(const struct gpu *gpu, const struct product *product, co
 ops_status opsi_cuda_run_own(const struct call *call, const struct product *product,
                              const struct own_plan *plan);
 
+/* All but the lookahead. */
+void opsi_cuda_write_gemv(struct gemv_arguments *arguments, const struct product *product);
+
 /* Selects, plans and runs at once, for what cuBLAS has left undone. */
 ops_status opsi_cuda_fall_back(const struct call *call, const struct product *product);
 

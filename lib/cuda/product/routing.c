@@ -23,7 +23,7 @@ static bool gemv_beats_vendor(const struct gpu *gpu, const struct product *produ
         return false;
     const int64_t per_multiprocessor = divide_up(blocks, gpu->multiprocessors);
     const int64_t reread = blocks * block_bytes / gpu->multiprocessors;
-    if (kernel == KERNEL_NAMED(gemv_f16_unaligned) || kernel == KERNEL_NAMED(gemv_bf16_unaligned))
+    if (is_unaligned_gemv(kernel))
         return map->shape[ROW] <= FEW_ROWS / 2 || reread <= REREAD_BYTES;
     /* The scalar kernels, and the tensor-core 8x16 ones. Past FEW_ROWS only scalar ones are picked, for an
      * f32 a, where cuBLAS is slow. */
@@ -70,7 +70,7 @@ static bool may_decode_to_halves(const struct product *product)
            (product->b.dtype == OPS_I8 && product->a.dtype != OPS_F32);
 }
 
-bool opsi_cuda_beats_vendor(const struct gpu *gpu, const struct product *product, const struct kernel *kernel)
+static bool beats_vendor(const struct gpu *gpu, const struct product *product, const struct kernel *kernel)
 {
     switch (kernel->module) {
     case MODULE_GEMV: return gemv_beats_vendor(gpu, product, kernel);
@@ -82,4 +82,12 @@ bool opsi_cuda_beats_vendor(const struct gpu *gpu, const struct product *product
     case MODULE_ORDERED: return skinny_beats_vendor(gpu, product, kernel);
     default: return false;
     }
+}
+
+bool opsi_cuda_goes_to_vendor(const struct gpu *gpu, const struct product *product, const struct kernel *own)
+{
+    /* What cuBLASLt does with k = 0 or alpha = 0 is not specified. */
+    const bool sums = product->k > 0 && (product->map.is_f64 || (float)product->alpha != 0);
+    return gpu->cublas && sums && !(product->map.flags & OPS_REPRODUCIBLE) &&
+           (gpu->cublas_always || !beats_vendor(gpu, product, own));
 }

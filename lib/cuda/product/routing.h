@@ -1,10 +1,9 @@
-/* Own kernel or cuBLAS, under OPS_VENDOR_AUTO. */
+/* Own kernel or cuBLAS. */
 #ifndef OPS_CUDA_PRODUCT_ROUTING_H
 #define OPS_CUDA_PRODUCT_ROUTING_H
 
 #include "cuda/runtime/kernels.h"
 
-bool opsi_cuda_beats_vendor(const struct gpu *gpu, const struct product *product,
-                            const struct kernel *kernel);
+bool opsi_cuda_goes_to_vendor(const struct gpu *gpu, const struct product *product, const struct kernel *own);
 
 #endif

@@ -41,14 +41,6 @@ static ops_status check_factor(const struct call *call, const struct product *pr
     return opsi_cuda_check_operand(call, factor, product->map.rank, shape, READ);
 }
 
-static bool goes_to_vendor(const struct gpu *gpu, const struct product *product, const struct kernel *own)
-{
-    /* What cuBLASLt does with k = 0 or alpha = 0 is not specified. */
-    const bool sums = product->k > 0 && (product->map.is_f64 || (float)product->alpha != 0);
-    return gpu->cublas && sums && !(product->map.flags & OPS_REPRODUCIBLE) &&
-           (gpu->cublas_always || !opsi_cuda_beats_vendor(gpu, product, own));
-}
-
 /* With only the aligned part of the caller's workspace. */
 static struct call vendor_call_of(const ops_context *ctx)
 {
@@ -69,11 +61,26 @@ static enum route plan_vendor(const struct call *call, const struct product *pro
     return !suits && opsi_cublas_plan(call, product, &plan->matmul) ? CUBLAS : OWN_KERNEL;
 }
 
+/* x0 + x1 with no bias is cuBLAS's own sum with C, which saves a second pass. */
+static void make_residual_the_addend(struct product *product)
+{
+    struct map *const map = &product->map;
+    const struct form *const form = &map->program.form;
+    if (map->in[0].data || !has_program(map) || !form->is_layer || form->activation != OP_COPY ||
+        form->merge != OP_ADD || map->in[1].dtype != OPS_F32 || map->out.dtype != OPS_F32)
+        return;
+    map->in[0] = map->in[1];
+    map->count = 1;
+    product->beta = 1;
+    clear_program(&map->program);
+}
+
 static ops_status try_vendor(const ops_context *ctx, struct product *product, struct product_plan *plan)
 {
     const struct call call = vendor_call_of(ctx);
     if (call.workspace.data)
         TRY(opsi_cuda_check_bytes(&call, "the workspace", ctx->workspace.data, ctx->workspace.size, WRITE));
+    make_residual_the_addend(product);
     /* cuBLAS needs out's rows contiguous. */
     const bool turns = product->map.out.stride[ROW] == 1 && may_transpose(product);
     if (turns)
@@ -99,7 +106,7 @@ static ops_status plan_product(const ops_context *ctx, struct problem *problem, 
 
     const struct kernel *kernel = opsi_cuda_select_kernel(call.gpu, product);
     plan->route = OWN_KERNEL;
-    if (goes_to_vendor(call.gpu, product, kernel))
+    if (opsi_cuda_goes_to_vendor(call.gpu, product, kernel))
         TRY(try_vendor(ctx, product, plan));
     if (plan->route == OWN_KERNEL)
         opsi_cuda_plan_own(call.gpu, product, kernel, &plan->own);

@@ -40,6 +40,18 @@ static inline int grain_of(const struct product *product)
     return (int)smaller(alignment_along(&product->b, 2, ROW), length & -length);
 }
 
+/* The plane's axes are the operand's `first` and then its other. */
+static inline struct plane plane_of(const struct operand *operand, int first)
+{
+    const struct view view = view_of(operand, FIRST_BATCH);
+    return (struct plane){view.data, view.dtype, {view.stride[first], view.stride[!first]}};
+}
+
+static inline bool is_unaligned_gemv(const struct kernel *kernel)
+{
+    return kernel == KERNEL_NAMED(gemv_f16_unaligned) || kernel == KERNEL_NAMED(gemv_bf16_unaligned);
+}
+
 static inline void advance(struct operand *operand, int axis, int64_t count)
 {
     if (operand->data)

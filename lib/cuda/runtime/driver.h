@@ -7,34 +7,41 @@
 #include <cuda.h>
 
 /* X(member, symbol). A symbol's suffix fixes its signature, whatever a later toolkit calls the default. */
-#define DRIVER_FUNCTIONS(X)                          \
-    X(init, cuInit)                                  \
-    X(error_string, cuGetErrorString)                \
-    X(device_count, cuDeviceGetCount)                \
-    X(device_get, cuDeviceGet)                       \
-    X(device_name, cuDeviceGetName)                  \
-    X(device_attribute, cuDeviceGetAttribute)        \
-    X(context_retain, cuDevicePrimaryCtxRetain)      \
-    X(context_release, cuDevicePrimaryCtxRelease_v2) \
-    X(context_current, cuCtxGetCurrent)              \
-    X(context_push, cuCtxPushCurrent_v2)             \
-    X(context_pop, cuCtxPopCurrent_v2)               \
-    X(module_load, cuModuleLoadData)                 \
-    X(module_unload, cuModuleUnload)                 \
-    X(module_function, cuModuleGetFunction)          \
-    X(function_attribute, cuFuncGetAttribute)        \
-    X(function_configure, cuFuncSetAttribute)        \
-    X(launch, cuLaunchKernelEx)                      \
-    X(allocate, cuMemAlloc_v2)                       \
-    X(release, cuMemFree_v2)                         \
-    X(pointer_attributes, cuPointerGetAttributes)    \
-    X(upload, cuMemcpyHtoDAsync_v2)                  \
-    X(download, cuMemcpyDtoHAsync_v2)                \
-    X(stream_create, cuStreamCreate)                 \
-    X(stream_destroy, cuStreamDestroy_v2)            \
-    X(stream_context, cuStreamGetCtx)                \
-    X(stream_capturing, cuStreamIsCapturing)         \
-    X(stream_synchronize, cuStreamSynchronize)
+#define DRIVER_FUNCTIONS(X)                           \
+    X(init, cuInit)                                   \
+    X(error_string, cuGetErrorString)                 \
+    X(device_count, cuDeviceGetCount)                 \
+    X(device_get, cuDeviceGet)                        \
+    X(device_name, cuDeviceGetName)                   \
+    X(device_attribute, cuDeviceGetAttribute)         \
+    X(context_retain, cuDevicePrimaryCtxRetain)       \
+    X(context_release, cuDevicePrimaryCtxRelease_v2)  \
+    X(context_current, cuCtxGetCurrent)               \
+    X(context_push, cuCtxPushCurrent_v2)              \
+    X(context_pop, cuCtxPopCurrent_v2)                \
+    X(module_load, cuModuleLoadData)                  \
+    X(module_unload, cuModuleUnload)                  \
+    X(module_function, cuModuleGetFunction)           \
+    X(function_attribute, cuFuncGetAttribute)         \
+    X(function_configure, cuFuncSetAttribute)         \
+    X(launch, cuLaunchKernelEx)                       \
+    X(allocate, cuMemAlloc_v2)                        \
+    X(release, cuMemFree_v2)                          \
+    X(pointer_attributes, cuPointerGetAttributes)     \
+    X(upload, cuMemcpyHtoDAsync_v2)                   \
+    X(download, cuMemcpyDtoHAsync_v2)                 \
+    X(stream_create, cuStreamCreate)                  \
+    X(stream_destroy, cuStreamDestroy_v2)             \
+    X(stream_context, cuStreamGetCtx)                 \
+    X(stream_capturing, cuStreamIsCapturing)          \
+    X(stream_synchronize, cuStreamSynchronize)        \
+    X(capture_begin, cuStreamBeginCapture_v2)         \
+    X(capture_end, cuStreamEndCapture)                \
+    X(graph_instantiate, cuGraphInstantiateWithFlags) \
+    X(graph_destroy, cuGraphDestroy)                  \
+    X(graph_upload, cuGraphUpload)                    \
+    X(graph_launch, cuGraphLaunch)                    \
+    X(executable_destroy, cuGraphExecDestroy)
 
 #define FUNCTION_POINTER(member, symbol) __typeof__(symbol) *(member);
 

@@ -2,13 +2,19 @@
  * the tensor cores, through its own shared memory, and only their totals meet.
  *
  * The scores come out as rows by keys, which is how the second product wants its right factor. So that one
- * makes the totals' transpose, and wastes no registers on rows that are not there. */
+ * makes the totals' transpose, and wastes no registers on rows that are not there.
+ *
+ * The blocks that share a task's keys may be a cluster. They then merge their totals in each other's shared
+ * memory, or leave a short sequence to the first, so a large cache costs nothing until it fills. */
 #include "cuda/attention/catalog.h"
 #include "cuda/attention/kernels/softmax.cuh"
 #include "cuda/attention/kernels/task.cuh"
 #include "cuda/attention/kernels/tile.cuh"
+#include "cuda/device/mailbox.cuh"
 
 constexpr int WARPS = BLOCK_THREADS / WARP;
+constexpr int PREFETCHED_STEPS = 4; /* of the cache, while the kernel before is still at work */
+static_assert(MOST_IN_CLUSTER <= WARPS, "blocks are merged as warps are");
 
 template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
 {
@@ -127,8 +133,67 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
             own[(2 * quarter + i % 2) * PITCH + i / 2 * 8 + eighth] = total[i / 4][i % 4];
     }
 
+    /* One row's, over a warp. */
+    struct Totals {
+        Softmax<float> softmax;
+        float sum[SIZE / WARP];
+    };
+
+    /* Of so many rows, as put_down leaves them, that are `pitch` apart. */
+    DEVICE_FN static Totals merged(const float *first, int pitch, int count)
+    {
+        const int own_row = lane_index() % WARPS;
+        const float2 own =
+            own_row < count ? *(const float2 *)(first + own_row * pitch + SIZE) : float2{LOWEST<float>, 0};
+        Totals totals = {{highest_across<WARPS>(own.x)}};
+        const float own_factor = power_of_2((own.x - totals.softmax.highest) * LOG2_E);
+        totals.softmax.weight = sum_across<WARPS>(own.y * own_factor);
+        UNROLL
+        for (int row = 0; row < WARPS; row++) {
+            const float factor = __shfl_sync(~0U, own_factor, row);
+            UNROLL
+            for (int i = 0; i < SIZE / WARP && row < count; i++)
+                totals.sum[i] = fmaf(first[row * pitch + i * WARP + lane_index()], factor, totals.sum[i]);
+        }
+        return totals;
+    }
+
+    /* Row r meets in block r % blocks, which is a power of two. */
+    DEVICE_FN static Mailbox (&mailbox())[1]
+    {
+        __shared__ Mailbox own[1];
+        return own;
+    }
+
+    DEVICE_FN void open_mailbox() const
+    {
+        const int blocks = gridDim.y, rows = (task.rows - (int)blockIdx.y + blocks - 1) / blocks;
+        open_mailboxes(mailbox(), rows * blocks * (SIZE + 2) * sizeof(float));
+        await_cluster();
+    }
+
+    /* Says whether the warp's row has met in this block. */
+    DEVICE_FN static bool merge_in_cluster(Totals &totals)
+    {
+        __shared__ __align__(CHUNK) float slots[WARPS][PITCH];
+        const int blocks = gridDim.y, home = warp_index() & (blocks - 1);
+        float *const first = slots[warp_index() - home], *const own =
+                                                             first + blockIdx.y * PITCH + lane_index();
+        UNROLL
+        for (int i = 0; i < SIZE / WARP; i++)
+            mailbox()[0].send(home, own + i * WARP, totals.sum[i]);
+        if (lane_index() < 2)
+            mailbox()[0].send(home, own + SIZE,
+                              lane_index() ? totals.softmax.weight : totals.softmax.highest);
+        if (home != blockIdx.y)
+            return false;
+        mailbox()[0].await();
+        totals = merged(first, PITCH, blocks);
+        return true;
+    }
+
     /* Each warp merges one row of all the warps'. `first` is that row of the first. */
-    DEVICE_FN void finish(const float *first) const
+    DEVICE_FN void finish(const float *first, bool in_cluster) const
     {
         const Task::Row row = task.row(warp_index());
         char *const out =
@@ -136,25 +201,37 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
         __syncthreads();
         if (!row.exists)
             return;
-        const float2 own = *(const float2 *)(first + lane_index() % WARPS * WARP_PITCH + SIZE);
-        Softmax<float> softmax = {highest_across<WARPS>(own.x), 0};
-        const float own_factor = power_of_2((own.x - softmax.highest) * LOG2_E);
-        softmax.weight = sum_across<WARPS>(own.y * own_factor);
-        float sum[SIZE / WARP] = {};
-        UNROLL
-        for (int warp = 0; warp < WARPS; warp++) {
-            const float factor = __shfl_sync(~0U, own_factor, warp);
-            UNROLL
-            for (int i = 0; i < SIZE / WARP; i++)
-                sum[i] = fmaf(first[warp * WARP_PITCH + i * WARP + lane_index()], factor, sum[i]);
-        }
-        const float factor = task.end_row(softmax, row, out, lane_index() == 0);
+        Totals totals = merged(first, WARP_PITCH, WARPS);
+        if (in_cluster && !merge_in_cluster(totals))
+            return;
+        const float factor = task.end_row(totals.softmax, row, out, lane_index() == 0);
         const int64_t step = call.partials ? sizeof(float) : call.out.stride[COLUMN];
         UNROLL
         for (int i = 0; i < SIZE / WARP; i++)
             if (i * WARP + lane_index() < call.value_size)
                 store(out + (i * WARP + lane_index()) * step, call.partials ? OPS_F32 : call.out.dtype,
-                      sum[i] * factor);
+                      totals.sum[i] * factor);
+    }
+
+    /* These three need the band. */
+    DEVICE_FN int working_blocks() const
+    {
+        return !call.partials && task.end_key - task.first_key <= BLOCK_KEYS ? 1 : gridDim.y;
+    }
+
+    DEVICE_FN int warps_first_key() const
+    {
+        return (int)task.first_key + blockIdx.y * BLOCK_KEYS + warp_index() * KEYS;
+    }
+
+    DEVICE_FN void prefetch_keys(const char *zero, int64_t pitch, int size) const
+    {
+        int64_t key = warps_first_key();
+#pragma unroll 1
+        for (int step = 0; step < PREFETCHED_STEPS && key < task.end_key && pitch == 2 * size; step++) {
+            prefetch(zero + key * pitch, within(key, task.end_key, KEYS) * 2 * size);
+            key += working_blocks() * BLOCK_KEYS;
+        }
     }
 
   public:
@@ -172,10 +249,23 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
         float *const own = shared + warp_index() * WARP_PITCH;
         char *const k_tile = (char *)own, *const v_tile = k_tile + TILE;
         const int64_t k_pitch = call.k.stride[ROW], v_pitch = call.v.stride[ROW];
-        task.await_band();
+        const bool is_cluster = gridDim.y > 1 && !call.partials;
+        task.prepare_band();
+        if (call.early_band) {
+            if (blockIdx.y >= working_blocks())
+                return;
+            prefetch_keys(k, k_pitch, call.size);
+            prefetch_keys(v, v_pitch, call.value_size);
+        }
+        if (is_cluster && !(call.early_band && working_blocks() == 1))
+            open_mailbox();
+        task.await_prepared_band();
+        const int blocks = working_blocks();
+        if (blockIdx.y >= blocks)
+            return;
 
-        const int end_key = (int)task.end_key, stride = gridDim.y * BLOCK_KEYS;
-        int key = (int)task.first_key + blockIdx.y * BLOCK_KEYS + warp_index() * KEYS;
+        const int end_key = (int)task.end_key, stride = blocks * BLOCK_KEYS;
+        int key = warps_first_key();
         copy_keys(k_tile, k + key * k_pitch, k_pitch, end_key - key, call.size);
         UNROLL
         for (int i = 0; i < SIZE / 8; i++)
@@ -200,7 +290,7 @@ template <int DTYPE, int BLOCK_KEYS, int SIZE> class Decode
             copy_keys(v_tile, v + next * v_pitch, v_pitch, end_key - next, call.value_size);
         }
         put_down(own);
-        finish(shared + warp_index() * PITCH);
+        finish(shared + warp_index() * PITCH, is_cluster && blocks > 1);
     }
 };
 

@@ -12,7 +12,7 @@ struct Task {
     uint32_t first_member; /* of the group, that the first row is */
     int rows;
 
-    /* These wait for earlier kernels. */
+    /* These may wait for earlier kernels. */
     band seen;
     int64_t first_key, end_key; /* of all that any row sees */
     bool spoiled;               /* by a bad length */
@@ -89,14 +89,30 @@ struct Task {
         end_key = end_of_seen(seen, row(rows - 1).query);
     }
 
-    /* The whole block calls this. */
-    DEVICE_FN void await_band()
+    DEVICE_FN void read_band()
+    {
+        set_band(place_or(call.lengths, call.keys), place_or(call.starts, 0));
+    }
+
+    /* The whole block calls this before the wait. The band is then known if call.early_band. */
+    DEVICE_FN void prepare_band()
     {
         fetch_arguments();
-        set_band(call.keys, 0);
+        if (call.early_band)
+            read_band();
+    }
+
+    DEVICE_FN void await_prepared_band()
+    {
         await_earlier_kernels();
-        if (call.lengths.data || call.starts.data)
-            set_band(place_or(call.lengths, call.keys), place_or(call.starts, 0));
+        if (!call.early_band)
+            read_band();
+    }
+
+    DEVICE_FN void await_band()
+    {
+        prepare_band();
+        await_prepared_band();
     }
 
     DEVICE_FN int64_t first_part() const

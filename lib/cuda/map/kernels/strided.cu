@@ -78,3 +78,8 @@ KERNEL(BLOCK_THREADS) strided_f64(const __grid_constant__ map_arguments p)
 {
     strided<double>(p);
 }
+
+/* Launched in turn, it keeps the kernels after it from starting before those before it have ended. */
+KERNEL(1) fence()
+{
+}

@@ -113,11 +113,16 @@ template <class real, int N, int ROW_STEP, class Arguments = product_arguments> 
     {
     }
 
-    /* Does what can be done while earlier kernels run. */
-    DEVICE_FN void prepare()
+    DEVICE_FN void prefetch_addend() const
     {
         if (any() && recipe.addend_type != 0)
             prefetch(addend_at);
+    }
+
+    /* Does what can be done while earlier kernels run. */
+    DEVICE_FN void prepare()
+    {
+        prefetch_addend();
         settle(out), settle(addend_at), settle(extra_at);
         recipe = pinned(recipe), alpha = pinned(alpha), beta = pinned(beta);
     }
@@ -133,7 +138,14 @@ template <class real, int N, int ROW_STEP, class Arguments = product_arguments> 
         load(extra_at, p.in[1].stride[ROW], recipe.extra_type, extra);
     }
 
-    /* Only if any(). */
+    /* In place of loading in[1], which the recipe then says is absent. */
+    DEVICE_FN void take_extra(const float (&x1)[N])
+    {
+        recipe.extra_type = OPS_F32;
+        memcpy(extra, x1, sizeof extra);
+    }
+
+    /* Only if any(). It leaves x as it was before it was rounded. */
     template <Repertoire HAS> DEVICE_FN void complete(real (&x)[N]) const
     {
         UNROLL

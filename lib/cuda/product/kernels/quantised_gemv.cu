@@ -221,7 +221,9 @@ template <int A, int B, int ROWS> DEVICE_FN void quantised_gemv(const product_ar
     release_next_kernel();
     const Slab<B> weights(p, first_column);
     QuantisedWarp<A, B, ROWS> warp(p, first_row);
-    Totals<ROWS, SLAB_COLUMNS, MAX_QUANTISED_WARPS, product_arguments> totals(p, first_row, first_column);
+    Totals<ROWS, SLAB_COLUMNS, MAX_QUANTISED_WARPS, product_arguments> totals(
+        p, first_row, first_column + threadIdx.x % SLAB_COLUMNS);
+    totals.prepare();
     if (!p.early)
         await_earlier_kernels();
 #pragma unroll 1
@@ -229,7 +231,7 @@ template <int A, int B, int ROWS> DEVICE_FN void quantised_gemv(const product_ar
         weights.load(ring + stage * BYTES, first_k + stage * round);
 
     await_earlier_kernels();
-    totals.load_inputs();
+    totals.results.load_inputs();
 #pragma unroll 1
     for (int k = first_k, stage = 0; k < (int)p.k;
          k += round, stage = stage + 1 == p.tiling.stages ? 0 : stage + 1) {

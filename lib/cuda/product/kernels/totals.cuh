@@ -3,11 +3,10 @@
 
 #include "cuda/product/kernels/epilogue.cuh"
 
+/* What one of the tile's first threads has to finish: N outputs of column threadIdx.x % COLUMNS. */
 template <int ROWS, int COLUMNS, int MOST_WARPS, class Arguments> class Totals
 {
-    static constexpr int N = (ROWS + OUTPUT_ROW_STEP - 1) / OUTPUT_ROW_STEP, FOURS = MOST_WARPS / 4;
-    using Results = Outputs<float, N, OUTPUT_ROW_STEP, Arguments>;
-    Results results;
+    static constexpr int FOURS = MOST_WARPS / 4;
 
     /* An output's partial sums, one from each warp; the padding spreads the outputs over the banks. */
     DEVICE_FN static float4 *partials(int output)
@@ -21,33 +20,45 @@ template <int ROWS, int COLUMNS, int MOST_WARPS, class Arguments> class Totals
         return partials(threadIdx.x + i / FOURS * OUTPUT_ROW_STEP * COLUMNS)[i % FOURS];
     }
 
-    DEVICE_FN static Results results_of(const Arguments &p, int first_row, int first_column)
+    DEVICE_FN static int rows_from(int row, const Arguments &p, int first_row, int column)
     {
-        const int row = threadIdx.x / COLUMNS, column = first_column + threadIdx.x % COLUMNS;
-        const int rows = row < OUTPUT_ROW_STEP && column < p.n ? within(first_row, p.m, ROWS) - row : 0;
-        return Results(p, 0, first_row + row, column, rows);
+        return row < OUTPUT_ROW_STEP && column < p.n ? within(first_row, p.m, ROWS) - row : 0;
     }
 
   public:
-    /* Touches no operand, so it can come before the wait. */
-    DEVICE_FN Totals(const Arguments &p, int first_row, int first_column)
-        : results(results_of(p, first_row, first_column))
+    static constexpr int N = (ROWS + OUTPUT_ROW_STEP - 1) / OUTPUT_ROW_STEP;
+    Outputs<float, N, OUTPUT_ROW_STEP, Arguments> results;
+
+    /* Touches no operand, so it can come before the wait. A barrier must come between it and any put. */
+    DEVICE_FN Totals(const Arguments &p, int first_row, int column)
+        : results(p, 0, first_row + (int)threadIdx.x / COLUMNS, column,
+                  rows_from(threadIdx.x / COLUMNS, p, first_row, column))
     {
-        results.prepare();
         UNROLL
         for (int i = 0; i < N * FOURS && results.any(); i++)
             own(i) = float4{};
-        __syncthreads();
     }
 
-    DEVICE_FN void load_inputs()
+    /* The whole block calls this. */
+    DEVICE_FN void prepare()
     {
-        results.load_inputs();
+        results.prepare();
+        __syncthreads();
     }
 
     DEVICE_FN static void put(int output, float sum)
     {
         ((float *)partials(output))[warp_index()] = sum;
+    }
+
+    /* After a barrier, and only if results.any(). */
+    DEVICE_FN static void add_to(float (&sum)[N])
+    {
+        UNROLL
+        for (int i = 0; i < N * FOURS; i++) {
+            const float4 four = own(i);
+            sum[i / FOURS] += (four.x + four.y) + (four.z + four.w);
+        }
     }
 
     DEVICE_FN void complete() const
@@ -56,11 +67,7 @@ template <int ROWS, int COLUMNS, int MOST_WARPS, class Arguments> class Totals
         if (!results.any())
             return;
         float sum[N] = {};
-        UNROLL
-        for (int i = 0; i < N * FOURS; i++) {
-            const float4 four = own(i);
-            sum[i / FOURS] += (four.x + four.y) + (four.z + four.w);
-        }
+        add_to(sum);
         results.template complete<QUICK>(sum);
     }
 };

@@ -6,7 +6,7 @@
 #include "cuda/rows/kernels/access.cuh"
 #include "cuda/rows/kernels/totals.cuh"
 
-template <int DTYPE> constexpr int GROUP = CHUNK / SIZE<DTYPE>;
+template <int DTYPE> constexpr int PER_CHUNK = CHUNK / SIZE<DTYPE>;
 constexpr int LONG_ROW_ELEMENTS = 16; /* that a thread has in flight */
 constexpr int STAGED_ELEMENTS = 8;    /* the same from shared memory, with their gamma and beta */
 
@@ -47,7 +47,7 @@ struct InShared {
 };
 
 template <int DTYPE, int TURNS> struct HeldRow {
-    static constexpr int N = GROUP<DTYPE>;
+    static constexpr int N = PER_CHUNK<DTYPE>;
     Share share;
     float x[TURNS][N];
 
@@ -201,7 +201,7 @@ struct RoughExp {
 
 template <int DTYPE, int EARLY_TURNS, class Team> class Normaliser
 {
-    static constexpr int N = GROUP<DTYPE>;
+    static constexpr int N = PER_CHUNK<DTYPE>;
     const chunked_arguments &p;
     char *out;
     Term<N, EARLY_TURNS> gamma, beta;
@@ -363,7 +363,7 @@ template <int DTYPE> DEVICE_FN void staged_rows(const chunked_arguments &p)
 {
     extern __shared__ __align__(CHUNK) char part[];
     release_next_kernel();
-    constexpr int TURNS = STAGED_ELEMENTS / GROUP<DTYPE>;
+    constexpr int TURNS = STAGED_ELEMENTS / PER_CHUNK<DTYPE>;
     Normaliser<DTYPE, TURNS, WithinCluster> work(p);
     const InShared staged = {shared_address(part) - blockIdx.y * p.part_columns * SIZE<DTYPE>};
     await_earlier_kernels();
@@ -383,19 +383,19 @@ template <int DTYPE> DEVICE_FN void long_rows(const chunked_arguments &p)
     Normaliser<DTYPE, 0, WithinCluster> work(p);
     work.team.await_blocks();
     await_earlier_kernels();
-    work.finish(LongRow<DTYPE, LONG_ROW_ELEMENTS / GROUP<DTYPE>, InGlobal>{{work.from}, work.share},
+    work.finish(LongRow<DTYPE, LONG_ROW_ELEMENTS / PER_CHUNK<DTYPE>, InGlobal>{{work.from}, work.share},
                 work.load_origin());
 }
 
 template <int DTYPE> DEVICE_FN void few_rows(const chunked_arguments &p)
 {
-    constexpr int TURNS = FEW_ROWS_ELEMENTS / GROUP<DTYPE>;
+    constexpr int TURNS = FEW_ROWS_ELEMENTS / PER_CHUNK<DTYPE>;
     held_rows<DTYPE, TURNS, TURNS, WithinBlock>(p);
 }
 
 template <int DTYPE> DEVICE_FN void split_rows(const chunked_arguments &p)
 {
-    constexpr int TURNS = FEW_ROWS_ELEMENTS / GROUP<DTYPE>;
+    constexpr int TURNS = FEW_ROWS_ELEMENTS / PER_CHUNK<DTYPE>;
     held_rows<DTYPE, TURNS, TURNS, WithinCluster>(p);
 }
 

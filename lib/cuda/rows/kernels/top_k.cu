@@ -6,7 +6,7 @@
  * second kernel. */
 #include "cuda/device/codes.cuh"
 #include "cuda/rows/kernels/access.cuh"
-#include "cuda/rows/kernels/mailbox.cuh"
+#include "cuda/device/mailbox.cuh"
 #include "cuda/rows/kernels/team.cuh"
 
 /* The high half orders the values, and the low half the columns. No entry is 0, or all ones. */

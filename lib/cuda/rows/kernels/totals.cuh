@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cuda/rows/kernels/mailbox.cuh"
+#include "cuda/device/mailbox.cuh"
 #include "cuda/rows/kernels/team.cuh"
 
 /* A formula joins twice at most, and each stage has its own shared words. */
