@@ -114,7 +114,16 @@ typedef enum ops_dtype {
     OPS_I32 = 8,
     OPS_I64 = 9,
     OPS_U8 = 10,
-    OPS_Q5_0 = 12
+    OPS_Q4_1 = 11,
+    OPS_Q5_0 = 12,
+    OPS_Q5_1 = 13,
+    OPS_Q2_K = 14,
+    OPS_Q3_K = 15,
+    OPS_Q4_K = 16,
+    OPS_Q5_K = 17,
+    OPS_Q6_K = 18,
+    OPS_IQ4_NL = 19,
+    OPS_IQ4_XS = 20
 } ops_dtype;
 
 const char *ops_dtype_name(ops_dtype dtype);

@@ -6,11 +6,10 @@
 
 enum { Q4_0_LENGTH = 32, Q4_0_CODES = 2 };
 
-FORMAT_FN struct quad q4_0_decode(const uint8_t *block, int first)
+FORMAT_FN struct quad q4_0_decode(block_reader block, unsigned group, unsigned at)
 {
-    const struct quad quad = {each_minus(nibbles_at(block + Q4_0_CODES, first), 8), f16_at(block),
-                              NO_MINIMUM};
-    return quad;
+    (void)group;
+    return quad_of(nibbles_at(block, Q4_0_CODES, at), f16_at(block, 0), NO_MINIMUM);
 }
 
 FORMAT_FN int q4_0_nibble(float scaled)

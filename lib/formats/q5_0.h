@@ -4,14 +4,12 @@
 
 #include "formats/quad.h"
 
-enum { Q5_0_FIFTH_BITS = 2, Q5_0_NIBBLES = 6 };
-
-FORMAT_FN struct quad q5_0_decode(const uint8_t *block, int first)
+FORMAT_FN struct quad q5_0_decode(block_reader block, unsigned group, unsigned at)
 {
-    const uint32_t fifths = bits_to_bytes(word_at(block + Q5_0_FIFTH_BITS) >> first);
-    const uint32_t codes = fifths << 4 | nibbles_at(block + Q5_0_NIBBLES, first);
-    const struct quad quad = {each_minus(codes, 16), f16_at(block), NO_MINIMUM};
-    return quad;
+    enum { FIFTH_BITS = 2, NIBBLES = 6 };
+    (void)group;
+    return quad_of(fifth_bits_at(block, FIFTH_BITS, at) | nibbles_at(block, NIBBLES, at), f16_at(block, 0),
+                   NO_MINIMUM);
 }
 
 #endif

@@ -6,10 +6,10 @@
 
 enum { Q8_0_LENGTH = 32, Q8_0_CODES = 2 };
 
-FORMAT_FN struct quad q8_0_decode(const uint8_t *block, int first)
+FORMAT_FN struct quad q8_0_decode(block_reader block, unsigned group, unsigned at)
 {
-    const struct quad quad = {word_at(block + Q8_0_CODES + first), f16_at(block), NO_MINIMUM};
-    return quad;
+    (void)group;
+    return quad_of(word_at(block, Q8_0_CODES + at), f16_at(block, 0), NO_MINIMUM);
 }
 
 FORMAT_FN void q8_0_encode(uint8_t *block, const float *x)

@@ -1,62 +1,48 @@
-/* What every block format decodes to, and the few helpers that their files share. Blocks are little-endian.
- */
+/* What every block format decodes to, and the few helpers that their files share.
+ *
+ * Parameters: a reader. */
 #ifndef OPS_FORMATS_QUAD_H
 #define OPS_FORMATS_QUAD_H
 
+#include "formats/formats.h"
 #include "math/half.h"
 
 #include <math.h>
 
-#ifdef __CUDACC__
-#define FORMAT_FN static __device__ __forceinline__
-#elif defined(__OPTIMIZE_SIZE__)
-#define FORMAT_FN static inline
-#else
-#define FORMAT_FN static inline __attribute__((always_inline))
-#endif
-
-/* Four neighbouring weights. Each is scale * code + minimum, and that product is exact in f32. */
+/* Four neighbouring weights. */
 struct quad {
-    uint32_t codes; /* signed bytes, the first in the lowest */
-    float scale, minimum;
+    format_bits codes; /* a byte each, the first in the lowest */
+    format_real scale, minimum;
 };
 
-/* Adding this changes nothing, not even a zero's sign, so compilers leave the addition out. */
-#define NO_MINIMUM (-0.0F)
-
-FORMAT_FN float quad_weight(struct quad quad, int i)
+FORMAT_FN struct quad quad_of(format_bits codes, format_real scale, format_real minimum)
 {
-    return quad.scale * (float)(int8_t)(quad.codes >> 8 * i) + quad.minimum;
+    const struct quad quad = {codes, scale, minimum};
+    return quad;
 }
 
-/* Blocks are only sure to start at an even address, so fields are read two bytes at a time. */
-FORMAT_FN uint32_t word_at(const uint8_t *bytes)
+/* From each of four bytes, the index-th field of so many bits. */
+FORMAT_FN format_bits fields_at(block_reader block, unsigned offset, unsigned index, unsigned bits)
 {
-    const uint16_t *const halves = (const uint16_t *)bytes;
-    return halves[0] | (uint32_t)halves[1] << 16;
+    return word_at(block, offset) >> index * bits & ((1U << bits) - 1) * 0x01010101U;
 }
 
-FORMAT_FN float f16_at(const uint8_t *bytes)
+/* So many bits of one byte, from bit `first` on. Words must start at multiples of 4. */
+FORMAT_FN format_bits field_at(block_reader block, unsigned offset, unsigned first, unsigned bits)
 {
-    return f16_to_float(*(const uint16_t *)bytes);
+    return word_at(block, offset / 4 * 4) >> (offset % 4 * 8 + first) & ((1U << bits) - 1);
 }
 
 /* Of 16 bytes that hold weights 0 to 15 in their low halves and 16 to 31 in their high ones. */
-FORMAT_FN uint32_t nibbles_at(const uint8_t *bytes, int first)
+FORMAT_FN format_bits nibbles_at(block_reader block, unsigned offset, unsigned at)
 {
-    return word_at(bytes + first % 16) >> first / 16 * 4 & 0x0F0F0F0FU;
+    return fields_at(block, offset + at % HALF_GROUP, at / HALF_GROUP, 4);
 }
 
-/* Bit i of the lowest four becomes bit 0 of byte i. */
-FORMAT_FN uint32_t bits_to_bytes(uint32_t bits)
+/* Of a word with a bit for each weight. The multiplication spreads four of them out, to a byte each. */
+FORMAT_FN format_bits fifth_bits_at(block_reader block, unsigned offset, unsigned at)
 {
-    return (bits & 15U) * 0x00204081U & 0x01010101U;
-}
-
-/* Subtracts from each of four bytes under 128. The top bits are set so that none borrows from the next. */
-FORMAT_FN uint32_t each_minus(uint32_t bytes, uint32_t zero_point)
-{
-    return ((bytes | 0x80808080U) - zero_point * 0x01010101U) ^ 0x80808080U;
+    return (word_at(block, offset) >> at & 15U) * 0x02040810U & 0x10101010U;
 }
 
 /* For encoders: the first value of largest magnitude, or a NaN if there is one. */

@@ -96,3 +96,9 @@ bool opsi_best_set_is_left_out(unsigned features, enum isa highest)
             return false;
     return true;
 }
+
+const struct kernels *opsi_row_kernels_for(const struct kernel_set *set, bool is_f64)
+{
+    const struct kernel_set *const portable = &built[sizeof built / sizeof *built - 1];
+    return is_f64 ? portable->f64 : set->f32;
+}

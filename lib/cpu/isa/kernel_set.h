@@ -30,4 +30,7 @@ static inline const struct kernels *kernels_for(const struct kernel_set *set, bo
     return is_f64 ? set->f64 : set->f32;
 }
 
+/* For rows and attention. */
+const struct kernels *opsi_row_kernels_for(const struct kernel_set *set, bool is_f64);
+
 #endif

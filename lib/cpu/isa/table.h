@@ -3,6 +3,13 @@
  * Parameters: a vocabulary; KERNEL_TABLE, the table's name; and for f32 with vectors, INTEGER_TABLE. */
 #include "cpu/isa/kernels.h"
 
+/* Networks do not run in f64, so there rows and attention are not worth their size in every set. */
+#if REAL_BITS == 32 || defined(SCALAR)
+#define HAS_EVERY_FAMILY 1
+#else
+#define HAS_EVERY_FAMILY 0
+#endif
+
 #include "cpu/elements/evaluate.h"
 #if defined(HAVE_MAP) && !defined(SCALAR)
 #include "cpu/map/kernels/affine.h"
@@ -10,10 +17,10 @@
 #ifdef HAVE_PRODUCT
 #include "cpu/product/kernels/table.h"
 #endif
-#ifdef HAVE_ROWS
+#if defined(HAVE_ROWS) && HAS_EVERY_FAMILY
 #include "cpu/rows/kernels/table.h"
 #endif
-#ifdef HAVE_ATTENTION
+#if defined(HAVE_ATTENTION) && HAS_EVERY_FAMILY
 #include "cpu/attention/kernels/table.h"
 #endif
 
@@ -27,10 +34,10 @@ const struct kernels KERNEL_TABLE = {
 #ifdef HAVE_PRODUCT
     .product = &product_kernels,
 #endif
-#ifdef HAVE_ROWS
+#if defined(HAVE_ROWS) && HAS_EVERY_FAMILY
     .rows = &rows_kernels,
 #endif
-#ifdef HAVE_ATTENTION
+#if defined(HAVE_ATTENTION) && HAS_EVERY_FAMILY
     .attention = &attention_kernels,
 #endif
 };

@@ -58,6 +58,7 @@ static inline void open_k_block(const struct nest *nest, struct k_block *block, 
 static inline void open_product(const struct nest *nest, struct k_block *block, struct tile *tile)
 {
     const struct plan *const plan = nest->plan;
+    tile->decoder = plan->method.decoder;
     tile->order = plan->prefetching.order;
     tile->lead = plan->prefetching.lead;
     block->next_panel.steps = 0;

@@ -77,20 +77,23 @@ static struct method quantised_dot(const struct facts *facts, const struct quant
                            .height = kernels->dot_rows,
                            .step = kernels->dot_step,
                            .in_place = kernels->dot,
-                           .quantise = kernels->quantise};
+                           .quantise = kernels->quantise_for_dot};
 }
 
-static struct method on_codes(const struct facts *facts, const struct quantised_kernels *kernels,
-                              copy_kernel *gather)
+static struct method on_codes(const struct facts *facts, const struct quantised_type *type,
+                              const struct quantised_kernels *kernels, quantise_kernel *quantise)
 {
+    const bool packed = facts->product->b.packed;
+    tile_kernel *const kernel = facts->extent.m == 1 && kernels->row ? kernels->row : kernels->tile;
     return (struct method){.access = panel_access(facts),
                            .run = RUN,
                            .height = kernels->tile_rows,
                            .step = kernels->tile_step,
-                           .in_place = gather ? NULL : kernels->tile,
-                           .on_copy = kernels->tile,
-                           .gather = gather,
-                           .quantise = kernels->quantise};
+                           .in_place = packed ? kernel : NULL,
+                           .on_copy = kernel,
+                           .gather = packed ? NULL : type->gather,
+                           .quantise = quantise,
+                           .decoder = type->decoder};
 }
 
 /* A packed panel cannot be narrowed to fit, so with little room it is not expanded. */
@@ -104,22 +107,23 @@ static bool is_worth_expanding(const struct facts *facts, int64_t scratch)
 static struct method choose_for_quantised(const struct facts *facts, int64_t scratch)
 {
     const struct operand *const b = &facts->product->b;
-    const struct tuned_type *const tuned = facts->kernels->product->tuned[type_row(b->dtype)];
-    if (!tuned)
+    const struct quantised_type *const type = quantised_type_in(facts->kernels->product, b->dtype);
+    if (!type)
         return copying_to_reals(facts, NULL,
                                 has_blocks(b->dtype) ? facts->kernels->product->decode
                                                      : facts->kernels->elements.load);
 
-    const bool may_round = facts->product->map.flags & OPS_FAST_MATH && facts->set->integer;
-    const struct quantised_kernels *const integer =
-        may_round ? facts->set->integer->of[type_row(b->dtype)] : NULL;
-    const struct quantised_kernels *const kernels = integer ? integer : &tuned->widening;
-    if (!b->packed && b->stride[ROW] == 1 && facts->extent.m <= MOST_DECODING_ROWS && !is_reproducible(facts))
+    const struct integer_kernels *const integer =
+        facts->product->map.flags & OPS_FAST_MATH ? facts->set->integer : NULL;
+    const struct quantised_kernels *const kernels = !integer        ? &type->widening
+                                                    : type->decoder ? integer->in_strips[b->dtype]
+                                                                    : integer->tuned[b->dtype];
+    if (kernels->dot && !b->packed && b->stride[ROW] == 1 && facts->extent.m <= MOST_DECODING_ROWS &&
+        !is_reproducible(facts))
         return quantised_dot(facts, kernels);
-    copy_kernel *const gather = b->packed ? NULL : tuned->gather;
     if (!integer && is_worth_expanding(facts, scratch))
-        return copying_to_reals(facts, gather, tuned->expand);
-    return on_codes(facts, kernels, gather);
+        return copying_to_reals(facts, b->packed ? NULL : type->gather, type->expand);
+    return on_codes(facts, type, kernels, integer ? integer->quantise : NULL);
 }
 
 /* ---- Floating-point weights ---- */

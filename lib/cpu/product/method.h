@@ -55,7 +55,8 @@ struct method {
      */
     copy_kernel *gather, *convert;
 
-    quantise_kernel *quantise; /* of staged rows; NULL for none */
+    quantise_kernel *quantise;           /* of staged rows; NULL for none */
+    const struct strip_decoder *decoder; /* for the tile */
 };
 
 /* With so few rows, a product is bound by reading b. */

@@ -33,7 +33,7 @@ static void pack_run(const struct job *job, const struct packed_layout *layout, 
         memset(to.data, 0,
                (size_t)bytes_of(to.dtype, round_up(rows, layout->together) * (layout->columns - column)));
     if (layout->together == 4)
-        kernels->product->tuned[to.dtype]->gather(to.data, to.row_step, &from, rows, columns);
+        quantised_type_in(kernels->product, to.dtype)->gather(to.data, to.row_step, &from, rows, columns);
     else if (layout->together == 2)
         job->set->pairs->load(to.data, to.row_step, &from, rows, columns);
     else
@@ -76,28 +76,25 @@ ops_status opsi_cpu_pack(const ops_context *ctx, void *packed, const struct oper
     return OPS_OK;
 }
 
-static char *copy_words(char *to, const char *from, ptrdiff_t pitch, int64_t bytes)
-{
-    for (; bytes > 0; bytes -= 4, to += 4, from += pitch)
-        memcpy(to, from, 4);
-    return to;
-}
-
 void opsi_cpu_unpack(const struct packed_layout *layout, char *to, char *packed, int64_t depth,
                      int64_t column, int count)
 {
     const int32_t dtype = layout->dtype;
     const struct view words = packed_column(layout, packed, depth, column);
     if (!has_blocks(dtype)) {
-        copy_words(to, words.data, words.row_step, bytes_of(dtype, count));
+        for (ptrdiff_t word = 0; 4 * word < bytes_of(dtype, count); word++)
+            memcpy(to + 4 * word, view_at(words, word, 0).data, 4);
         return;
     }
-    /* Each block starts with a row of scales, which is half as long as a row of words. */
-    enum { SCALE = sizeof(uint16_t) };
+    const struct type *const type = type_of(dtype);
     const ptrdiff_t width = words.row_step / 4, within = (ptrdiff_t)(column % layout->width);
-    for (ptrdiff_t block = 0; block < blocks_of(dtype, count); block++) {
-        const char *const start = words.data + block * width * dtype_size(dtype);
-        memcpy(to, start - within * (4 - SCALE), SCALE);
-        to = copy_words(to + SCALE, start + width * SCALE, words.row_step, dtype_size(dtype) - SCALE);
-    }
+    const char *from = words.data - 4 * within;
+    for (int64_t block = 0; block < blocks_of(dtype, count); block++)
+        for (ptrdiff_t at = 0, size; at < type->bytes; at += size, to += size, from += size * width) {
+            size = at >= type->words_start && at < type->words_end ? 4 : 2;
+            if (size == 4)
+                memcpy(to, from + 4 * within, 4);
+            else
+                memcpy(to, from + 2 * within, 2);
+        }
 }

@@ -1,8 +1,9 @@
 /* The layout of packed weights: one panel after another, each as deep as k, and tile_columns wide but for the
  * last, which is padded to whole vectors. A panel is row-major, in b's own type; in pairs if that is bf16 and
- * the kernels take pairs; and a panel of codes if it is a tuned type.
+ * the kernels take pairs; and a panel of codes if it is quantised.
  *
- * Other quantised types are decoded a column at a time, so they are packed as one column after another. */
+ * Without vectors, quantised weights are decoded a column at a time, so they are packed one column after
+ * another. */
 #ifndef OPS_CPU_PRODUCT_PACKED_H
 #define OPS_CPU_PRODUCT_PACKED_H
 
@@ -10,7 +11,7 @@
 
 static inline bool packs_in_panels(const struct kernel_set *set, int32_t dtype)
 {
-    return !is_quantised(dtype) || set->f32->product->tuned[dtype];
+    return !is_quantised(dtype) || quantised_type_in(set->f32->product, dtype);
 }
 
 /* Weights that are not packed in panels, as the ordinary matrix that they are. */
@@ -57,7 +58,7 @@ static inline struct view packed_column(const struct packed_layout *layout, char
 }
 
 /* Copies some weights of one column from pairs or codes, back to the layout of their type. They start at a
- * multiple of SHORTEST_BLOCK, and `to` has room for whole words. */
+ * multiple of LONGEST_BLOCK, and `to` has room for whole words. */
 void opsi_cpu_unpack(const struct packed_layout *layout, char *to, char *packed, int64_t depth,
                      int64_t column, int count);
 

@@ -61,16 +61,18 @@ static size_t workspace_share(size_t workspace, int threads)
 /* A single row prefetches this far along each column of b. A long column is stream enough by itself. */
 enum { LEAD_BYTES = 1 << 10, LONG_COLUMN_BYTES = 8 << 10 };
 
-static int panels_ahead(const struct facts *facts, enum access access)
+static int panels_ahead(const struct facts *facts, const struct method *method)
 {
     const int32_t dtype = facts->product->b.dtype;
     const int64_t m = facts->extent.m;
     const bool only_loads = m == 1 && dtype_size(dtype) == facts->kernels->real_size && is_float(dtype);
     if (facts->weight_bytes <= SMALL_BYTES || (only_loads && has_cached_weights(facts)))
         return 0;
-    switch (access) {
-    case ACCESS_PACKED: /* one stream, if a single tile reads it about as fast as it comes */
-        return facts->tuning->follows_streams && m <= (is_quantised(dtype) ? 1 : FEW_ROWS) ? 0 : 1;
+    switch (method->access) {
+    case ACCESS_PACKED: /* one stream, if a single tile reads it in order, and about as fast as it comes */
+        return facts->tuning->follows_streams && !method->decoder && m <= (is_quantised(dtype) ? 1 : FEW_ROWS)
+                   ? 0
+                   : 1;
     case ACCESS_SKINNY: return 2; /* its runs are short */
     case ACCESS_SWEEP: return 0;
     case ACCESS_DOT: return m == 1 && is_float(dtype) ? 0 : 1; /* that kernel has its lead */
@@ -86,13 +88,13 @@ static enum column_order column_order(const struct facts *facts, enum access acc
     return long_columns && !facts->tuning->follows_streams ? BY_NEIGHBOURS : BY_QUARTERS;
 }
 
-static struct prefetching prefetching_for(const struct facts *facts, enum access access)
+static struct prefetching prefetching_for(const struct facts *facts, const struct method *method)
 {
     const struct extent *const extent = &facts->extent;
     const bool plain = extent->stacked == 1 && extent->k > 0;
     return (struct prefetching){
-        .panels_ahead = panels_ahead(facts, access),
-        .order = column_order(facts, access),
+        .panels_ahead = panels_ahead(facts, method),
+        .order = column_order(facts, method->access),
         .lead = facts->tuning->follows_streams ? 0 : LEAD_BYTES,
         .rows = plain && extent->m > MOST_SKINNY_ROWS,
         .sink = plain && extent->m * extent->n * facts->kernels->real_size > SMALL_BYTES,
@@ -254,7 +256,7 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
     const struct method *const method = &plan->method;
     if (method->access == ACCESS_PACKED)
         plan->packed = packed_layout(cpu->set, product->b.dtype, product->k, facts.extent.n);
-    plan->prefetching = prefetching_for(&facts, method->access);
+    plan->prefetching = prefetching_for(&facts, method);
     plan->panel = lay_out_panel(&facts, method, scratch);
     const int64_t rows_room = room_for_rows(&facts, method, plan->panel.copy_size, scratch);
     plan->k_block = lay_out_k_block(&facts, method, &plan->panel, rows_room);

@@ -39,7 +39,7 @@ static inline void copy_row(const struct kernel_set *set, struct view to, struct
 
 #ifdef HAVE_PRODUCT
 /* How much of a row comes out of its panel at a time. */
-enum { UNPACKED = 2 * SHORTEST_BLOCK };
+enum { UNPACKED = LONGEST_BLOCK };
 
 __attribute__((noinline)) static void gather_packed(const struct kernel_set *set, const struct rows *rows,
                                                     struct view to, struct view table, int64_t index)

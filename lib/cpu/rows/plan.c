@@ -103,7 +103,7 @@ static void see_through_packing(const struct kernel_set *set, struct rows *rows)
 struct rows_plan opsi_plan_rows(const struct cpu *cpu, struct rows *rows)
 {
     struct map *const map = &rows->map;
-    struct rows_plan plan = {.kernels = kernels_for(cpu->set, map->is_f64)};
+    struct rows_plan plan = {.kernels = opsi_row_kernels_for(cpu->set, map->is_f64)};
     if (is_reduction(rows->operation)) {
         plan_reduction(&plan, cpu, rows);
         return plan;

@@ -121,6 +121,10 @@ VECTOR_FN void i_store_bytes(void *to, vbits x)
     const vhalves halves = h_narrow(x & 0xFFU);
     _mm_storel_epi64(to, _mm_packus_epi16(halves, halves));
 }
+VECTOR_FN vbits i_look_up_bytes(vbits table, vbits x)
+{
+    return (vbits)_mm256_shuffle_epi8((__m256i)table, (__m256i)x);
+}
 VECTOR_FN vbits i_max(vbits a, vbits b) { return (vbits)_mm256_max_epu32((__m256i)a, (__m256i)b); }
 VECTOR_FN uint32_t i_largest(vbits x)
 {

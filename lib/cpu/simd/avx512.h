@@ -161,6 +161,10 @@ VECTOR_FN vec v_from_integers(vints x) { return __builtin_convertvector(x, vec);
 VECTOR_FN vec v_look_up(vec table, vbits index) { return _mm512_permutexvar_ps((__m512i)index, table); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm512_cvtepi8_epi32(_mm_loadu_si128(from)); }
 VECTOR_FN void i_store_bytes(void *to, vbits x) { _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)x)); }
+VECTOR_FN vbits i_look_up_bytes(vbits table, vbits x)
+{
+    return (vbits)_mm512_shuffle_epi8((__m512i)table, (__m512i)x);
+}
 VECTOR_FN vbits i_max(vbits a, vbits b) { return (vbits)_mm512_max_epu32((__m512i)a, (__m512i)b); }
 VECTOR_FN uint32_t i_largest(vbits x) { return _mm512_reduce_max_epu32((__m512i)x); }
 VECTOR_FN vbits i_repeat_quarter(const void *from)

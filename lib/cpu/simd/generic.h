@@ -84,10 +84,12 @@ VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)(int32_t) * (con
  *   v_spread_f16(halves)            the q-th f16 of a 64-bit word in all lanes of quarter q
  *   v_transpose_quarters(x)         transposes the 4 by 4 lanes that four vectors have in each quarter
  *   i_store_bytes(to, x)            the low byte of each lane
+ *   i_look_up_bytes(table, x)       each byte, which is under 16, picks one from its quarter of the table
  *   i_max(a, b), i_largest(x)       unsigned: lane by lane, and of all lanes
  *   i_dot_bytes(codes, a, sum)      adds to each lane the products of its four bytes, exactly; a is -127
  *                                   to 127, and codes are signed, or unsigned if BYTE_BIAS is 128
- *   i_dot_nibbles(codes, a, sum)    the same for codes from 0 to 15
+ *   i_dot_nibbles(codes, a, sum)    the same for codes from 0 to 127. With HAS_HALF_SUMS the sum is
+ *                                   kept in two halves of a lane, which hold a group of nibbles
  */
 
 /* LANES values in a 16-bit format. */

@@ -110,6 +110,10 @@ VECTOR_FN void i_store_bytes(void *to, vbits x)
     const uint8x8_t bytes = vmovn_u16(vcombine_u16(h_narrow(x), h_narrow(x)));
     memcpy(to, &bytes, LANES);
 }
+VECTOR_FN vbits i_look_up_bytes(vbits table, vbits x)
+{
+    return (vbits)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)x);
+}
 VECTOR_FN vbits i_max(vbits a, vbits b) { return vmaxq_u32(a, b); }
 VECTOR_FN uint32_t i_largest(vbits x) { return vmaxvq_u32(x); }
 VECTOR_FN vbits i_repeat_quarter(const void *from) { return (vbits)vld1q_u8(from); }

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "cuda/device/machine.cuh"
+#include "formats/one_block.h"
 
 #include <type_traits>
 
 template <int DTYPE> struct Type;
 
-#define BLOCK_ROW(dtype, name, length, bytes, alignment, access)            \
+#define BLOCK_ROW(dtype, name, length, bytes, access, ...)                  \
     template <> struct Type<dtype> {                                        \
         static constexpr int DTYPE = dtype, LENGTH = length, BYTES = bytes; \
         static constexpr bool IS_WRITABLE = access == WRITABLE;             \
     };
-#define ELEMENT_ROW(dtype, name, kind, bytes) BLOCK_ROW(dtype, name, 1, bytes, bytes, WRITABLE)
+#define ELEMENT_ROW(dtype, name, kind, bytes) BLOCK_ROW(dtype, name, 1, bytes, WRITABLE, )
 EACH_ELEMENT_TYPE(ELEMENT_ROW)
 EACH_BLOCK_TYPE(BLOCK_ROW)
 #undef ELEMENT_ROW

@@ -29,16 +29,23 @@ struct type {
     uint8_t kind;
     uint8_t alignment;
     bool writable; /* it can be the output of a copy */
-    uint16_t block_length, bytes;
+    uint8_t bytes;
+    uint8_t words_start, words_end; /* see formats.h */
+    uint16_t block_length;
 };
 
-#define ELEMENT_ROW(dtype, name, kind, bytes) [dtype] = {#name, kind, bytes, WRITABLE, 1, bytes},
-#define BLOCK_ROW(dtype, name, length, bytes, alignment, access) \
-    [dtype] = {#name, KIND_BLOCK, alignment, access, length, bytes},
-/* In the header, so that a constant dtype's row is a constant too. */
-static const struct type type_table[] = {EACH_ELEMENT_TYPE(ELEMENT_ROW) EACH_BLOCK_TYPE(BLOCK_ROW)};
+#define ELEMENT_ROW(dtype, name, kind, bytes) [dtype] = {#name, kind, bytes, WRITABLE, bytes, 0, 0, 1},
+#define BLOCK_ROW(dtype, name, length, bytes, access, bits, zero, minimum, span, words_start, words_end) \
+    [dtype] = {#name, KIND_BLOCK, BLOCK_ALIGNMENT, access, bytes, words_start, words_end, length},
+#define TYPE_ROWS                                                 \
+    {                                                             \
+        EACH_ELEMENT_TYPE(ELEMENT_ROW) EACH_BLOCK_TYPE(BLOCK_ROW) \
+    }
 
-enum { DTYPE_LIMIT = sizeof type_table / sizeof *type_table };
+/* Only the compiler reads this copy, so that a constant dtype's row is a constant too. */
+static const struct type constant_types[] = TYPE_ROWS;
+enum { DTYPE_LIMIT = sizeof constant_types / sizeof *constant_types };
+__attribute__((visibility("hidden"))) extern const struct type opsi_type_table[DTYPE_LIMIT];
 
 /* Its place in any table by dtype. A number that is no dtype has a row of zeros. */
 static inline int32_t type_row(int32_t dtype)
@@ -48,7 +55,7 @@ static inline int32_t type_row(int32_t dtype)
 
 static inline const struct type *type_of(int32_t dtype)
 {
-    return &type_table[type_row(dtype)];
+    return &(__builtin_constant_p(dtype) ? constant_types : opsi_type_table)[type_row(dtype)];
 }
 
 static inline bool is_type(int32_t dtype)

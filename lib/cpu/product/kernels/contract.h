@@ -35,6 +35,22 @@ struct prefetch_range {
  * memory; one column from each quarter of the panel, and then the one after it, makes four long ones. */
 enum column_order { AS_FOR_MANY_ROWS, BY_NEIGHBOURS, BY_QUARTERS };
 
+/* What kernels know of a block format; see formats.h. */
+struct format {
+    uint8_t groups, bytes; /* of a block */
+    uint8_t bits, zero;
+    bool has_minimum;
+    uint8_t spans; /* of a group */
+};
+
+/* See strip.h. */
+struct strip;
+struct groups;
+struct strip_decoder {
+    const struct format *format;
+    void (*decode)(struct strip *strip, const struct groups *groups);
+};
+
 /* sums (+)= a b, over one run of k. */
 struct tile {
     const char *a, *b;
@@ -43,6 +59,8 @@ struct tile {
     int rows, columns, depth;
     bool first;                     /* the sums start here */
     struct prefetch_range prefetch; /* the kernel advances it */
+
+    const struct strip_decoder *decoder; /* only for a kernel on strips */
 
     /* Only for a dot kernel on one row. */
     enum column_order order;
@@ -58,27 +76,30 @@ typedef void tile_kernel(struct tile *tile);
 /* Turns staged rows of reals into what an integer kernel takes, in place. */
 typedef void quantise_kernel(char *rows, ptrdiff_t pitch, int count, int depth);
 
-/* Kernels that are tuned for one type of quantised weights. */
+/* The kernels for one type of quantised weights. Only the first is sure to be there. */
 struct quantised_kernels {
     tile_kernel *tile; /* on a panel of codes */
+    tile_kernel *row;  /* the same for a single row */
     tile_kernel *dot;  /* on weights where they lie, contiguous in k */
     int tile_rows, dot_rows;
-    int tile_step, dot_step;   /* how much of k they take for each step of prefetching */
-    quantise_kernel *quantise; /* NULL if they take a in reals */
+    int tile_step, dot_step;           /* how much of k they take for each step of prefetching */
+    quantise_kernel *quantise_for_dot; /* NULL if it takes a in reals */
 };
 
-/* A tuned type has panels of codes. For each block of k, such a panel has a row of f16 scales (OPS_I8 has
- * none), and then rows of 32-bit words: word i of a column is bytes 4 i to 4 i + 3 of its codes. The pitch is
- * that of the words, in whole vectors. OPS_I8 may end inside a word, which is filled with zeros. */
-struct tuned_type {
-    copy_kernel *gather; /* from weights where they lie to a panel of codes */
-    copy_kernel *expand; /* from that to reals, at the same pitch */
+/* Sets with vectors read quantised weights from panels of codes. For each block of k, such a panel has a row
+ * for each word of a block, and one of half the length for each of its other pairs of bytes, in their order.
+ * The pitch is that of the words, in whole vectors. OPS_I8 has only words, the last filled with zeros. */
+struct quantised_type {
+    copy_kernel *gather;                 /* from weights where they lie to a panel of codes */
+    copy_kernel *expand;                 /* from that to reals, at the same pitch */
+    const struct strip_decoder *decoder; /* NULL for a tuned type */
     struct quantised_kernels widening;
 };
 
-/* For OPS_FAST_MATH, by dtype. Only a tuned type can have them. */
+/* For OPS_FAST_MATH. A quantised type is in one of the two lists, as it is in product_kernels. */
 struct integer_kernels {
-    const struct quantised_kernels *of[DTYPE_LIMIT];
+    quantise_kernel *quantise; /* for a panel of any type */
+    const struct quantised_kernels *tuned[DTYPE_LIMIT], *in_strips[DTYPE_LIMIT];
 };
 
 /* For bf16 in pairs. */
@@ -96,7 +117,7 @@ struct matrix_kernels {
 };
 
 /* A slot that is NULL is done without: such weights are copied to a panel of reals. Sets without vectors have
- * only STORED_REAL, no sweep and no tuned types. */
+ * only STORED_REAL, no sweep and no panels of codes. */
 struct product_kernels {
     int tile_rows, tile_columns, dot_rows;
 
@@ -113,10 +134,17 @@ struct product_kernels {
     /* b is contiguous in k, and b_pitch steps through n. At most dot_rows by tile_columns. */
     tile_kernel *dot[PLAIN_STORAGES];
 
-    /* From any type with blocks, which are the view's rows, to a panel of reals. */
+    /* Without vectors: from blocks, which are the view's rows, to a panel of reals. */
     copy_kernel *decode;
 
-    const struct tuned_type *tuned[DTYPE_LIMIT];
+    const struct quantised_type *tuned[DTYPE_LIMIT], *in_strips[DTYPE_LIMIT];
 };
+
+/* NULL without panels of codes. */
+static inline const struct quantised_type *quantised_type_in(const struct product_kernels *kernels,
+                                                             int32_t dtype)
+{
+    return kernels->tuned[dtype] ? kernels->tuned[dtype] : kernels->in_strips[dtype];
+}
 
 #endif

@@ -1,6 +1,9 @@
 /* Makes a panel of codes (see contract.h) from weights where they lie.
  *
  * Parameters: a vocabulary for f32, with vectors. */
+#ifndef OPS_CPU_PRODUCT_KERNELS_GATHER_H
+#define OPS_CPU_PRODUCT_KERNELS_GATHER_H
+
 #include "cpu/product/kernels/code_panel.h"
 
 /* One row of words from up to four rows of bytes. */
@@ -22,15 +25,16 @@ static void gather_word(char *to, ptrdiff_t pitch, struct view codes, int steps,
     }
 }
 
-/* Sixteen bytes that are contiguous in k make four words of a column. Returns how many words it has moved. */
-VECTOR_FN int gather_quarters(char *to, ptrdiff_t pitch, struct view codes, int bytes, int columns)
+/* Sixteen bytes that are contiguous in k make four words of a column. The last may overlap. */
+VECTOR_FN void gather_quarters(char *to, ptrdiff_t pitch, struct view codes, int bytes, int columns)
 {
     for (int column = 0; column < columns; column += LANES, to += VECTOR_SIZE) {
         const char *from[4][QUARTERS];
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
             from[lane % 4][lane / 4] = view_at(codes, 0, smaller(column + lane, columns - 1)).data;
-        for (ptrdiff_t at = 0; at + 16 <= bytes; at += 16) {
+        for (int next = 0; next < bytes; next += 16) {
+            const ptrdiff_t at = smaller(next, bytes - 16);
             vec words[4];
             UNROLL
             for (int i = 0; i < 4; i++)
@@ -41,32 +45,42 @@ VECTOR_FN int gather_quarters(char *to, ptrdiff_t pitch, struct view codes, int 
                 v_store(to + (at / 4 + i) * pitch, words[i]);
         }
     }
-    return bytes / 16 * 4;
 }
 
 static void gather_codes(char *to, ptrdiff_t pitch, struct view codes, int bytes, int columns)
 {
-    for (int word = codes.row_step == 1 ? gather_quarters(to, pitch, codes, bytes, columns) : 0;
-         4 * word < bytes; word++)
+    const int in_quarters = codes.row_step == 1 && bytes >= 16 ? bytes / 4 : 0;
+    if (in_quarters > 0)
+        gather_quarters(to, pitch, codes, 4 * in_quarters, columns);
+    for (int word = in_quarters; 4 * word < bytes; word++)
         gather_word(to + word * pitch, pitch, view_at(codes, 4 * word, 0), smaller(4, bytes - 4 * word),
                     columns);
 }
 
-static void gather(struct coding coding, char *to, ptrdiff_t pitch, const struct view *from, int depth,
-                   int columns)
+static void gather_halves(uint16_t *to, ptrdiff_t width, const char *from, ptrdiff_t step, int columns)
 {
-    if (coding.scale_bytes == 0) {
+    for (ptrdiff_t column = 0; column < columns; column++)
+        to[column] = *(const uint16_t *)(from + column * step);
+    memset(to + columns, 0, (size_t)(width - columns) * sizeof *to);
+}
+
+static void gather(char *to, ptrdiff_t pitch, const struct view *from, int depth, int columns)
+{
+    if (!has_blocks(from->dtype)) {
         gather_codes(to, pitch, *from, depth, columns);
         return;
     }
-    const ptrdiff_t width = pitch / 4, size = group_bytes(coding);
-    for (int block = 0; block < depth / GROUP; block++, to += width * size) {
+    const struct type type = *type_of(from->dtype);
+    const ptrdiff_t width = pitch / 4;
+    for (int block = 0; block < blocks_of(from->dtype, depth); block++, to += width * type.bytes) {
         char *const first = view_at(*from, block, 0).data;
-        for (ptrdiff_t column = 0; column < width; column++)
-            ((uint16_t *)to)[column] =
-                column < columns ? *(const uint16_t *)(first + column * from->column_step) : 0;
-        gather_codes(to + width * coding.scale_bytes, pitch,
-                     (struct view){first + coding.scale_bytes, OPS_I8, 1, from->column_step},
-                     (int)size - coding.scale_bytes, columns);
+        for (ptrdiff_t at = 0; at < type.bytes; at = at == type.words_start ? type.words_end : at + 2)
+            if (at == type.words_start)
+                gather_codes(to + at * width, pitch, (struct view){first + at, OPS_I8, 1, from->column_step},
+                             type.words_end - type.words_start, columns);
+            else
+                gather_halves((uint16_t *)(to + at * width), width, first + at, from->column_step, columns);
     }
 }
+
+#endif

@@ -1,114 +1,21 @@
-/* Products of quantised weights and activations that are quantised to match. Each group is summed
- * exactly, in 32-bit integers, and then scaled and added in f32.
+/* Products of the tuned types and quantised activations. Each group is summed exactly, in 32-bit integers,
+ * and then scaled and added in f32.
  *
- * Parameters: a vocabulary for f32, with vectors; and INTEGER_TABLE, the name of their table. */
+ * Parameters: a vocabulary for f32, with vectors; and INTEGER_TABLE, the name of the table of every type. */
 #include "cpu/product/kernels/code_panel.h"
-#include "cpu/product/kernels/dot.h"
-
-#ifdef HAS_BYTE_DOT
-enum { INTEGER_ROWS = TILE_ROWS };
-#else
-enum { INTEGER_ROWS = 4 }; /* a dot product in several instructions needs registers of its own */
-#endif
+#include "cpu/product/kernels/integer_strips.h"
 
 enum { WORD_BITS = 32 };
-
-/* A staged row of a is an array of these. */
-struct activations {
-    int8_t code[GROUP]; /* -127 to 127 */
-    real scale;
-    int32_t offset;         /* cancels the bias of the weights' codes */
-    int32_t lane_offset[4]; /* the same, for a sum that is spread over four lanes */
-};
-
-/* Four bytes, in every lane. */
-VECTOR_FN vbits i_repeat(const void *from)
-{
-    real word;
-    memcpy(&word, from, sizeof word);
-    return v_bits(v_set(word));
-}
-
-VECTOR_FN const struct activations *activations_at(const char *a, ptrdiff_t pitch, ptrdiff_t row,
-                                                   ptrdiff_t group)
-{
-    return (const struct activations *)(a + row * pitch) + group;
-}
 
 /* The operand of a dot instruction. Of nibbles, the half that goes with this half of the group. */
 VECTOR_FN vbits codes_of(struct coding coding, vbits stored, int half)
 {
-    return coding.bits == 4 ? stored >> 4 * half & 0x0F0F0F0FU : stored ^ BYTE_BIAS * 0x01010101U;
+    return for_dot(coding.bits, coding.bits == 4 ? stored >> 4 * half & 0x0F0F0F0FU : stored);
 }
 
-VECTOR_FN vints dot_codes(struct coding coding, vbits codes, vbits a, vints sum)
+VECTOR_FN vbits offset_of(struct coding coding, const struct activations *row)
 {
-    return coding.bits == 4 ? i_dot_nibbles(codes, a, sum) : i_dot_bytes(codes, a, sum);
-}
-
-/* A group's sum takes its offset at the start, or at the end if it is in halves until then. */
-VECTOR_FN vints dot_start(struct coding coding, vbits offset)
-{
-#ifdef HAS_HALF_SUMS
-    if (coding.bits == 4)
-        return (vints){0};
-#endif
-    return coding.bits == 4 || BYTE_BIAS != 0 ? (vints)offset : (vints){0};
-}
-
-VECTOR_FN vints dot_end(struct coding coding, vbits offset, vints sum)
-{
-#ifdef HAS_HALF_SUMS
-    if (coding.bits == 4)
-        sum = i_add_halves(sum) + (vints)offset;
-#endif
-    (void)coding, (void)offset;
-    return sum;
-}
-
-/* `to` may overlap x. */
-VECTOR_FN void quantise_group(struct activations *to, const real *x)
-{
-    /* Adding this rounds to a whole number, and leaves that in the low bits, in two's complement. */
-    const real rounder = 0x1.8p23F;
-    vec value[GROUP / LANES];
-    vbits size = {0}; /* by its bits, NaN is larger than any number */
-    UNROLL
-    for (ptrdiff_t i = 0; i < GROUP / LANES; i++) {
-        value[i] = v_load(x + i * LANES);
-        size = i_max(size, v_bits(v_abs(value[i])));
-    }
-    const uint32_t largest = i_largest(size);
-    const real divisor = largest == 0 ? 1 : float_from_bits(largest);
-    UNROLL
-    for (ptrdiff_t i = 0; i < GROUP / LANES; i++)
-        i_store_bytes(to->code + i * LANES, v_bits(value[i] / v_set(divisor) * v_set(127) + v_set(rounder)));
-    to->scale = isfinite(divisor) ? divisor / 127 : NAN;
-}
-
-/* The offset is what weights of zero would sum to, negated. */
-VECTOR_FN void set_offsets(struct coding coding, struct activations *group)
-{
-    const vbits none = {0}, zeros = none + (coding.bits == 4 ? NIBBLE_ZERO : BYTE_BIAS) * 0x01010101U;
-    vints sum = dot_codes(coding, zeros, i_repeat_quarter(group->code), (vints)none);
-    sum = -dot_end(coding, none, dot_codes(coding, zeros, i_repeat_quarter(group->code + HALF_GROUP), sum));
-    const int32_t offset = sum[0] + sum[1] + sum[2] + sum[3];
-    memcpy(&group->offset, &offset, sizeof offset);
-    memcpy(group->lane_offset, &sum, sizeof group->lane_offset);
-}
-
-/* In two passes, because loads would wait for the narrower stores just before them. */
-static void quantise_rows(struct coding coding, char *rows, ptrdiff_t pitch, int count, int depth)
-{
-    const ptrdiff_t groups = (depth + GROUP - 1) / GROUP;
-    for (; count > 0; count--, rows += pitch) {
-        if (depth % GROUP != 0)
-            memset(rows + depth * REAL_SIZE, 0, (size_t)(groups * GROUP - depth) * sizeof(real));
-        for (ptrdiff_t group = 0; group < groups; group++)
-            quantise_group((struct activations *)rows + group, (const real *)rows + group * GROUP);
-        for (ptrdiff_t group = 0; group < groups; group++)
-            set_offsets(coding, (struct activations *)rows + group);
-    }
+    return i_repeat(coding.bits == 4 ? &row->nibble_offset : &row->byte_offset);
 }
 
 VECTOR_FN void integer_tile_step(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
@@ -118,14 +25,7 @@ VECTOR_FN void integer_tile_step(int rows, struct coding coding, vints dot[TILE_
     UNROLL
     for (int j = 0; j < TILE_VECTORS; j++)
         codes[j] = codes_of(coding, cursor_word(cursor, word, j), half);
-    UNROLL
-    for (int i = 0; i < rows; i++) {
-        const vbits four =
-            i_repeat(activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->code + HALF_GROUP * half + 4 * word);
-        UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] = dot_codes(coding, codes[j], four, dot[i][j]);
-    }
+    multiply_quad(rows, coding.bits, dot, a, GROUP_QUADS / 2 * half + word, codes);
 }
 
 /* The registers hold a group's integers, so the sums in f32 stay in memory. A branch between the integers'
@@ -139,8 +39,8 @@ VECTOR_FN void integer_tile_scale(int rows, struct coding coding, vints dot[TILE
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++) {
             real *const sum = sums + i * TILE_COLUMNS + j * LANES;
-            const struct activations *const row = activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0);
-            const vec whole = v_from_integers(dot_end(coding, i_repeat(&row->offset), dot[i][j]));
+            const struct activations *const row = staged_activations(a, i);
+            const vec whole = v_from_integers(dot_end(coding.bits, offset_of(coding, row), dot[i][j]));
             v_store(sum, v_multiply_add(whole * scale, v_set(row->scale), v_load(sum)));
         }
     }
@@ -159,8 +59,7 @@ VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *ti
         for (int i = 0; i < rows; i++)
             UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] =
-                dot_start(coding, i_repeat(&activations_at(a, STAGED_PITCH * REAL_SIZE, i, 0)->offset));
+            dot[i][j] = dot_start(coding.bits, offset_of(coding, staged_activations(a, i)));
         const int words = coding.bits == 4 ? GROUP_QUADS / 2 : smaller(GROUP_QUADS, (left + 3) / 4);
         int word = 0;
         do {
@@ -218,10 +117,10 @@ VECTOR_FN void integer_dot_group(int rows, struct coding coding, vec sum[DOT_ROW
         UNROLL
         for (int i = 0; i < rows; i++) {
             const struct activations *const row = activations_at(a, a_pitch, i, 0);
-            vints dot = dot_start(coding, i_repeat_quarter(row->lane_offset));
-            dot = dot_codes(coding, first, i_repeat_quarter(row->code), dot);
-            dot = dot_codes(coding, second, i_repeat_quarter(row->code + HALF_GROUP), dot);
-            dot = dot_end(coding, i_repeat_quarter(row->lane_offset), dot);
+            vints dot = dot_start(coding.bits, i_repeat_quarter(row->lane_offset));
+            dot = dot_codes(coding.bits, first, i_repeat_quarter(row->code), dot);
+            dot = dot_codes(coding.bits, second, i_repeat_quarter(row->code + HALF_GROUP), dot);
+            dot = dot_end(coding.bits, i_repeat_quarter(row->lane_offset), dot);
             sum[i][j] = v_multiply_add(v_from_integers(dot) * scale, v_set(row->scale), sum[i][j]);
         }
     }
@@ -268,24 +167,26 @@ VECTOR_FN void integer_dot(struct coding coding, struct tile *tile)
         }
 }
 
-#define DEFINE_INTEGER_KERNELS(dtype, name, scale_bytes, bits)                                       \
-    static void integer_tile_##name(struct tile *tile)                                               \
-    {                                                                                                \
-        integer_tile(name##_coding, tile);                                                           \
-    }                                                                                                \
-    static void integer_dot_##name(struct tile *tile)                                                \
-    {                                                                                                \
-        integer_dot(name##_coding, tile);                                                            \
-    }                                                                                                \
-    static void quantise_for_##name(char *rows, ptrdiff_t pitch, int count, int depth)               \
-    {                                                                                                \
-        quantise_rows(name##_coding, rows, pitch, count, depth);                                     \
-    }                                                                                                \
-    static const struct quantised_kernels integer_##name = {integer_tile_##name, integer_dot_##name, \
-                                                            INTEGER_ROWS,        QUANTISED_DOT_ROWS, \
-                                                            WORD_BITS / (bits),  GROUP,              \
-                                                            quantise_for_##name};
+#define DEFINE_INTEGER_KERNELS(dtype, name, scale_bytes, bits) \
+    static void integer_tile_##name(struct tile *tile)         \
+    {                                                          \
+        integer_tile(name##_coding, tile);                     \
+    }                                                          \
+    static void integer_dot_##name(struct tile *tile)          \
+    {                                                          \
+        integer_dot(name##_coding, tile);                      \
+    }                                                          \
+    static const struct quantised_kernels integer_##name = {   \
+        .tile = integer_tile_##name,                           \
+        .dot = integer_dot_##name,                             \
+        .tile_rows = INTEGER_ROWS,                             \
+        .dot_rows = QUANTISED_DOT_ROWS,                        \
+        .tile_step = WORD_BITS / (bits),                       \
+        .dot_step = GROUP,                                     \
+        .quantise_for_dot = (bits) == 4 ? quantise_for_nibbles : quantise_for_bytes};
 EACH_TUNED_TYPE(DEFINE_INTEGER_KERNELS)
 
 #define INTEGER_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &integer_##name : NULL,
-const struct integer_kernels INTEGER_TABLE = {{EACH_TUNED_TYPE(INTEGER_SLOT)}};
+#define STRIPS_SLOT(dtype, name, ...) [dtype] = IN_STRIPS(dtype) ? &on_strips_##name : NULL,
+const struct integer_kernels INTEGER_TABLE = {
+    quantise_for_bytes, {EACH_TUNED_TYPE(INTEGER_SLOT)}, {EACH_BLOCK_TYPE(STRIPS_SLOT)}};

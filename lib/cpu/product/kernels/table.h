@@ -14,7 +14,7 @@ static void dot_real(struct tile *tile)
     dot_of_storage(STORED_REAL, tile);
 }
 
-#if REAL_BITS == 32
+#if REAL_BITS == 32 && defined(SCALAR)
 #include "cpu/product/kernels/decode.h"
 #endif
 
@@ -45,6 +45,10 @@ static void sweep_real(struct tile *tile)
 #define WIDENS
 #include "cpu/product/kernels/integer.h"
 #include "cpu/product/kernels/widening.h"
+#include "cpu/product/kernels/widening_strips.h"
+
+#define TUNED_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &tuned_##name : NULL,
+#define IN_STRIPS_SLOT(dtype, name, ...) [dtype] = IN_STRIPS(dtype) ? &in_strips_##name : NULL,
 
 #define DEFINE_16_BIT_KERNELS(name, storage)         \
     static void tile_##name(struct tile *tile)       \
@@ -69,7 +73,7 @@ static const struct product_kernels product_kernels = {
     .dot_rows = DOT_ROWS,
     .tile[STORED_REAL] = tile_real,
     .dot[STORED_REAL] = dot_real,
-#if REAL_BITS == 32
+#if REAL_BITS == 32 && defined(SCALAR)
     .decode = decode,
 #endif
 #ifdef SCALAR
@@ -86,5 +90,6 @@ static const struct product_kernels product_kernels = {
     .dot[STORED_BF16] = dot_bf16,
     .sweep[STORED_BF16] = sweep_bf16,
     .tuned = {EACH_TUNED_TYPE(TUNED_SLOT)},
+    .in_strips = {EACH_BLOCK_TYPE(IN_STRIPS_SLOT)},
 #endif
 };

@@ -1,4 +1,4 @@
-/* Products on quantised weights that turn each weight into its exact f32 in a register.
+/* Products on the tuned types that turn each weight into its exact f32 in a register.
  *
  * Parameters: a vocabulary for f32, with vectors. */
 #include "cpu/product/kernels/dot.h"
@@ -108,10 +108,6 @@ VECTOR_FN void widening_dot(struct coding coding, struct tile *tile)
 }
 
 #define DEFINE_TUNED_TYPE(dtype, name, ...)                                                               \
-    static void gather_##name(char *to, ptrdiff_t pitch, const struct view *from, int depth, int columns) \
-    {                                                                                                     \
-        gather(name##_coding, to, pitch, from, depth, columns);                                           \
-    }                                                                                                     \
     static void expand_##name(char *to, ptrdiff_t pitch, const struct view *from, int depth, int columns) \
     {                                                                                                     \
         (void)columns;                                                                                    \
@@ -125,11 +121,13 @@ VECTOR_FN void widening_dot(struct coding coding, struct tile *tile)
     {                                                                                                     \
         widening_dot(name##_coding, tile);                                                                \
     }                                                                                                     \
-    static const struct tuned_type tuned_##name = {                                                       \
-        gather_##name,                                                                                    \
-        expand_##name,                                                                                    \
-        {widening_tile_##name, widening_dot_##name, WIDENING_ROWS, QUANTISED_DOT_ROWS, 4, GROUP, NULL}};
+    static const struct quantised_type tuned_##name = {gather,                                            \
+                                                       expand_##name,                                     \
+                                                       NULL,                                              \
+                                                       {.tile = widening_tile_##name,                     \
+                                                        .dot = widening_dot_##name,                       \
+                                                        .tile_rows = WIDENING_ROWS,                       \
+                                                        .dot_rows = QUANTISED_DOT_ROWS,                   \
+                                                        .tile_step = 4,                                   \
+                                                        .dot_step = GROUP}};
 EACH_TUNED_TYPE(DEFINE_TUNED_TYPE)
-
-/* The compiler drops the kernels of a type that is not built. */
-#define TUNED_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &tuned_##name : NULL,

@@ -105,7 +105,7 @@ KERNEL(STREAM_THREADS, 8) dequantise_blocks(const __grid_constant__ map_argument
     });
     if (!has_blocks)
         decode_parts(from, step, start, turns, x, [](const uint8_t *block, int at) {
-            return quad{word_at(block + at), 1, NO_MINIMUM};
+            return quad{word_at(block, at), 1, NO_MINIMUM};
         });
 
     const bool aligned = (uintptr_t)to % CHUNK == 0;

@@ -7,15 +7,15 @@
 #include "cuda/device/storage.cuh"
 #include "cuda/map/arguments.h"
 
-constexpr int GROUP = 4;
+constexpr int AT_ONCE = 4;
 
 template <int DTYPE, int N> DEVICE_FN void read_groups(const char *segment, float (&to)[N])
 {
     UNROLL
-    for (int i = 0; i < N; i += GROUP) {
-        const auto group = ((const Pack<DTYPE, GROUP> *)segment)[i / GROUP * WARP + lane_index()];
+    for (int i = 0; i < N; i += AT_ONCE) {
+        const auto group = ((const Pack<DTYPE, AT_ONCE> *)segment)[i / AT_ONCE * WARP + lane_index()];
         UNROLL
-        for (int j = 0; j < GROUP; j++)
+        for (int j = 0; j < AT_ONCE; j++)
             to[i + j] = group[j];
     }
 }
@@ -24,10 +24,10 @@ template <int DTYPE, int N> DEVICE_FN void read_groups(const char *segment, floa
 template <int DTYPE, int N> DEVICE_FN void write_groups(char *segment, const float (&from)[N], int count)
 {
     UNROLL
-    for (int i = 0; i < N; i += GROUP) {
-        if (i * WARP + lane_index() * GROUP < count)
-            ((Pack<DTYPE, GROUP> *)segment)[i / GROUP * WARP + lane_index()] =
-                Pack<DTYPE, GROUP>::of(from + i);
+    for (int i = 0; i < N; i += AT_ONCE) {
+        if (i * WARP + lane_index() * AT_ONCE < count)
+            ((Pack<DTYPE, AT_ONCE> *)segment)[i / AT_ONCE * WARP + lane_index()] =
+                Pack<DTYPE, AT_ONCE>::of(from + i);
     }
 }
 

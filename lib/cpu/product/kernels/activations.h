@@ -1,0 +1,174 @@
+/* Activations that are quantised to bytes, and their exact products with the codes of weights. `bits` are
+ * those of a code, as in formats.h.
+ *
+ * Parameters: a vocabulary for f32, with vectors. */
+#ifndef OPS_CPU_PRODUCT_KERNELS_ACTIVATIONS_H
+#define OPS_CPU_PRODUCT_KERNELS_ACTIVATIONS_H
+
+#include "cpu/product/kernels/coding.h"
+#include "cpu/product/kernels/dot.h"
+
+#include <math.h>
+
+#ifdef HAS_BYTE_DOT
+enum { INTEGER_ROWS = TILE_ROWS };
+#else
+enum { INTEGER_ROWS = 4 }; /* a dot product in several instructions needs registers of its own */
+#endif
+
+/* A staged row of a is an array of these. An offset cancels the bias of a tuned type's codes. */
+struct activations {
+    int8_t code[GROUP]; /* -127 to 127 */
+    real scale;
+    int16_t half_sum[2];
+    int32_t nibble_offset, byte_offset;
+    int32_t lane_offset[4]; /* for a dot kernel, whose sum is spread over four lanes */
+};
+
+/* Four bytes, in every lane. */
+VECTOR_FN vbits i_repeat(const void *from)
+{
+    real word;
+    memcpy(&word, from, sizeof word);
+    return v_bits(v_set(word));
+}
+
+VECTOR_FN const struct activations *activations_at(const char *a, ptrdiff_t pitch, ptrdiff_t row,
+                                                   ptrdiff_t group)
+{
+    return (const struct activations *)(a + row * pitch) + group;
+}
+
+VECTOR_FN const struct activations *staged_activations(const char *a, ptrdiff_t row)
+{
+    return activations_at(a, STAGED_PITCH * REAL_SIZE, row, 0);
+}
+
+/* ---- Multiplying ---- */
+
+/* Whether a group's sum is in two halves of a lane, until its end. */
+VECTOR_FN bool in_half_sums(int bits)
+{
+#ifdef HAS_HALF_SUMS
+    return bits <= 4;
+#else
+    (void)bits;
+    return false;
+#endif
+}
+
+VECTOR_FN vints whole_sums(vints sum)
+{
+#ifdef HAS_HALF_SUMS
+    sum = i_add_halves(sum);
+#endif
+    return sum;
+}
+
+VECTOR_FN vbits for_dot(int bits, vbits codes)
+{
+    return bits == 8 ? codes ^ BYTE_BIAS * 0x01010101U : codes;
+}
+
+VECTOR_FN vints dot_codes(int bits, vbits codes, vbits a, vints sum)
+{
+    if (bits == 8)
+        return i_dot_bytes(codes, a, sum);
+    return in_half_sums(bits) == in_half_sums(4) ? i_dot_nibbles(codes, a, sum)
+                                                 : sum + whole_sums(i_dot_nibbles(codes, a, (vints){0}));
+}
+
+/* A group's sum takes its offset at the start, or at the end if it is in halves until then. */
+VECTOR_FN vints dot_start(int bits, vbits offset)
+{
+    return in_half_sums(bits) || (bits == 8 && BYTE_BIAS == 0) ? (vints){0} : (vints)offset;
+}
+
+VECTOR_FN vints dot_end(int bits, vbits offset, vints sum)
+{
+    return in_half_sums(bits) ? whole_sums(sum) + (vints)offset : sum;
+}
+
+/* One quad of the staged rows against the codes of a tile's vectors. */
+VECTOR_FN void multiply_quad(int rows, int bits, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
+                             ptrdiff_t quad, const vbits codes[TILE_VECTORS])
+{
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        const vbits four = i_repeat(staged_activations(a, i)->code + 4 * quad);
+        UNROLL
+        for (int j = 0; j < TILE_VECTORS; j++)
+            dot[i][j] = dot_codes(bits, codes[j], four, dot[i][j]);
+    }
+}
+
+/* ---- Quantising ---- */
+
+/* `to` may overlap x. */
+VECTOR_FN void quantise_group(struct activations *to, const real *x)
+{
+    /* Adding this rounds to a whole number, and leaves that in the low bits, in two's complement. */
+    const real rounder = 0x1.8p23F;
+    vec value[GROUP / LANES];
+    vbits size = {0}; /* by its bits, NaN is larger than any number */
+    UNROLL
+    for (ptrdiff_t i = 0; i < GROUP / LANES; i++) {
+        value[i] = v_load(x + i * LANES);
+        size = i_max(size, v_bits(v_abs(value[i])));
+    }
+    const uint32_t largest = i_largest(size);
+    const real divisor = largest == 0 ? 1 : float_from_bits(largest);
+    UNROLL
+    for (ptrdiff_t i = 0; i < GROUP / LANES; i++)
+        i_store_bytes(to->code + i * LANES, v_bits(value[i] / v_set(divisor) * v_set(127) + v_set(rounder)));
+    to->scale = isfinite(divisor) ? divisor / 127 : NAN;
+}
+
+/* An offset is what weights of zero would sum to, negated. */
+VECTOR_FN void set_sums(struct activations *group, int lane_bias)
+{
+    const vbits ones = (vbits){0} + 0x01010101U;
+    vints lanes[2];
+    int32_t sum[2];
+    UNROLL
+    for (ptrdiff_t half = 0; half < 2; half++) {
+        lanes[half] =
+            whole_sums(i_dot_nibbles(ones, i_repeat_quarter(group->code + half * HALF_GROUP), (vints){0}));
+        sum[half] = lanes[half][0] + lanes[half][1] + lanes[half][2] + lanes[half][3];
+    }
+    const vints lane_offset = (lanes[0] + lanes[1]) * -lane_bias;
+    const int16_t half_sum[] = {(int16_t)sum[0], (int16_t)sum[1]};
+    const int32_t nibble_offset = (sum[0] + sum[1]) * -NIBBLE_ZERO,
+                  byte_offset = (sum[0] + sum[1]) * -BYTE_BIAS;
+    memcpy(group->half_sum, half_sum, sizeof half_sum);
+    memcpy(&group->nibble_offset, &nibble_offset, sizeof nibble_offset);
+    memcpy(&group->byte_offset, &byte_offset, sizeof byte_offset);
+    memcpy(group->lane_offset, &lane_offset, sizeof group->lane_offset);
+}
+
+/* In two passes, because loads would wait for the narrower stores just before them. */
+static void quantise_rows(int lane_bias, char *rows, ptrdiff_t pitch, int count, int depth)
+{
+    const ptrdiff_t groups = (depth + GROUP - 1) / GROUP;
+    for (; count > 0; count--, rows += pitch) {
+        if (depth % GROUP != 0)
+            memset(rows + depth * REAL_SIZE, 0, (size_t)(groups * GROUP - depth) * sizeof(real));
+        for (ptrdiff_t group = 0; group < groups; group++)
+            quantise_group((struct activations *)rows + group, (const real *)rows + group * GROUP);
+        for (ptrdiff_t group = 0; group < groups; group++)
+            set_sums((struct activations *)rows + group, lane_bias);
+    }
+}
+
+/* They differ only for dot kernels. So products on panels share their staged rows, whatever their types. */
+static void quantise_for_bytes(char *rows, ptrdiff_t pitch, int count, int depth)
+{
+    quantise_rows(BYTE_BIAS, rows, pitch, count, depth);
+}
+
+static void quantise_for_nibbles(char *rows, ptrdiff_t pitch, int count, int depth)
+{
+    quantise_rows(NIBBLE_ZERO, rows, pitch, count, depth);
+}
+
+#endif
