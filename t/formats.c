@@ -4,6 +4,7 @@
 #include "dispatch/core/problem.h"
 #include "support/array.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,6 +101,25 @@ static void a_format_that_is_read_only_is_not_written(void)
     }
 }
 
+static void a_row_that_is_not_whole_blocks_is_refused(void)
+{
+    struct array *const out = array_constant(OPS_F32, SHAPE(2), DENSE, 7);
+    FOR_EACH_TYPE(dtype, has_blocks) {
+        const int64_t length = dtype_group(dtype), k = length + length / 2;
+        struct array *const blocks = array_new(dtype, SHAPE(3 * length), DENSE, REALS);
+        struct array *const x = array_new(OPS_F32, SHAPE(k), DENSE, REALS);
+        char cause[32];
+        (void)snprintf(cause, sizeof cause, "multiple of %d", (int)length);
+        FOR_EACH_TARGET(t) {
+            const ops_tensor weights = ops_matrix(array_on(blocks, t).data, dtype, 2, k);
+            CHECK_ERROR(
+                ops_linear(&t->ctx, array_on(out, t), array_on(x, t), weights, ops_none(), OPS_TRANS_B),
+                OPS_ERR_SHAPE, cause);
+            CHECK_ALL(out, t, 7);
+        }
+    }
+}
+
 static void every_format_has_a_sample(void)
 {
     bool has_one[DTYPE_LIMIT] = {false};
@@ -114,6 +134,7 @@ int main(void)
 {
     RUN_ON_TARGETS(weights_are_those_of_the_gguf_package);
     RUN_ON_TARGETS(a_format_that_is_read_only_is_not_written);
+    RUN_ON_TARGETS(a_row_that_is_not_whole_blocks_is_refused);
     RUN(every_format_has_a_sample);
     return finish_tests();
 }

@@ -332,8 +332,9 @@ static void a_product_that_is_faster_transposed_stays_apart(void)
 static void together_they_keep_their_bits(void)
 {
     enum { CASES = 160, MOST_WORK = 6 << 20, WIDEST = 900 };
-    static const int64_t rows[] = {1, 1, 3, 7, 20, 50, 150}, depths[] = {32, 288, 800, 2080, 4384};
-    static const ops_dtype types[] = {OPS_F32, OPS_F16, OPS_BF16, OPS_BF16, OPS_Q8_0, OPS_Q4_0, OPS_Q5_0};
+    static const int64_t rows[] = {1, 1, 3, 7, 20, 50, 150}, depths[] = {32, 288, 768, 800, 2080, 2304, 4384};
+    static const ops_dtype types[] = {OPS_F32,  OPS_F16,  OPS_BF16, OPS_BF16, OPS_Q8_0,
+                                      OPS_Q4_0, OPS_Q5_0, OPS_Q4_K, OPS_Q6_K};
     static const unsigned modes[] = {OPS_REPRODUCIBLE, OPS_REPRODUCIBLE, OPS_FAST_MATH, 0};
     for (int number = 0; number < CASES; number++) {
         struct fork f = {.m = RANDOM_OF(rows)};
@@ -346,7 +347,7 @@ static void together_they_keep_their_bits(void)
         int64_t work = 0;
         for (int i = 0; i < count; i++) {
             const ops_dtype dtype = i > 0 && random_in(0, 2) ? f.w[0] : RANDOM_OF(types);
-            f.w[i] = is_built(dtype) ? dtype : OPS_F32;
+            f.w[i] = is_built(dtype) && f.k % dtype_group(dtype) == 0 ? dtype : OPS_F32;
             f.n[i] = f.gated && i == 1 ? f.n[0] : random_in(1, fitting < WIDEST ? fitting : WIDEST);
             work += f.m * f.n[i] * f.k;
         }

@@ -4,7 +4,8 @@
 #include <math.h>
 
 static const ops_dtype floats[] = {OPS_F32, OPS_F16, OPS_BF16};
-static const ops_dtype weights[] = {OPS_F32, OPS_F16, OPS_BF16, OPS_I8, OPS_Q8_0, OPS_Q4_0};
+static const ops_dtype weights[] = {OPS_F32,  OPS_F16,  OPS_BF16, OPS_I8,  OPS_Q8_0,
+                                    OPS_Q4_0, OPS_Q5_1, OPS_Q4_K, OPS_Q6_K};
 
 /* One row, a few, a tile and many; a k that is split; sides that are no whole chunks. */
 static const int64_t shapes[][3] = {{1, 136, 512}, {4, 72, 256},  {16, 72, 128}, {20, 16, 1024},
@@ -12,7 +13,8 @@ static const int64_t shapes[][3] = {{1, 136, 512}, {4, 72, 256},  {16, 72, 128},
 
 static struct product_case case_for(ops_dtype a, ops_dtype b, int shape)
 {
-    struct product_case c = plain_case(a, shapes[shape][0], shapes[shape][1], shapes[shape][2]);
+    struct product_case c =
+        plain_case(a, shapes[shape][0], shapes[shape][1], round_up(shapes[shape][2], dtype_group(b)));
     c.b.dtype = b;
     c.flags = dtype_group(b) > 1 || random_in(0, 2) > 0 ? OPS_TRANS_B : 0;
     c.packed = random_in(0, 3) == 0;

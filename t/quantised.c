@@ -211,6 +211,15 @@ static void random_products_on_random_views(void)
     }
 }
 
+/* Whole numbers beyond 256 do not all fit bf16, to which OPS_FAST_MATH may round weights on a GPU. */
+static bool may_round(const struct target *target, const struct array *weights, unsigned flags)
+{
+    bool large = false;
+    for (int64_t i = 0; i < weights->count; i++)
+        large |= fabs(weights->values[i]) > 256;
+    return large && flags & OPS_FAST_MATH && target->config.device == OPS_DEVICE_CUDA;
+}
+
 /* Runs x W' + bias packed and not, fast and not, and wants exactly these results. */
 static void check_every_way(struct array *x, struct array *weights, struct array *bias, const double *wanted)
 {
@@ -220,6 +229,8 @@ static void check_every_way(struct array *x, struct array *weights, struct array
         const unsigned flags = OPS_TRANS_B | (way & 1 ? OPS_FAST_MATH : 0);
         describe_case("%s, m %lld, way %d", dtype_name(weights->view.dtype), (long long)m, way);
         FOR_EACH_TARGET(t) {
+            if (may_round(t, weights, flags))
+                continue;
             const ops_tensor w = way & 2 ? pack_on(array_on(weights, t), flags, t) : array_on(weights, t);
             if (CHECK_OK(ops_linear(&t->ctx, array_on(out, t), array_on(x, t), w,
                                     bias ? array_on(bias, t) : ops_none(), flags)))
@@ -261,9 +272,8 @@ static void fast_math_is_exact_where_nothing_needs_rounding(void)
         const ops_dtype dtype = quantised(i / COUNT(heights));
         const int64_t m = heights[i % COUNT(heights)], n = random_in(65, 130),
                       k = round_up(random_in(257, 320), dtype_group(dtype));
-        struct array *const x = array_new(OPS_F32, SHAPE(m, k), DENSE, NANS), *const weights = array_new(
-                                                                                  dtype, SHAPE(n, k), PADDED,
-                                                                                  INTEGERS);
+        struct array *const x = array_new(OPS_F32, SHAPE(m, k), DENSE, NANS);
+        struct array *const weights = array_new(dtype, SHAPE(n, k), PADDED, INTEGERS);
         for (int64_t j = 0; j < x->count; j++)
             x->values[j] = j % k % 32 == 0 ? 127 : (double)random_in(-127, 127);
         array_assign(x, x->values);

@@ -5,7 +5,6 @@
 
 #include <math.h>
 
-static const ops_dtype weight_types[] = {OPS_F32, OPS_F64, OPS_F16, OPS_BF16, OPS_I8, OPS_Q8_0, OPS_Q4_0};
 static const ops_dtype mixable[] = {OPS_F32, OPS_F16, OPS_BF16};
 
 /* Every operation of the model: a * b + c with one rounding, in the type that is computed in. */
@@ -59,19 +58,17 @@ static struct array *random_matrix(ops_dtype dtype, int64_t rows, int64_t column
 static void products_equal_the_manual_in_plain_c(void)
 {
     static const int64_t heights[] = {1, 1, 2, 3, 4, 5, 7, 8, 13, 16, 17, 33, 67};
-    for (int i = 0; i < 2 * COUNT(weight_types) * COUNT(heights); i++) {
+    for (int i = 0; i < 2 * type_count(is_weight_type) * COUNT(heights); i++) {
         if (!sampled())
             continue;
-        const ops_dtype weights = weight_types[i / 2 % COUNT(weight_types)];
+        const ops_dtype weights = type_at(is_weight_type, i / 2);
         const ops_dtype same = weights < OPS_I8 ? weights : OPS_F32;
         const bool mixed = weights != OPS_F64 && random_in(0, 1);
-        const int64_t m = heights[i / 2 / COUNT(weight_types)], n = random_in(1, m > 8 ? 70 : 150),
+        const int64_t m = heights[i / 2 / type_count(is_weight_type)], n = random_in(1, m > 8 ? 70 : 150),
                       group = dtype_group(weights);
         const int64_t k = (random_in(1, m > 2 ? 600 : 2400) + group - 1) / group * group;
-        struct array *const a = random_matrix(mixed ? RANDOM_OF(mixable) : same, m, k), *const b =
-                                                                                            random_matrix(
-                                                                                                weights, n,
-                                                                                                k);
+        struct array *const a = random_matrix(mixed ? RANDOM_OF(mixable) : same, m, k);
+        struct array *const b = random_matrix(weights, n, k);
         struct array *const c = random_matrix(mixed ? RANDOM_OF(mixable) : same, m, n);
         const double alpha = random_in(0, 1) ? 1 : -0.3, beta = (double[]){0, 1, 0.7}[random_in(0, 2)];
         check_against_the_manual(c, alpha, a, b, beta, i % 2);
@@ -92,11 +89,12 @@ static void underflow_equals_the_manual(void)
 
 static void the_same_results_meet_the_oracle_and_bypass_the_vendor(void)
 {
-    for (int i = 0; i < 8 * COUNT(weight_types); i++) {
-        const ops_dtype weights = weight_types[i / 8];
+    for (int i = 0; i < 8 * type_count(is_weight_type); i++) {
+        const ops_dtype weights = type_at(is_weight_type, i / 8);
         const enum call call = (enum call)(i % 4);
         struct product_case c =
-            plain_case(weights < OPS_I8 ? weights : OPS_F32, call == GEMV ? 1 : random_in(1, 40), 72, 544);
+            plain_case(weights < OPS_I8 ? weights : OPS_F32, call == GEMV ? 1 : random_in(1, 40), 72,
+                       round_up(544, dtype_group(weights)));
         c.b.dtype = weights;
         c.call = call == LINEAR_MAP && weights == OPS_F64 ? LINEAR : call;
         c.batch = call == GEMM ? SHAPE(2) : c.batch;
