@@ -22,7 +22,7 @@ from statistics import median
 from typing import NamedTuple
 
 import llama_cpp
-from shapes import SHAPES, write_model
+from shapes import SHAPES, TYPES, write_model
 
 LLM = "examples/llm/llm"
 PROMPT, SHORT_TEXT, LONG_TEXT = 512, 128, 2048
@@ -207,9 +207,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=["135M", "1B"])
-    parser.add_argument(
-        "--types", choices=("f16", "bf16", "q8_0", "q5_0", "q4_0"), nargs="+", default=["bf16", "q8_0"]
-    )
+    parser.add_argument("--types", choices=TYPES, nargs="+", default=["bf16", "q8_0", "q4_0", "q4_k_m"])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
