@@ -5,8 +5,8 @@
  * A large k takes several rounds. A long row is cut into parts, whose finalists meet in a cluster or in a
  * second kernel. */
 #include "cuda/device/codes.cuh"
-#include "cuda/rows/kernels/access.cuh"
 #include "cuda/device/mailbox.cuh"
+#include "cuda/rows/kernels/access.cuh"
 #include "cuda/rows/kernels/team.cuh"
 
 /* The high half orders the values, and the low half the columns. No entry is 0, or all ones. */
