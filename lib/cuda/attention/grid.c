@@ -8,7 +8,8 @@
 enum {
     MOST_PART_ROWS = 8,
     MOST_SHARES = WARP,    /* that the merge takes in one go */
-    MERGE_STEPS = 3,       /* of the decode kernel, that take as long as a merge after it */
+    MERGE_STEPS = 1,       /* of the decode kernel, that take as long as a merge after it */
+    BRIEF_STEPS = 3,       /* that one block ends sooner than several could */
     LEAST_FLASH_STEPS = 5, /* in a share, to make up for its slots and the merge */
     RESIDENT_BLOCKS = 2,   /* in a multiprocessor: one computes while the other waits at a barrier */
     TALL_WAVES = 2 /* of blocks, from which the taller flash tile's fewer loads outweigh its coarser shares */
@@ -96,7 +97,7 @@ static struct attention_grid share_decoding(const struct gpu *gpu, const struct 
            2 * launch.block_rows * launch.blocks <= gpu->multiprocessors)
         launch.block_rows *= 2;
     launch.clustered = launch.block_rows > 1;
-    if (all_steps > MERGE_STEPS &&
+    if (all_steps > BRIEF_STEPS &&
         (merged.slots > 0 ? divide_up(steps, launch.block_rows) > divide_up(steps, merged.slots) + MERGE_STEPS
                           : !launch.clustered))
         return merged;

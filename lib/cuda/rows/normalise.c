@@ -4,7 +4,7 @@
 enum {
     TEAMS_THREADS = 128, /* small teams share a block up to this size: fewer to start, and more to wait for */
     FEW_THREADS = 1024,  /* per multiprocessor: while all run at once, the time is one thread's */
-    MOST_UNSPLIT = 4096, /* columns: with more, a cluster's faster loads outweigh its slower totals */
+    MOST_UNSPLIT = 2048, /* columns: with more, a cluster's faster loads outweigh its slower totals */
     RESIDENT_PARTS = 3,  /* of long rows, per multiprocessor: one loads, one is summed and one is stored */
     FIXED_BYTES = 3072   /* at least the shared memory that a kernel has for its totals */
 };
