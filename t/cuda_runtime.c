@@ -72,7 +72,7 @@ static void a_graph_runs_by_itself_and_in_the_callers_capture(void)
     double *const values = filled((int64_t)KEYS * SIZE, 0);
     for (int i = 0; i < KEYS * SIZE; i += STEP * SIZE)
         for (int j = 0; j < SIZE; j++)
-            values[i + j] = 2 * i / SIZE + STEP; /* the mean of the first n steps is n */
+            values[i + j] = 2.0 * i / SIZE + STEP; /* the mean of the first n steps is n */
     struct array *const v = array_of(OPS_F16, SHAPE(1, KEYS, SIZE), values),
                         *const zeros = constant(OPS_F16, SHAPE(1, KEYS, SIZE), 0),
                         *const mean = constant(OPS_F16, SHAPE(1, 1, SIZE), 0),
