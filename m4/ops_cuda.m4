@@ -53,6 +53,8 @@ _END
     [AC_MSG_RESULT([yes])],
     [AC_MSG_RESULT([no])
      ops_cuda_missing="nvcc is older than 12.0 or cannot build for$ops_cuda_targets; see config.log"])
+  # The smallest fatbins need a driver for CUDA 12.4, which only CUDA 13 and later are sure to have.
+  AS_CASE([`$NVCC --version`], [*"release 12."*], [], [CUDA_COMPRESSION=-compress-mode=size])
   # nvcc knows where its toolkit is, however that was laid out. A system's own folders need no flag.
   ops_cuda_include=`$NVCC --dryrun -fatbin conftest.cu 2>&1 | $SED -n 's/^.. INCLUDES="-I\([[^"]]*\)".*/\1/p'`
   rm -f conftest.cu conftest.fatbin])
@@ -97,6 +99,7 @@ AS_IF([test -z "$ops_cuda_missing"],
    AC_DEFINE([HAVE_CUDA], [1], [Define to build the CUDA backend.])],
   [ops_cuda=no
    ops_cuda_summary="no ($ops_cuda_missing)"])
+AC_SUBST([CUDA_COMPRESSION])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_GENCODE])
 AC_SUBST([CUDA_LDFLAGS])

@@ -66,6 +66,25 @@ static void few_rows_of_mid_sized_layers(void)
     }
 }
 
+/* Enough columns for several pairs in each block and for every width of tile, and a k that cuts a span. */
+static void quantised_layers_in_every_format(void)
+{
+    static const int64_t shapes[][3] = {{1, 3001, 2304}, {1, 40000, 288}, {1, 132, 4640},
+                                        {4, 1501, 4352}, {2, 9, 14336},   {13, 4300, 544},
+                                        {64, 300, 1312}, {50, 8500, 256}, {300, 2100, 288}};
+    for (int i = 0; i < type_count(is_quantised) * COUNT(shapes); i++) {
+        const int64_t *const shape = shapes[i % COUNT(shapes)];
+        const int type = i / COUNT(shapes);
+        const ops_dtype dtype = type_at(is_quantised, type);
+        struct product_case c = exact_case(0, shape[0], shape[1], round_up(shape[2], dtype_group(dtype)));
+        c.a.dtype = (i + type) % 3 ? OPS_BF16 : shape[0] > 4 ? OPS_F16 : OPS_F32;
+        c.b.dtype = dtype;
+        c.out.dtype = OPS_F32;
+        c.flags = OPS_TRANS_B | (shape[0] <= 4 || (i + type) % 2 ? OPS_FAST_MATH : 0);
+        check_product(&c);
+    }
+}
+
 /* With an odd pitch, runs start at every even address. The last one ends where its memory does. */
 static void few_rows_on_runs_that_start_anywhere(void)
 {
@@ -329,6 +348,7 @@ int main(void)
     RUN_ON_TARGETS(few_rows_at_each_depth_of_a_warp_a_block_and_a_ring);
     RUN_ON_TARGETS(few_rows_of_many_columns);
     RUN_ON_TARGETS(few_rows_of_mid_sized_layers);
+    RUN_ON_TARGETS(quantised_layers_in_every_format);
     RUN_ON_TARGETS(few_rows_on_runs_that_start_anywhere);
     RUN_ON_TARGETS(wide_tiles_in_every_layout);
     RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);

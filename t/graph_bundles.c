@@ -27,6 +27,7 @@ enum {
 
 struct branch {
     int64_t heads, size;
+    ops_dtype quantised; /* or 0 */
     enum epilogue epilogue;
     bool has_bias, turns, in_place, scatters, by_head;
     unsigned pairing;
@@ -82,7 +83,7 @@ static void multiply(struct caller *c, const struct stage *s, int i)
     CALL(c, ops_linear_map, b->epilogue == GATE_IN_PLACE ? other : matrix(c->t[OUT + i], s->m, n),
          matrix(c->t[A], s->m, s->k), c->t[WEIGHTS + i],
          b->has_bias ? ops_slice(c->t[BIAS], 0, 0, n) : ops_none(), &expr, &other, b->epilogue != PLAIN,
-         OPS_TRANS_B);
+         OPS_TRANS_B | (b->quantised ? OPS_FAST_MATH : 0));
 }
 
 static void turn_and_scatter(struct caller *c, const struct stage *s, int i)
@@ -159,20 +160,37 @@ static struct array *input_of_norm(const struct stage *s, int64_t room)
     return array_of(random_float(), SHAPE(room), values);
 }
 
+/* With 127 in each run of the products' input, quantising it loses nothing. */
+static void start_runs_with(struct array *array, double value)
+{
+    for (int64_t i = 0; i < array->count; i += SHORTEST_BLOCK)
+        array->values[i] = value;
+    array_assign(array, array->values);
+}
+
 static void make_arrays(struct stage *s, ops_dtype a_type, ops_dtype b_type, bool has_bad_index)
 {
     int64_t room = s->m * s->k, places[PLACES];
     for (int i = 0; i < BRANCHES; i++) {
         const int64_t n = s->branch[i].heads * s->branch[i].size;
-        s->array[WEIGHTS + i] = array_new(b_type, SHAPE(n, s->k), DENSE, INTEGERS);
+        s->array[WEIGHTS + i] = array_new(s->branch[i].quantised ? s->branch[i].quantised : b_type,
+                                          SHAPE(n, s->k), DENSE, INTEGERS);
         room = PLACES * n > room ? PLACES * n : room;
     }
     for (int i = A; i < INPUTS; i++)
         s->array[i] = array_new(i == A ? a_type : random_float(), SHAPE(room), DENSE, INTEGERS);
     for (int i = BIAS; i < INDICES; i++)
-        s->array[i] = array_new(random_float(), SHAPE(i == GAMMA || i == BETA ? s->k : PLACES * MOST_PAIRS),
+        s->array[i] = array_new(random_float(),
+                                SHAPE(i == GAMMA || i == BETA ? s->k
+                                      : i == BIAS             ? room
+                                                              : PLACES * MOST_PAIRS),
                                 DENSE, INTEGERS);
     s->array[X] = input_of_norm(s, room);
+    if (s->branch[0].quantised) {
+        start_runs_with(s->array[A], 127);
+        start_runs_with(s->array[GAMMA], 127);
+        start_runs_with(s->array[BETA], 0);
+    }
     for (int64_t i = 0, first = random_in(0, PLACES); i < s->m; i++)
         places[i] = has_bad_index && i == s->m / 2 ? (first % 2 ? -1 : PLACES) : (first + 5 * i) % PLACES;
     s->array[INDICES] = array_of_integers(random_in(0, 1) ? OPS_I32 : OPS_I64, SHAPE(s->m), DENSE, places);
@@ -184,7 +202,7 @@ static struct branch random_branch(const struct branch *previous)
     struct branch b = {.heads = random_in(1, 4), .size = RANDOM_OF(sizes)};
     b.epilogue =
         random_in(0, 1) ? PLAIN : (enum epilogue)random_in(PLAIN, previous ? GATE_IN_PLACE : RESIDUAL);
-    if (b.epilogue >= GATE) {
+    if (previous && b.epilogue >= GATE) {
         b.heads = previous->heads;
         b.size = previous->size;
     }
@@ -237,6 +255,35 @@ static void random_stages_leave_what_the_direct_calls_do(void)
     }
 }
 
+static void so_do_stages_of_mixed_quantised_types(void)
+{
+    static const int64_t rows[] = {1, 1, 1, 2, 3, 4}, lengths[] = {256, 512, 1024, 2048};
+    for (int number = 0; number < CASES / 2; number++) {
+        struct stage s = {.m = RANDOM_OF(rows), .has_gamma = true};
+        const bool is_large = number % 12 == 1; /* which a GPU takes with another kernel */
+        s.k = is_large ? 4096 >> random_in(0, 1) : RANDOM_OF(lengths);
+        s.norm = (int)random_in(NO_NORM, LAYER);
+        s.count = (int)random_in(1, BRANCHES);
+        s.is_constant = random_in(0, 2);
+        s.rewrites_indices = !random_in(0, 3);
+        for (int i = 0; i < BRANCHES; i++) {
+            struct branch *const b = &s.branch[i];
+            *b = random_branch(i > 0 ? b - 1 : NULL);
+            b->heads = is_large && b->epilogue < GATE ? random_in(1200, 1300) / b->size : b->heads;
+            b->quantised = i > 0 && random_in(0, 1) ? b[-1].quantised : random_type(is_quantised);
+            b->turns &= b->epilogue < GATE; /* those results are too large to turn exactly */
+        }
+        for (int i = 1; i < BRANCHES; i++)
+            s.branch[i - 1].turns &= s.branch[i].epilogue != GATE_IN_PLACE;
+        describe_case("case %d", number);
+        const ops_dtype a_type = random_float();
+        const uint64_t seed = random_bits();
+        if (sampled())
+            compare_on_targets(&s, a_type, 0, number);
+        random_restart(seed);
+    }
+}
+
 static void check_steps(struct stage s, int on_gpu)
 {
     make_arrays(&s, OPS_F16, OPS_F16, false);
@@ -258,12 +305,26 @@ static void a_gpu_takes_a_stage_in_one_launch_unless_its_members_meet(void)
     struct stage gated = {.m = 1, .k = 576, .norm = RMS, .count = 2, .branch = {up, up, up}};
     attention.branch[1].turns = attention.branch[1].in_place = true;
     check_steps(attention, 1);
+    struct stage mixed = attention;
+    mixed.k = 512;
+    for (int i = 0; i < BRANCHES; i++)
+        mixed.branch[i].quantised = type_at(is_quantised, 5 * i + 3);
+    check_steps(mixed, 1);
+    mixed.k = 4096;
+    check_steps(mixed, 1);
     attention.moved = TABLE + 2;
     attention.onto = X;
     check_steps(attention, 2);
     for (gated.branch[1].epilogue = GATE; gated.branch[1].epilogue < EPILOGUES; gated.branch[1].epilogue++)
         check_steps(gated, 1);
     gated.branch[1].epilogue = GATE;
+    mixed = gated;
+    mixed.k = 4096;
+    for (int i = 0; i < 2; i++) {
+        mixed.branch[i].heads = 9;
+        mixed.branch[i].quantised = type_at(is_quantised, 2);
+    }
+    check_steps(mixed, 1);
     gated.m = 16;
     check_steps(gated, 2);
 }
@@ -271,6 +332,7 @@ static void a_gpu_takes_a_stage_in_one_launch_unless_its_members_meet(void)
 int main(void)
 {
     RUN_ON_TARGETS(random_stages_leave_what_the_direct_calls_do);
+    RUN_ON_TARGETS(so_do_stages_of_mixed_quantised_types);
     RUN_ON_TARGETS(a_gpu_takes_a_stage_in_one_launch_unless_its_members_meet);
     return finish_tests();
 }

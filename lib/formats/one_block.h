@@ -47,11 +47,24 @@ FORMAT_FN format_real real_of(format_bits number)
 /* Each of four bytes, which are under 16, picks a byte of the table. */
 FORMAT_FN format_bits look_up_bytes(uint64_t lower_table, uint64_t upper_table, format_bits bytes)
 {
+#ifdef __CUDACC__
+    const uint32_t nibbles = __byte_perm(bytes | bytes >> 4, 0, 0x20);
+    return __byte_perm(__byte_perm(lower_table, lower_table >> 32, nibbles),
+                       __byte_perm(upper_table, upper_table >> 32, nibbles),
+                       0x3210 | (nibbles & 0x8888) >> 1);
+#else
     uint32_t picked = 0;
     for (int shift = 0; shift < 32; shift += 8, bytes >>= 8)
         picked |= (uint32_t)((bytes & 8 ? upper_table : lower_table) >> 8 * (bytes & 7) & 0xFF) << shift;
     return picked;
+#endif
 }
+
+/* A kernel may bring a reader of its own, by overloading half_at, f16_at and word_at. */
+#ifdef __CUDACC__
+#undef FORMAT_FN
+#define FORMAT_FN template <class block_reader = ::block_reader> static __device__ __forceinline__
+#endif
 
 #include "formats/decoders.h"
 

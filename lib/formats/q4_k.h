@@ -10,11 +10,9 @@
 FORMAT_FN format_real q4_k_term(block_reader block, unsigned group, unsigned kind)
 {
     enum { BYTES = 4, NIBBLES = 12 };
-    const unsigned byte = BYTES + 4 * kind + group % 4;
-    const format_bits factor =
-        group < 4 ? field_at(block, byte, 0, 6)
-                  : field_at(block, NIBBLES + group % 4, 4 * kind, 4) | field_at(block, byte, 6, 2) << 4;
-    return f16_at(block, 2 * kind) * real_of(factor);
+    const format_bits byte = word_at(block, BYTES + 4 * kind), nibble = word_at(block, NIBBLES) >> 4 * kind;
+    const format_bits factors = group < 4 ? byte : (nibble & 0x0F0F0F0FU) | (byte >> 2 & 0x30303030U);
+    return f16_at(block, 2 * kind) * real_of(factors >> group % 4 * 8 & 63U);
 }
 
 FORMAT_FN struct quad q4_k_quad(block_reader block, unsigned nibbles, unsigned group, unsigned at)

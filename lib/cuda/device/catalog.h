@@ -46,6 +46,8 @@
     X(GEMV,      gemv,           FIXED_SHARED) \
     X(BUNDLE,    bundle,         FIXED_SHARED) \
     X(QUANTISED, quantised_gemv, SHARED_BESIDE_CACHE) \
+    X(INTEGER,   integer_gemv,   MOST_SHARED) \
+    X(DECODING,  decoding_gemm,  MOST_SHARED) \
     X(SKINNY,    skinny_gemm,    MOST_SHARED) \
     X(ORDERED,   ordered_gemm,   MOST_SHARED) \
     X(WIDE,      wide_gemm,      MOST_SHARED)
@@ -69,16 +71,18 @@
     X(GEMV, gemv_f16_unaligned,  Unaligned, F16,  F16,   4,  8, 128) \
     X(GEMV, gemv_bf16_unaligned, Unaligned, BF16, BF16,  4,  8, 128)
 
+/* The last takes every quantised type, by a row of any float. */
 #define BUNDLE_KERNELS(X) \
-    X(BUNDLE, bundle_f16_1x8,      Scalar, F16,  F16,   1,  8, 256) \
-    X(BUNDLE, bundle_f16_8x16,     Tensor, F16,  F16,   8, 16, 128) \
-    X(BUNDLE, bundle_f16_16x16,    Tensor, F16,  F16,  16, 16, 128) \
-    X(BUNDLE, bundle_bf16_1x8,     Scalar, BF16, BF16,  1,  8, 256) \
-    X(BUNDLE, bundle_bf16_8x16,    Tensor, BF16, BF16,  8, 16, 128) \
-    X(BUNDLE, bundle_bf16_16x16,   Tensor, BF16, BF16, 16, 16, 128) \
-    X(BUNDLE, bundle_f32_1x4,      Scalar, F32,  F32,   1,  4, 256) \
-    X(BUNDLE, bundle_f32_f16_1x8,  Scalar, F32,  F16,   1,  8, 256) \
-    X(BUNDLE, bundle_f32_bf16_1x8, Scalar, F32,  BF16,  1,  8, 256)
+    X(BUNDLE, bundle_f16_1x8,      Scalar,  F16,  F16,   1,  8, 256) \
+    X(BUNDLE, bundle_f16_8x16,     Tensor,  F16,  F16,   8, 16, 128) \
+    X(BUNDLE, bundle_f16_16x16,    Tensor,  F16,  F16,  16, 16, 128) \
+    X(BUNDLE, bundle_bf16_1x8,     Scalar,  BF16, BF16,  1,  8, 256) \
+    X(BUNDLE, bundle_bf16_8x16,    Tensor,  BF16, BF16,  8, 16, 128) \
+    X(BUNDLE, bundle_bf16_16x16,   Tensor,  BF16, BF16, 16, 16, 128) \
+    X(BUNDLE, bundle_f32_1x4,      Scalar,  F32,  F32,   1,  4, 256) \
+    X(BUNDLE, bundle_f32_f16_1x8,  Scalar,  F32,  F16,   1,  8, 256) \
+    X(BUNDLE, bundle_f32_bf16_1x8, Scalar,  F32,  BF16,  1,  8, 256) \
+    X(BUNDLE, bundle_decoded_1x4,  Decoded, F32,  I8,    1,  4, 256)
 
 #define QUANTISED_KERNELS(X) \
     X(QUANTISED, quantised_gemv_f16_i8_8x16,     Tensor, F16,  I8,    8, 16, 256) \
@@ -96,6 +100,19 @@
     X(QUANTISED, quantised_gemv_f32_i8_8x16,     Tensor, F32,  I8,    8, 16, 256) \
     X(QUANTISED, quantised_gemv_f32_q8_0_8x16,   Tensor, F32,  Q8_0,  8, 16, 256) \
     X(QUANTISED, quantised_gemv_f32_q4_0_8x16,   Tensor, F32,  Q4_0,  8, 16, 256)
+
+/* These two lists take every quantised type. Their types are those that are multiplied: I8 stands for codes. */
+#define INTEGER_KERNELS(X) \
+    X(INTEGER, integer_gemv_1x8, Scalar, I8, I8, 1, 8, 1024) \
+    X(INTEGER, integer_gemv_4x8, Scalar, I8, I8, 4, 8, 1024)
+
+#define DECODING_KERNELS(X) \
+    X(DECODING, decoding_gemm_f16_16x32,   Exact,    F16,  I8,    16, 32, 256) \
+    X(DECODING, decoding_gemm_f16_64x32,   Exact,    F16,  I8,    64, 32, 256) \
+    X(DECODING, decoding_gemm_bf16_16x32,  Exact,    BF16, I8,    16, 32, 256) \
+    X(DECODING, decoding_gemm_bf16_64x32,  Exact,    BF16, I8,    64, 32, 256) \
+    X(DECODING, rounding_gemm_bf16_64x32,  Rounding, BF16, BF16,  64, 32, 256) \
+    X(DECODING, rounding_gemm_bf16_128x32, Rounding, BF16, BF16, 128, 32, 256)
 
 #define SKINNY_KERNELS(X) \
     X(SKINNY, skinny_gemm_f16_16x32,      Tensor, F16,  F16,  16, 32, 64) \
@@ -123,7 +140,8 @@
     X(WIDE, wide_gemm_f64_64x64,    Scalar, F64,  F64,   64,  64, 16)
 
 #define PRODUCT_KERNELS(X) \
-    GEMV_KERNELS(X) BUNDLE_KERNELS(X) QUANTISED_KERNELS(X) SKINNY_KERNELS(X) ORDERED_KERNELS(X) WIDE_KERNELS(X)
+    GEMV_KERNELS(X) BUNDLE_KERNELS(X) QUANTISED_KERNELS(X) INTEGER_KERNELS(X) DECODING_KERNELS(X) \
+    SKINNY_KERNELS(X) ORDERED_KERNELS(X) WIDE_KERNELS(X)
 #else
 #define PRODUCT_MODULES(X)
 #define PRODUCT_KERNELS(X)

@@ -69,6 +69,11 @@ template <class T> DEVICE_FN void settle(T *&global)
     __builtin_assume(__isGlobal(global));
 }
 
+DEVICE_FN void settle(uint32_t &offset)
+{
+    asm volatile("" : "+r"(offset));
+}
+
 /* Keeps a value in a register. The assembler would rather read a kernel argument or a thread's index again at
  * each use, where that misses the cache or queues behind the loads. The whole warp must call this. */
 template <class T> DEVICE_FN T pinned(T value)
@@ -200,6 +205,17 @@ template <int DTYPE> DEVICE_FN uint32_t subtract_pairs(uint32_t a, uint32_t b)
 #if __CUDA_ARCH__ >= 800
     else
         (__nv_bfloat162 &)a = __hsub2((__nv_bfloat162 &)a, (__nv_bfloat162 &)b);
+#endif
+    return a;
+}
+
+template <int DTYPE> DEVICE_FN uint32_t multiply_add_pairs(uint32_t a, uint32_t b, uint32_t c)
+{
+    if constexpr (DTYPE == OPS_F16)
+        (__half2 &)a = __hfma2((__half2 &)a, (__half2 &)b, (__half2 &)c);
+#if __CUDA_ARCH__ >= 800
+    else
+        (__nv_bfloat162 &)a = __hfma2((__nv_bfloat162 &)a, (__nv_bfloat162 &)b, (__nv_bfloat162 &)c);
 #endif
     return a;
 }

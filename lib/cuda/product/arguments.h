@@ -51,12 +51,31 @@ struct tiling {
     struct column_tiles column_tiles;
 };
 
+/* Kernels that decode any format copy each line of weights to shared memory a segment at a time, in the whole
+ * chunks that it touches. */
+struct segments {
+    const char *end;              /* of the last line */
+    uint32_t line, segment, slot; /* bytes; a slot holds a segment */
+};
+
+enum { MOST_GROUP_BYTES = 34 }; /* of any format */
+
+/* The decoding gemm. Its paddings spread rows over the banks. */
+enum {
+    WARP_COLUMNS = 32,
+    STAGE_DEPTH = 256,
+    STAGE_PITCH = 2 * STAGE_DEPTH + 2 * CHUNK, /* bytes of a row of a */
+    SUMS_PADDING = 4,                          /* floats after a row of sums */
+    MOST_PAIRED_ROWS = 64                      /* with which a multiprocessor has registers for two blocks */
+};
+
 struct product_arguments {
     int64_t m, n, k;
     bool early;    /* b may be read while earlier kernels still run */
     uint8_t grain; /* of quantised weights: the widest copy, in bytes, that every line consists of */
     struct tiling tiling;
     struct factor a, b;
+    struct segments segments;
     union scale scale;
     struct epilogue epilogue;
     struct axes axes;
@@ -99,7 +118,7 @@ struct gemv_arguments {
 
 /* ---- Bundles; see dispatch/core/bundle.h ---- */
 
-enum { BUNDLE_BRANCHES = 3 };
+enum { BUNDLE_BRANCHES = 3, NORM_DEPTH = 256 /* a warp's share of a norm */ };
 
 /* Early ones have indices and tables that may be read while earlier kernels still run. */
 enum tails { NO_TAILS, EARLY_TAILS, LATE_TAILS };
@@ -135,12 +154,30 @@ struct branch_arguments {
     struct tail_arguments rope, scatter;
     struct plane cosines, sines;
     int64_t table_step; /* of the scatter, in bytes for each 1 of the index */
+    struct segments segments;
+};
+
+/* The integer gemv: a block has so many pairs of columns, and deals them to its warps in items. */
+struct dealing {
+    uint32_t pairs, stages;
+    struct divisor segments;
+    uint32_t row_bytes, sums, rings; /* shared memory: each row of a, and where the other two start */
+};
+
+enum {
+    UNIT = 256, /* a lane's weights */
+    UNIT_GROUPS = UNIT / 32,
+    ITEM_COLUMNS = 8, /* a warp's */
+    ITEM_UNITS = 32 / ITEM_COLUMNS,
+    QUANTISED_UNIT_BYTES = 400, /* of a in int8, with its scales and sums */
+    NORM_UNITS = 2              /* of a warp, at most */
 };
 
 struct bundle_arguments {
     uint32_t first_block[BUNDLE_BRANCHES]; /* a branch that reads the one before has no blocks of its own */
     bool early;                            /* for every b, and gamma */
     struct norm_arguments norm;
+    struct dealing dealing;
     struct branch_arguments branch[BUNDLE_BRANCHES];
 };
 

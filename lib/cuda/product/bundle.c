@@ -24,18 +24,21 @@ static bool is_inexact_f32(const struct map *map)
 
 /* ---- Products ---- */
 
-/* NULL unless the product has a gemv kernel of its own, whose twin takes whole tiles of it. */
-static const struct kernel *kernel_for(const struct gpu *gpu, const struct product *product)
+/* NULL unless the product's own kernel takes bundles, or is a gemv whose twin does. Which kernel suits
+ * quantised weights depends on the columns of the whole bundle. */
+static const struct kernel *kernel_for(const struct gpu *gpu, struct product product, int64_t all_columns)
 {
-    const int64_t m = product->map.shape[ROW];
-    const struct kernel *const alone = opsi_cuda_select_kernel(gpu, product);
-    if (alone->module != MODULE_GEMV || is_unaligned_gemv(alone) ||
-        opsi_cuda_goes_to_vendor(gpu, product, alone))
+    const int64_t m = product.map.shape[ROW], n = product.map.shape[COLUMN];
+    if (is_quantised(product.b.dtype))
+        product.map.shape[COLUMN] = all_columns;
+    const struct kernel *kernel = opsi_cuda_select_kernel(gpu, &product);
+    if (opsi_cuda_goes_to_vendor(gpu, &product, kernel))
         return NULL;
-    const struct kernel *const kernel = opsi_cuda_find_kernel(MODULE_BUNDLE, alone->a_type, alone->b_type, m);
-    return kernel && (m == 1 || kernel->rows > 1) && product->map.shape[COLUMN] % kernel->columns == 0
-               ? kernel
-               : NULL;
+    if (kernel->module == MODULE_GEMV && !is_unaligned_gemv(kernel))
+        kernel = opsi_cuda_find_kernel(MODULE_BUNDLE, kernel->a_type, kernel->b_type, m);
+    if (!kernel || !takes_bundles(kernel) || (m > 1 && kernel->rows == 1))
+        return NULL;
+    return kernel->module == MODULE_INTEGER || n % kernel->columns == 0 ? kernel : NULL;
 }
 
 /* ---- Tails ---- */
@@ -93,14 +96,17 @@ static bool set_row(struct row *row, const struct operand *operand)
 static bool plan_norm(struct bundle_plan *plan, const struct gpu *gpu, const struct rows *norm)
 {
     const struct map *const map = &norm->map;
-    const int64_t k = map->shape[COLUMN], warps = divide_up(k, plan->launch.kernel->depth);
+    const int64_t k = map->shape[COLUMN], shares = divide_up(k, NORM_DEPTH);
+    const bool is_integer_gemv = plan->launch.kernel->module == MODULE_INTEGER;
     struct norm_arguments *const arguments = &plan->arguments.norm;
     arguments->centres = norm->operation == ROW_LAYER_NORM;
     arguments->epsilon = (float)norm->epsilon;
     arguments->inverse_k = (float)(1 / (double)k);
     plan->arguments.early &= !map->in[ROW_GAMMA].data || map->in[ROW_GAMMA].constant;
-    plan->launch.threads = larger(plan->launch.threads, warps * WARP);
-    return is_inexact_f32(map) && map->shape[ROW] == 1 && warps <= MAX_GEMV_WARPS &&
+    if (!is_integer_gemv)
+        plan->launch.threads = smaller(larger(plan->launch.threads, shares * WARP), MAX_GEMV_THREADS);
+    return is_inexact_f32(map) && map->shape[ROW] == 1 &&
+           shares <= plan->launch.threads / WARP * (is_integer_gemv ? NORM_UNITS : 1) &&
            plan->launch.blocks <= (int64_t)MOST_NORMING_BLOCKS * gpu->multiprocessors &&
            set_row(&arguments->x, &map->in[ROW_X]) && set_row(&arguments->gamma, &map->in[ROW_GAMMA]) &&
            set_row(&arguments->beta, &map->in[ROW_BETA]);
@@ -115,15 +121,19 @@ static bool plan_bundle(const ops_context *ctx, const struct bundle *bundle, voi
     struct bundle_arguments *const arguments = &plan->arguments;
     const struct kernel *kernel = NULL;
     struct product product;
-    int64_t columns = 0;
-    *arguments = (struct bundle_arguments){.early = true, .first_block = {0, UINT32_MAX, UINT32_MAX}};
+    int64_t columns = 0, all_columns = 0;
+    for (int i = 0; i < bundle->count; i++)
+        all_columns += smaller(bundle->branch[i].product->map.shape[COLUMN], INDEX_LIMIT);
+    if (all_columns >= INDEX_LIMIT)
+        return false;
+    *arguments = empty_bundle();
     for (int i = 0; i < bundle->count; i++) {
         const struct branch *const branch = &bundle->branch[i];
         struct branch_arguments *const own = &arguments->branch[i];
         product = *branch->product;
         if (product.b.packed)
             product.b = opsi_cuda_packed_view(product.b, product.k);
-        const struct kernel *const wanted = kernel_for(gpu, &product);
+        const struct kernel *const wanted = kernel_for(gpu, product, all_columns);
         if (!wanted || (i > 0 && wanted != kernel) || !plan_tails(own, branch, wanted->columns / 2))
             return false;
         kernel = wanted;
@@ -134,16 +144,15 @@ static bool plan_bundle(const ops_context *ctx, const struct bundle *bundle, voi
             (uint32_t)((columns - (branch->reads_previous ? 0 : product.map.shape[COLUMN])) /
                        kernel->columns);
         if (branch->reads_previous) {
-            if (own[-1].product.b.stride[NEXT_LINE] != own->product.b.stride[NEXT_LINE])
+            if (own[-1].product.b.stride[NEXT_LINE] != own->product.b.stride[NEXT_LINE] ||
+                own[-1].product.b.dtype != own->product.b.dtype)
                 return false;
             own[-1].feeds_next = true;
             own->product.epilogue.extra_type = 0;
         }
     }
-    if (columns >= INDEX_LIMIT)
-        return false;
     product.map.shape[COLUMN] = columns;
-    plan->launch = opsi_cuda_gemv_grid(gpu, &product, kernel).launch;
+    plan->launch = opsi_cuda_bundle_grid(gpu, &product, kernel, arguments, bundle->count);
     return !bundle->norm || plan_norm(plan, gpu, bundle->norm);
 }
 

@@ -73,6 +73,24 @@ static struct launch plan_gemv(const struct gpu *gpu, const struct product *prod
     return grid.launch;
 }
 
+static struct launch plan_bundle_of_one(const struct gpu *gpu, const struct product *product,
+                                        const struct kernel *kernel, struct bundle_arguments *arguments)
+{
+    *arguments = empty_bundle();
+    arguments->early = product->b.constant;
+    arguments->branch[0].distance = divisor_of(1);
+    opsi_cuda_write_gemv(&arguments->branch[0].product, product);
+    return opsi_cuda_bundle_grid(gpu, product, kernel, arguments, 1);
+}
+
+struct launch opsi_cuda_bundle_grid(const struct gpu *gpu, const struct product *whole,
+                                    const struct kernel *kernel, struct bundle_arguments *arguments,
+                                    int branches)
+{
+    return kernel->module == MODULE_INTEGER ? opsi_cuda_integer_grid(gpu, arguments, branches, kernel)
+                                            : opsi_cuda_gemv_grid(gpu, whole, kernel).launch;
+}
+
 /* ---- The others ---- */
 
 /* What a kernel wants of a factor. */
@@ -109,8 +127,10 @@ static struct launch plan_tiles(const struct gpu *gpu, const struct product *pro
                                       (struct panel){kernel->a_type, rows, kernel->depth, is_wide});
     const struct factor b = factor_of(&product->b, map->rank, ROW,
                                       (struct panel){kernel->b_type, kernel->columns, kernel->depth, true});
-    const struct grid grid = in_slabs ? opsi_cuda_quantised_grid(gpu, product, kernel)
-                                      : opsi_cuda_tiled_grid(gpu, product, kernel, &a, &b);
+    const bool in_segments = kernel->module == MODULE_DECODING;
+    const struct grid grid = in_slabs      ? opsi_cuda_quantised_grid(gpu, product, kernel)
+                             : in_segments ? opsi_cuda_decoding_grid(gpu, product, kernel)
+                                           : opsi_cuda_tiled_grid(gpu, product, kernel, &a, &b);
     *arguments = (struct product_arguments){.m = map->shape[ROW],
                                             .n = map->shape[COLUMN],
                                             .k = product->k,
@@ -123,6 +143,8 @@ static struct launch plan_tiles(const struct gpu *gpu, const struct product *pro
                                             .epilogue = epilogue_of(map),
                                             .axes = axes_of(map->shape, FIRST_BATCH, map->rank),
                                             .out = view_of(&map->out, map->rank)};
+    if (in_segments)
+        arguments->segments = opsi_cuda_stage_segments(product);
     for (int i = 0; i < map->count; i++)
         arguments->in[i] = view_of(&map->in[i], map->rank);
     if (arguments->epilogue.scripted)
@@ -140,6 +162,8 @@ void opsi_cuda_plan_own(const struct gpu *gpu, const struct product *product, co
         plan->launch = (struct launch){.kernel = kernel};
     else if (kernel->module == MODULE_GEMV)
         plan->launch = plan_gemv(gpu, product, kernel, &plan->arguments.gemv);
+    else if (takes_bundles(kernel))
+        plan->launch = plan_bundle_of_one(gpu, product, kernel, &plan->arguments.bundle);
     else
         plan->launch = plan_tiles(gpu, product, kernel, &plan->arguments.tiled);
 }

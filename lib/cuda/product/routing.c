@@ -9,6 +9,7 @@ enum {
     REREAD_BYTES = 96 << 10,     /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
     SHORT_TILE_REREAD = 1 << 20, /* the same for tiles of under FEW_ROWS rows */
     DECODED_ROWS = 128,          /* past which cuBLAS in f32 beats three terms of bf16 on quantised weights */
+    ROWS_WORTH_A_PASS = 128,     /* past which cuBLAS makes up for widening quantised weights in memory */
     SKINNY_OVERHEAD = 600,       /* what a wave of skinny blocks costs besides its k, in steps of k */
     BRIEF_STEPS = 3000           /* such steps that end within cuBLAS's fixed cost */
 };
@@ -78,6 +79,10 @@ static bool beats_vendor(const struct gpu *gpu, const struct product *product, c
         if (may_decode_to_halves(product))
             return product->map.shape[ROW] <= ROWS_WORTH_A_COPY;
         return product->a.dtype != OPS_F32 || product->map.shape[ROW] <= DECODED_ROWS;
+    case MODULE_BUNDLE:
+    case MODULE_INTEGER: return true;
+    case MODULE_DECODING:
+        return !may_decode_to_halves(product) || product->map.shape[ROW] <= ROWS_WORTH_A_PASS;
     case MODULE_SKINNY:
     case MODULE_ORDERED: return skinny_beats_vendor(gpu, product, kernel);
     default: return false;

@@ -2,12 +2,14 @@
  * gemm that takes anything. */
 #include "cuda/product/select.h"
 
-#include "cuda/product/tiles.h"
+#include "cuda/product/grid.h"
+#include "cuda/product/segments.h"
 
-/* Both are per multiprocessor. */
+/* All are per multiprocessor. */
 enum {
-    MOST_GEMV_BLOCKS = 6, /* with more, reading b once for each band of rows costs more than tiling */
-    BUSY_ROW = 16 << 10   /* weights with which one row is worth tensor cores, for the registers they save */
+    DECODED_WEIGHTS = 16 << 10, /* that half of its registers hold in f32 */
+    MOST_GEMV_BLOCKS = 6,       /* with more, reading b once for each band of rows costs more than tiling */
+    BUSY_ROW = 16 << 10 /* weights with which one row is worth tensor cores, for the registers they save */
 };
 
 /* The types that the factors have in shared memory or registers. */
@@ -41,14 +43,17 @@ static const struct kernel *find(enum module module, struct types types, int64_t
 
 /* ---- Few rows, with weights that go straight to registers ---- */
 
+static bool has_short_script(const struct map *map)
+{
+    return map->program.length <= GEMV_STEPS && map->program.constant_count <= GEMV_CONSTANTS;
+}
+
 static bool can_be_gemv(const struct product *product, struct types types)
 {
     const struct map *map = &product->map;
-    const struct program *program = &map->program;
     return batch_count(map) == 1 && product->k > 0 && product->k < INDEX_LIMIT / 8 &&
            map->shape[COLUMN] < INDEX_LIMIT && product->a.dtype == types.a &&
-           product->a.stride[COLUMN] == 1 && product->b.stride[ROW] == 1 && program->length <= GEMV_STEPS &&
-           program->constant_count <= GEMV_CONSTANTS;
+           product->a.stride[COLUMN] == 1 && product->b.stride[ROW] == 1 && has_short_script(map);
 }
 
 /* Whether the grid, with a warp for each share of k, takes no more than so many warps of a multiprocessor. */
@@ -100,6 +105,8 @@ static const struct kernel *pick_gemv(const struct gpu *gpu, const struct produc
     return few_bands ? kernel : NULL;
 }
 
+/* ---- Quantised weights ---- */
+
 static bool can_decode_in_slabs(const struct gpu *gpu, const struct product *product)
 {
     const struct map *map = &product->map;
@@ -110,11 +117,46 @@ static bool can_decode_in_slabs(const struct gpu *gpu, const struct product *pro
            in_chunks(&product->a, 2, COLUMN) && grain_of(product) >= 2;
 }
 
-/* A format with no line in the catalog goes on to the tiles, which decode any. */
-static const struct kernel *pick_quantised_gemv(const struct gpu *gpu, const struct product *product)
+static const struct kernel *pick_integer_gemv(const struct gpu *gpu, const struct product *product)
 {
+    const struct map *map = &product->map;
+    const struct kernel *kernel = find(MODULE_INTEGER, (struct types){OPS_I8, OPS_I8}, map->shape[ROW]);
+    return (map->flags & OPS_FAST_MATH) && map->shape[ROW] <= kernel->rows && has_short_script(map) &&
+                   can_be_segmented(product) && opsi_cuda_integer_gemv_fits(gpu, product, kernel)
+               ? kernel
+               : NULL;
+}
+
+static const struct kernel *pick_decoded_gemv(const struct product *product)
+{
+    const struct kernel *const kernel = KERNEL_NAMED(bundle_decoded_1x4);
+    const struct types own = {product->a.dtype, product->b.dtype};
+    return product->map.shape[ROW] == 1 && product->map.shape[COLUMN] % kernel->columns == 0 &&
+                   can_be_gemv(product, own) && product->k % GROUP == 0 &&
+                   in_chunks(&product->a, 2, COLUMN) && grain_of(product) >= BLOCK_ALIGNMENT
+               ? kernel
+               : NULL;
+}
+
+/* What none of these takes goes on to the tiles, which decode any format in any layout. */
+static const struct kernel *pick_quantised(const struct gpu *gpu, const struct product *product)
+{
+    const int64_t m = product->map.shape[ROW];
+    const struct kernel *const decoded = pick_decoded_gemv(product), *const integer =
+                                                                         pick_integer_gemv(gpu, product);
+    if (decoded && product->map.shape[COLUMN] * product->k <= (int64_t)DECODED_WEIGHTS * gpu->multiprocessors)
+        return decoded;
+    if (integer)
+        return integer;
     const struct types types = {product->a.dtype, product->b.dtype};
-    return can_decode_in_slabs(gpu, product) ? find(MODULE_QUANTISED, types, product->map.shape[ROW]) : NULL;
+    const struct kernel *const in_slabs =
+        can_decode_in_slabs(gpu, product) ? find(MODULE_QUANTISED, types, m) : NULL;
+    if (in_slabs && m <= FEW_ROWS)
+        return in_slabs;
+    const struct kernel *const in_tiles = has_tensor_cores(gpu, types.a) && can_be_segmented(product)
+                                              ? opsi_cuda_pick_decoding_gemm(gpu, product)
+                                              : NULL;
+    return in_tiles ? in_tiles : in_slabs ? in_slabs : decoded;
 }
 
 /* ---- Tiles ---- */
@@ -187,8 +229,7 @@ static const struct kernel *pick_specialist(const struct gpu *gpu, const struct 
     const bool quantised = is_quantised(product->b.dtype);
     if (map->is_f64 || (map->flags & OPS_REPRODUCIBLE))
         return pick_tiles(gpu, product, types, true);
-    const struct kernel *gemv =
-        quantised ? pick_quantised_gemv(gpu, product) : pick_gemv(gpu, product, types);
+    const struct kernel *gemv = quantised ? pick_quantised(gpu, product) : pick_gemv(gpu, product, types);
     /* Of the skinny tiles only the ordered ones decode: see DECODES in tiled.cuh. */
     const bool ordered = quantised;
     return gemv ? gemv : pick_tiles(gpu, product, types, ordered);

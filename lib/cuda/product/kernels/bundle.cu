@@ -5,6 +5,7 @@
  *   - takes two halves of a tile that may lie apart, so that the outputs which a rope turns together, or
  * which one product hands to the next, end in neighbouring lanes. */
 #include "cuda/device/catalog.h"
+#include "cuda/product/kernels/decoded_warp.cuh"
 #include "cuda/product/kernels/norm.cuh"
 #include "cuda/product/kernels/tails.cuh"
 #include "cuda/product/kernels/warps.cuh"
@@ -13,14 +14,11 @@
 
 template <int COLUMNS> struct Tile {
     static constexpr int HALF = COLUMNS / 2;
-    int branch = 0;
+    const int branch;
     int first_column, column_step = 1; /* of the first half */
 
-    DEVICE_FN explicit Tile(const bundle_arguments &p)
+    DEVICE_FN explicit Tile(const bundle_arguments &p) : branch(branch_of_block(p))
     {
-        UNROLL
-        for (int i = 1; i < BUNDLE_BRANCHES; i++)
-            branch += blockIdx.x >= p.first_block[i];
         const branch_arguments &own = p.branch[branch];
         uint32_t pair = (blockIdx.x - p.first_block[branch]) * HALF;
         first_column = pair;
@@ -83,27 +81,13 @@ template <int ROWS, int COLUMNS> struct End : Totals<ROWS, COLUMNS, MAX_GEMV_WAR
         }
     }
 
-    /* The first of a pair is completed before a second that reads it. */
     DEVICE_FN void complete()
     {
         constexpr uint32_t LANES = THREADS < WARP ? (1U << THREADS % WARP) - 1 : ~0U;
-        float x[N] = {}, stored[N], other[N];
+        float x[N] = {};
         if (results.any())
             Base::add_to(x);
-#pragma unroll 1
-        for (int turn = 0; turn <= is_fed; turn++) {
-            if (turn == 1)
-                results.take_extra(other);
-            if (turn == (is_fed && Tile<COLUMNS>::is_second()) && results.any())
-                results.template complete<QUICK>(x);
-            __syncwarp(LANES); /* the second may store over the first */
-            UNROLL
-            for (int i = 0; i < N; i++)
-                other[i] = __shfl_xor_sync(LANES, stored[i] = as_stored(x[i], out_type), COLUMNS / 2);
-        }
-        UNROLL
-        for (int i = 0; i < N; i++)
-            tails[i].run(stored[i], other[i]);
+        complete_pairs<COLUMNS / 2, LANES>(results, x, tails, out_type, is_fed);
     }
 };
 
@@ -115,11 +99,11 @@ template <class T> union Room {
     }
 };
 
-template <class Warp, int A, int B, int ROWS, int COLUMNS, int DEPTH>
-DEVICE_FN void bundle(const bundle_arguments &p)
+template <class Warp, int ROWS, int COLUMNS, int DEPTH> DEVICE_FN void bundle(const bundle_arguments &p)
 {
     using Ending = End<ROWS, COLUMNS>;
-    constexpr int PER_B = CHUNK / SIZE<B>;
+    static_assert(ROWS > 1 || DEPTH == NORM_DEPTH, "a warp makes the part of a that it multiplies");
+    constexpr int PER_B = Warp::PER_B;
     /* The kernels for one row have no registers to spare. */
     __shared__ Room<Ending> in_shared[ROWS == 1 ? COLUMNS : 1];
     Room<Ending> in_registers;
@@ -133,7 +117,8 @@ DEVICE_FN void bundle(const bundle_arguments &p)
     Warp warp(Factors<COLUMNS>(first, own.product.b, tile), blockIdx.y * ROWS, 0, warp_index() * DEPTH);
     warp.b.split(own.feeds_next ? (&own)[1].product.b.data - own.product.b.data
                                 : own.distance.value * own.product.b.stride[NEXT_LINE]);
-    Norm<A, PER_B, ROWS == 1 ? DEPTH / WARP / PER_B : 1> norm(p.norm, (int)first.k);
+    Norm<PER_B, NORM_DEPTH / WARP / PER_B> norm(p.norm, warp_index() * NORM_DEPTH + lane_index() * PER_B,
+                                                WARP * PER_B, (int)first.k);
     if (!p.early)
         await_earlier_kernels();
     warp.b.stream();
@@ -150,7 +135,10 @@ DEVICE_FN void bundle(const bundle_arguments &p)
         norm.load_row();
         if (ends)
             end.results.load_inputs();
-        norm.make(warp.a.chunk, blockIdx.x == 0 ? first.a.data : nullptr);
+        if constexpr (ROWS == 1)
+            norm.make([&](int i, int at, const float(&x)[PER_B]) {
+                warp.take_norm(i, x, blockIdx.x == 0 ? first.a.data : nullptr, at);
+            });
         warp.accumulate();
     } else {
         warp.a.load();
@@ -166,14 +154,11 @@ DEVICE_FN void bundle(const bundle_arguments &p)
         Ending(end).complete();
 }
 
-#ifndef X_BLOCKS
-#define X_BLOCKS 2
-#endif
-#define DEFINE(module, name, engine, a, b, rows, columns, depth)                                        \
-    KERNEL(MAX_GEMV_THREADS, rows == 1 ? X_BLOCKS : 1) name(const __grid_constant__ bundle_arguments p) \
-    {                                                                                                   \
-        bundle<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, OPS_##a, OPS_##b, rows, columns,   \
-               depth>(p);                                                                               \
+#define DEFINE(module, name, engine, a, b, rows, columns, depth)                               \
+    KERNEL(MAX_GEMV_THREADS, rows == 1 ? 2 : 1)                                                \
+    name(const __grid_constant__ bundle_arguments p)                                           \
+    {                                                                                          \
+        bundle<engine##Warp<OPS_##a, OPS_##b, rows, columns, depth>, rows, columns, depth>(p); \
     }
 
 BUNDLE_KERNELS(DEFINE)

@@ -1,15 +1,15 @@
 /* The norm of one row, made by a block on its way to multiplying by it. Each lane works out the elements that
- * it would have loaded: COUNT groups of N, a warp's width apart, in its warp's share of k. */
+ * it would have loaded: COUNT groups of N, from `first` on and `step` apart. */
 #pragma once
 
 #include "cuda/product/arguments.h"
 #include "cuda/rows/kernels/access.cuh"
 #include "cuda/rows/kernels/team.cuh"
 
-template <int DTYPE, int N, int COUNT> class Norm
+template <int N, int COUNT> class Norm
 {
     const norm_arguments &p;
-    const int end;
+    const int first, step, end;
     Group<N> gamma[COUNT], raw[COUNT];
 
     /* Calls visit(group, its first column). */
@@ -17,7 +17,7 @@ template <int DTYPE, int N, int COUNT> class Norm
     {
         UNROLL
         for (int i = 0; i < COUNT; i++) {
-            const int at = ((warp_index() * COUNT + i) * WARP + lane_index()) * N;
+            const int at = first + i * step;
             if (at < end)
                 visit(i, at);
         }
@@ -53,7 +53,8 @@ template <int DTYPE, int N, int COUNT> class Norm
     }
 
   public:
-    DEVICE_FN Norm(const norm_arguments &p, int k) : p(p), end(k)
+    DEVICE_FN Norm(const norm_arguments &p, int first, int step, int k)
+        : p(p), first(first), step(step), end(k)
     {
     }
 
@@ -68,8 +69,8 @@ template <int DTYPE, int N, int COUNT> class Norm
         load_group(raw, p.x);
     }
 
-    /* The whole block calls this. The result is also stored at `out`, unless that is NULL. */
-    DEVICE_FN void make(void *registers, char *out)
+    /* The whole block calls this, and it calls put(group, its first column, its values). */
+    template <class Put> DEVICE_FN void make(Put put)
     {
         float x[COUNT][N];
         each([&](int i, int) { raw[i].widen(p.x.dtype, x[i]); });
@@ -89,10 +90,7 @@ template <int DTYPE, int N, int COUNT> class Norm
                 for (int j = 0; j < N; j++)
                     x[i][j] += terms[j];
             }
-            const auto normed = Pack<DTYPE, N>::of(x[i]);
-            memcpy((char *)registers + i * sizeof normed, &normed, sizeof normed);
-            if (out)
-                *(Pack<DTYPE, N> *)(out + at * SIZE<DTYPE>) = normed;
+            put(i, at, x[i]);
         });
     }
 };

@@ -8,6 +8,7 @@
  *   HALF  the 16-bit type that the tensor cores get
  *   ROWS  of a tile: 8 or 16 */
 #include "cuda/device/catalog.h"
+#include "cuda/product/kernels/code_pairs.cuh"
 #include "cuda/product/kernels/totals.cuh"
 
 /* The formats that these kernels are tuned for have 32 codes of so many BITS, which START after any f16
@@ -24,10 +25,7 @@ template <> struct Codes<OPS_Q4_0> {
     static constexpr int START = Q4_0_CODES, BITS = 4;
 };
 
-/* The products of a block are summed before its scale is applied, and that sum could overflow where the
- * scaled one does not. So in bf16 the codes are shrunk by this power of two, which 32 of them cannot make up.
- */
-template <int HALF, int B> constexpr int SHRINKING = HALF == OPS_BF16 &&B != OPS_I8 ? 12 : 0;
+template <int HALF, int B> using PairsOf = CodePairs<HALF, B != OPS_I8>;
 
 /* SLAB_BLOCKS blocks from each of SLAB_COLUMNS columns, as they lie in memory. */
 template <int B> class Slab
@@ -83,31 +81,23 @@ template <int B> class Slab
                                     : __half2float(*(const __half *)(slab + column * PITCH + block * BLOCK));
     }
 
-    /* This lane's eight codes of a block, as numbers of a 16-bit type. Each is set in the low bits of a power
-     * of two whose last place is worth one code, which is then taken away again along with the sign bit's
-     * worth. */
+    /* This lane's eight codes of a block, as numbers of a 16-bit type. */
     template <int HALF> DEVICE_FN static uint4 codes(const char *slab, int column, int block)
     {
-        constexpr uint32_t POWER =
-            HALF == OPS_F16 ? 0x64006400 : 0x43004300 - 0x00800080 * SHRINKING<HALF, B>;
         const int first = lane_index() % 4 * 8, start = block * BLOCK + Codes<B>::START;
         const uint32_t *words = (const uint32_t *)(slab + column * PITCH + first % CODE_BYTES) + start / 4;
         uint32_t pair[4];
         UNROLL
         for (int i = 0; i < 4; i++) {
-            uint32_t raised, excess = POWER | 0x00080008;
             if constexpr (Codes<B>::BITS == 4) {
                 /* One shift both aligns the bytes and picks this lane's nibbles. */
                 const uint32_t next = start % 4 != 0 ? words[i / 2 + 1] : 0;
                 const uint32_t bytes = __funnelshift_r(words[i / 2], next, start % 4 * 8 + first / 16 * 4);
-                raised = __byte_perm(bytes & 0x0F0F0F0F, POWER, i % 2 ? 0x5352 : 0x5150);
+                pair[i] = PairsOf<HALF, B>::of(bytes & 0x0F0F0F0F, i % 2, 8);
             } else {
                 const int at = start % 4 / 2 + i;
-                const uint32_t set = __byte_perm(words[at / 2], POWER, at % 2 ? 0x5352 : 0x5150);
-                raised = set & 0xFF7FFF7F;
-                excess = set & 0xFF80FF80;
+                pair[i] = PairsOf<HALF, B>::of_signed(words[at / 2], at % 2);
             }
-            pair[i] = subtract_pairs<HALF>(raised, excess);
         }
         return {pair[0], pair[1], pair[2], pair[3]};
     }
@@ -205,7 +195,7 @@ template <int A, int B, int ROWS> class QuantisedWarp
     {
         UNROLL
         for (int i = 0; i < GROUPS * 4; i++)
-            put(output_of_sum(i), sum[i / 4][i % 4] * (1 << SHRINKING<HALF, B>));
+            put(output_of_sum(i), sum[i / 4][i % 4] * PairsOf<HALF, B>::UNIT);
     }
 };
 

@@ -1,8 +1,17 @@
-/* The rope and the scatter of one output of a product. */
+/* The end of a bundle: the rope and the scatter of an output, and the meeting of a pair of outputs. */
 #pragma once
 
-#include "cuda/product/arguments.h"
+#include "cuda/product/kernels/epilogue.cuh"
 #include "cuda/rows/kernels/access.cuh"
+
+DEVICE_FN int branch_of_block(const bundle_arguments &p)
+{
+    int branch = 0;
+    UNROLL
+    for (int i = 1; i < BUNDLE_BRANCHES; i++)
+        branch += blockIdx.x >= p.first_block[i];
+    return branch;
+}
 
 class Tails
 {
@@ -68,3 +77,26 @@ class Tails
             store(scattered, scattered_type, x);
     }
 };
+
+/* Takes sums to their outputs, and through their tails. The threads of a pair are DISTANCE lanes apart, and
+ * all of LANES call this. If the second is fed by the first, it takes a turn after it. */
+template <int DISTANCE, uint32_t LANES, int N, class Results>
+DEVICE_FN void complete_pairs(Results &results, float (&x)[N], const Tails (&tails)[N], int out_type,
+                              bool is_fed)
+{
+    float stored[N], other[N];
+#pragma unroll 1
+    for (int turn = 0; turn <= is_fed; turn++) {
+        if (turn == 1)
+            results.take_extra(other);
+        if (turn == (is_fed && (threadIdx.x & DISTANCE)) && results.any())
+            results.template complete<QUICK>(x);
+        __syncwarp(LANES); /* the second may store over the first */
+        UNROLL
+        for (int i = 0; i < N; i++)
+            other[i] = __shfl_xor_sync(LANES, stored[i] = as_stored(x[i], out_type), DISTANCE);
+    }
+    UNROLL
+    for (int i = 0; i < N; i++)
+        tails[i].run(stored[i], other[i]);
+}

@@ -76,7 +76,7 @@ template <int DTYPE, int LINES, int LINE_STEP, int COUNT, int STEP, class Piece 
  * loaded. The weights take the instruction's 16-row side. */
 template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct TensorWarp {
     static_assert(COLUMNS == 16, "one instruction's worth");
-    static constexpr int COUNT = DEPTH / 32, GROUPS = ROWS / 8;
+    static constexpr int PER_B = CHUNK / SIZE<B>, COUNT = DEPTH / 32, GROUPS = ROWS / 8;
     static constexpr int CHAINS = 2 / GROUPS; /* two sums in all, so that neither waits on itself */
     Share<A, GROUPS, 8, COUNT, 4 * CHUNK> a;
     Share<B, 2, 8, COUNT, 4 * CHUNK> b;
@@ -154,6 +154,15 @@ template <int A, int B, int ROWS, int COLUMNS, int DEPTH> struct ScalarWarp {
     DEVICE_FN ScalarWarp(const Factors &p, int row, int column, int k)
         : a(p.a, row, p.m, k + lane_index() * PER_B, p.k), b(p.b, column, p.n, k + lane_index() * PER_B, p.k)
     {
+    }
+
+    /* In place of loading the lane's i-th group of a. It also goes to that place in any copy of the row. */
+    DEVICE_FN void take_norm(int i, const float (&x)[PER_B], char *copy, int at)
+    {
+        const auto normed = Pack<A, PER_B>::of(x);
+        memcpy((char *)a.chunk + i * sizeof normed, &normed, sizeof normed);
+        if (copy)
+            *(Pack<A, PER_B> *)(copy + at * SIZE<A>) = normed;
     }
 
     DEVICE_FN void accumulate()
