@@ -163,17 +163,23 @@ void bench_fused(bool alone)
         model_layers);
 }
 
+/* Every type on one layer, and those that fill most files on them all. */
 void bench_quantised(bool alone)
 {
-    const struct layer *const largest = LAYER(14336, 4096);
-    FOR_EACH_TYPE(weights, is_quantised) {
-        const struct group bf16 = {"quantised", alone, OPS_BF16, .weight_type = weights};
-        run(bf16, ROWS(1, 4), model_layers);
-        run(bf16, ROWS(16, 64, 512), largest);
-        run((struct group){"quantised", alone, OPS_F32, .weight_type = weights}, ROWS(1, 4, 16, 64, 512),
-            largest);
-        run((struct group){"quantised-fast-math", alone, OPS_BF16, weights, .flags = OPS_FAST_MATH},
-            ROWS(512), model_layers);
+    static const ops_dtype common[] = {OPS_Q4_K, OPS_Q6_K, OPS_Q4_0, OPS_Q8_0};
+    const struct layer *const large = LAYER(14336, 4096);
+    FOR_EACH_TYPE(weights, is_quantised)
+        run((struct group){"formats", alone, OPS_BF16, weights, .flags = OPS_FAST_MATH}, ROWS(1), large);
+    for (int i = 0; i < COUNT(common); i++) {
+        struct group fast = {"quantised-fast-math", alone, OPS_BF16, common[i], .flags = OPS_FAST_MATH};
+        if (!is_built(common[i]))
+            continue;
+        run(fast, ROWS(1, 4, 512), model_layers);
+        fast.type = OPS_F32;
+        run(fast, ROWS(1, 4), model_layers);
+        run((struct group){"quantised", alone, OPS_BF16, .weight_type = common[i]}, ROWS(1, 4, 64, 512),
+            model_layers);
+        run((struct group){"quantised", alone, OPS_F32, .weight_type = common[i]}, ROWS(1, 4, 64), large);
     }
 }
 

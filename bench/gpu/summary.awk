@@ -4,17 +4,13 @@ BEGIN { FS = ","; ALL = 1e9 }
 /^# read bandwidth/ { split($0, word, " "); bandwidth = word[4] }
 /^#/ || $1 == "section" || $7 == "" { next }
 {
-    # The table names the types that have tuned kernels. Any other gets a row of its own.
-    if ($1 ~ /^quantised/ && $2 !~ /[*](i8|q8_0|q4_0)$/) {
-        if (!($2 in is_further)) is_further[further[++furthers] = $2] = 1
-        $1 = "further-" $1
-    }
     add_case($1, $7 / $6)
     if ($1 == "constant" && $4 * $5 * ($2 == "f32" ? 4 : 2) > 1e8) add_case("large", $9 / bandwidth)
     if ($1 == "constant") {
         if (!(($4 ", " $5) in known)) known[layer[++layers] = $4 ", " $5] = 1
         times[$4 ", " $5, $2, $3] = both_times()
     }
+    if ($1 == "formats") formats = formats "\n| " toupper(substr($2, index($2, "*") + 1)) " | " both_times() " | " $9 " |"
     if ($1 == "host") { host_calls = host_calls " | " name[cases]; host_times = host_times " | " both_times(); hosts++ }
 }
 
@@ -52,6 +48,17 @@ function compare(work, peer, sections, types, low, high,    c, count, sum, worst
         work, peer, shapes, exp(sum / count), speed[worst], name[worst], vendor, count
 }
 
+# The same, naming the types of weights that it finds.
+function compare_quantised(type_of_x, its_section, low, high,    c, part, names, seen, flag) {
+    for (c = 1; c <= cases; c++) {
+        split(type[c], part, "*")
+        if (section[c] == its_section && part[1] == type_of_x && m[c] >= low && m[c] <= high && !seen[part[2]]++)
+            names = names (names ? ", " : "") toupper(part[2])
+    }
+    flag = its_section == "quantised" ? "" : ", `OPS_FAST_MATH`"
+    compare(type_of_x " on " names flag, "cuBLASLt in bf16", its_section, type_of_x "[*].*", low, high)
+}
+
 function print_speeds(    types, t, part, plain, bf16) {
     plain = "constant|other"; bf16 = "cuBLASLt in bf16"
     split("bf16 f16 f32", types, " ")
@@ -63,15 +70,12 @@ function print_speeds(    types, t, part, plain, bf16) {
     compare("bf16 and f32, W as [K, N]", "cuBLASLt", "k-major", ".*", 1, ALL)
     compare("Weights over 100 MB", "the read bandwidth", "large", ".*", 1, 1)
     compare("f32 on bf16 weights", bf16, "mixed", ".*", 1, ALL)
-    compare("bf16 on I8 and Q8_0", bf16, "quantised", "bf16.(i8|q8_0)", 1, 4)
-    compare("bf16 on Q4_0", bf16, "quantised", "bf16.q4_0", 1, 4)
-    compare("f32 on I8, Q8_0 and Q4_0", bf16, "quantised", "f32.*", 1, 4)
-    compare("bf16 and f32 on I8, Q8_0 and Q4_0", bf16, "quantised", ".*", 5, ALL)
-    compare("bf16 on I8, Q8_0 and Q4_0, `OPS_FAST_MATH`", bf16, "quantised-fast-math", ".*", 1, ALL)
-    for (t = 1; t <= furthers; t++) {
-        split(further[t], part, "*")
-        compare(part[1] " on " toupper(part[2]), bf16, "further-quantised", part[1] "." part[2], 1, 4)
-        compare(part[1] " on " toupper(part[2]), bf16, "further-quantised", part[1] "." part[2], 5, ALL)
+    split("bf16 f32", part, " ")
+    for (t = 1; t <= 2; t++) {
+        compare_quantised(part[t], "quantised", 1, 4)
+        compare_quantised(part[t], "quantised", 5, ALL)
+        compare_quantised(part[t], "quantised-fast-math", 1, 4)
+        compare_quantised(part[t], "quantised-fast-math", 5, ALL)
     }
     compare("f32, packed, `OPS_REPRODUCIBLE`", "cuBLASLt", "reproducible", ".*", 1, 16)
     compare("f32, packed, `OPS_REPRODUCIBLE`", "cuBLASLt", "reproducible", ".*", 17, ALL)
@@ -96,5 +100,6 @@ function print_times(    column, columns, c, l, part, cells) {
 END {
     print_speeds()
     if (layers) print_times()
+    if (formats) print "\n| Weights of 1x14336x4096, `OPS_FAST_MATH` | us in libops / cuBLASLt in bf16 | GB/s |\n|---|--:|--:|" formats
     if (hosts) { head("Host time of a call, no graph", host_calls, hosts); print "| us in libops / cuBLASLt" host_times " |" }
 }
