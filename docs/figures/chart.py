@@ -125,9 +125,9 @@ def main() -> None:
     replace_tables(TOP / "README.md", head + "".join(rows), "Speed of libops")
     cpu_files = [operand for cpu, name in CPUS.items() for operand in (f"machine={cpu}", name)]
     summaries = summary("bench/cpu/summary.awk", *cpu_files) + summary("bench/gpu/summary.awk", "gpu.csv")
-    replace_tables(
-        TOP / "docs/performance.md", summaries, "Work on the CPU", "Work on the GPU", "n, k", "Host time"
-    )
+    summaries += summary("bench/gpu/summary.awk", "gpu-formats.csv")
+    tables = "Work on the CPU", "Work on the GPU", "n, k", "Weights of", "Host time"
+    replace_tables(TOP / "docs/performance.md", summaries, *tables)
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "libops"})  # small, and the same each time
     figure, all_axes = plt.subplots(1, len(panels), figsize=(11, 3.8), sharey=True, layout="constrained")
