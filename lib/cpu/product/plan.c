@@ -61,6 +61,20 @@ static size_t workspace_share(size_t workspace, int threads)
 /* A single row prefetches this far along each column of b. A long column is stream enough by itself. */
 enum { LEAD_BYTES = 1 << 10, LONG_COLUMN_BYTES = 8 << 10 };
 
+/* The same along a panel of codes, beyond the blocks that are being decoded. */
+enum { CODES_LEAD_BYTES = 8 << 10 };
+
+static int lead_for(const struct facts *facts, enum access access)
+{
+    const int32_t dtype = facts->product->b.dtype;
+    if (!facts->tuning->follows_streams)
+        return access == ACCESS_DOT ? LEAD_BYTES : 0;
+    const bool streams_codes = access == ACCESS_PACKED && is_quantised(dtype) && facts->extent.m == 1 &&
+                               facts->product->map.flags & OPS_FAST_MATH;
+    return streams_codes ? CODES_LEAD_BYTES + (int)dtype_size(dtype) * facts->kernels->product->tile_columns
+                         : 0;
+}
+
 static int panels_ahead(const struct facts *facts, const struct method *method)
 {
     const int32_t dtype = facts->product->b.dtype;
@@ -70,6 +84,8 @@ static int panels_ahead(const struct facts *facts, const struct method *method)
         return 0;
     switch (method->access) {
     case ACCESS_PACKED: /* one stream, if a single tile reads it in order, and about as fast as it comes */
+        if (lead_for(facts, method->access) > 0)
+            return 0;
         return facts->tuning->follows_streams && !method->decoder && m <= (is_quantised(dtype) ? 1 : FEW_ROWS)
                    ? 0
                    : 1;
@@ -95,7 +111,7 @@ static struct prefetching prefetching_for(const struct facts *facts, const struc
     return (struct prefetching){
         .panels_ahead = panels_ahead(facts, method),
         .order = column_order(facts, method->access),
-        .lead = facts->tuning->follows_streams ? 0 : LEAD_BYTES,
+        .lead = lead_for(facts, method->access),
         .rows = plain && extent->m > MOST_SKINNY_ROWS,
         .sink = plain && extent->m * extent->n * facts->kernels->real_size > SMALL_BYTES,
     };

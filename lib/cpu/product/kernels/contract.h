@@ -64,7 +64,8 @@ struct tile {
 
     /* Only for a dot kernel on one row. */
     enum column_order order;
-    int lead; /* how far along each column it prefetches, in place of the range; 0 for not at all */
+    int lead; /* how far along each column, or a panel of codes, it prefetches in place of the range; 0 for
+                 not at all */
 
     /* Only for a matrix unit. */
     int configured_rows;       /* the height that it was last set up for; 0 at first */

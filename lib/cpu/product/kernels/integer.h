@@ -51,6 +51,7 @@ VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *ti
     struct prefetch_range range = borrow_range(tile, tile->depth / (WORD_BITS / coding.bits));
     struct cursor cursor = cursor_of(coding, tile->b, tile->b_pitch);
     const char *a = tile->a;
+    uintptr_t ahead = (uintptr_t)tile->b + (uintptr_t)tile->lead;
     for (int left = tile->depth; left > 0; left -= GROUP, a += sizeof(struct activations)) {
         if (coding.scale_bytes != 0)
             prefetch_step(&range);
@@ -64,12 +65,15 @@ VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *ti
         int word = 0;
         do {
             prefetch_step(&range);
+            if (rows == 1 && tile->lead)
+                prefetch_lead(ahead, (int)group_bytes(coding), (unsigned)word, coding.bits);
             integer_tile_step(rows, coding, dot, a, &cursor, word, 0);
             if (coding.bits == 4)
                 integer_tile_step(rows, coding, dot, a, &cursor, word, 1);
         } while (++word < words);
         integer_tile_scale(rows, coding, dot, a, &cursor, (real *)tile->sums);
         cursor_advance(&cursor);
+        ahead += (uintptr_t)group_bytes(coding) * TILE_COLUMNS;
     }
     return_range(tile, &range);
 }

@@ -107,17 +107,23 @@ static void integer_on_strips(struct tile *tile)
 
 /* A single row would use each code of a strip once, so it takes them straight from the decoder. */
 VECTOR_FN void row_by_span(quad_decoder *decode, struct format format, const struct groups *groups, int span,
-                           const struct activations *row, real *sums, struct prefetch_range *range)
+                           const struct activations *row, real *sums, struct prefetch_range *range, int lead)
 {
     const unsigned group = groups->group % format.groups, length = GROUP / format.spans,
                    first = (unsigned)span * length;
     const int32_t sum = span_sum(row, format.spans, span);
+    const uintptr_t ahead =
+        (uintptr_t)groups->blocks + (unsigned)lead + group * format.bytes * TILE_COLUMNS / format.groups;
     vints dot[TILE_VECTORS];
     UNROLL
     for (int j = 0; j < TILE_VECTORS; j++)
         dot[j] = dot_start(format.bits, span_offset(format, sum));
     for (unsigned at = 0; at < HALF_GROUP; at += 4) {
-        prefetch_step(range);
+        if (lead)
+            prefetch_lead(ahead, (format.bytes + format.groups - 1) / format.groups,
+                          (unsigned)span * 4 + at / 4, 4 * format.spans);
+        else
+            prefetch_step(range);
         UNROLL
         for (unsigned half = 0; half < length; half += HALF_GROUP) {
             const unsigned weight = first + half + at % HALF_GROUP;
@@ -142,11 +148,11 @@ VECTOR_FN void integer_row(quad_decoder *decode, struct format format, struct ti
     struct prefetch_range range = borrow_range(tile, tile->depth / STRIP_STEP(GROUP / format.spans));
     real *const sums = (real *)tile->sums;
     start_sums(1, tile);
-    const struct activations *row = (const struct activations *)tile->a, *const end =
-                                                                             row + tile->depth / GROUP;
+    const struct activations *row = (const struct activations *)tile->a;
+    const struct activations *const end = row + tile->depth / GROUP;
     for (; row < end; row++, next_group(&groups, &format))
         for (int span = 0; span < format.spans; span++)
-            row_by_span(decode, format, &groups, span, row, sums, &range);
+            row_by_span(decode, format, &groups, span, row, sums, &range, tile->lead);
     return_range(tile, &range);
 }
 
