@@ -1,6 +1,6 @@
 """Draws models.svg, and rewrites the tables of speeds in models.md. Needs matplotlib.
 
-models.csv and models-gpu.csv, beside this file, are what the scripts of bench/models print.
+The files models*.csv, beside this one, are what the scripts of bench/models print.
 """
 
 from typing import NamedTuple
@@ -24,6 +24,7 @@ RACES = [
     Race("EPYC", "llama.cpp", "models.csv", LANGUAGE | {"late token": "Token after 2048"}),
     Race("H200", "llama.cpp", "models-gpu.csv", LANGUAGE | {"late token": "Token after 4096"}),
     Race("EPYC", "ONNX Runtime", "models.csv", ENCODER),
+    Race("EPYC with AVX2", "llama.cpp", "models-avx2.csv", LANGUAGE | {"late token": "Token after 2048"}),
 ]
 
 
@@ -82,11 +83,12 @@ def draw(axes: Axes, race: Race, rows: Rows) -> None:
 
 def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "libops"})
-    figure, all_axes = plt.subplot_mosaic("000;112", figsize=(11, 6), layout="constrained")
+    figure, all_axes = plt.subplot_mosaic("000;112", figsize=(13, 6.5), layout="constrained")
     for number, race in enumerate(RACES):
         rows = rows_of(race)
         replace_tables(TOP / "docs/models.md", table(race, rows), heading(race))
-        draw(all_axes[str(number)], race, rows)
+        if str(number) in all_axes:
+            draw(all_axes[str(number)], race, rows)
     figure.supylabel("speed of libops", fontsize="medium")
     figure.savefig(HERE / "models.svg", metadata={"Date": None})
 
