@@ -112,8 +112,8 @@ VECTOR_FN void row_by_span(quad_decoder *decode, struct format format, const str
     const unsigned group = groups->group % format.groups, length = GROUP / format.spans,
                    first = (unsigned)span * length;
     const int32_t sum = span_sum(row, format.spans, span);
-    const uintptr_t ahead =
-        (uintptr_t)groups->blocks + (unsigned)lead + group * format.bytes * TILE_COLUMNS / format.groups;
+    const uintptr_t ahead = (uintptr_t)groups->blocks + (unsigned)lead +
+                            group * format.bytes * (unsigned)TILE_COLUMNS / format.groups;
     vints dot[TILE_VECTORS];
     UNROLL
     for (int j = 0; j < TILE_VECTORS; j++)

@@ -31,7 +31,7 @@ VECTOR_FN void prefetch_step(struct prefetch_range *range)
 /* One of so many parts of a panel's group, which has these bytes for each column. */
 VECTOR_FN void prefetch_lead(uintptr_t group, int bytes, unsigned part, int parts)
 {
-    const int lines = (bytes * TILE_COLUMNS + parts * CACHE_LINE - 1) / (parts * CACHE_LINE);
+    const int lines = (bytes * (int)TILE_COLUMNS + parts * CACHE_LINE - 1) / (parts * CACHE_LINE);
     UNROLL
     for (int line = 0; line < lines; line++)
         __builtin_prefetch((const void *)(group + (part * (unsigned)lines + (unsigned)line) * CACHE_LINE));
