@@ -65,7 +65,7 @@ struct launch opsi_cuda_integer_grid(const struct gpu *gpu, struct bundle_argume
     const int64_t segments = divide_up(first->k, SEGMENT), tile_sums = sums_of_a_tile(kernel, first->k);
     const int64_t most_tiles = smaller(WARPS * WARP / ITEM_COLUMNS, SUMS_BYTES / tile_sums);
     const int64_t blocks = deal_pairs(gpu, arguments, branches, most_tiles * ITEM_PAIRS);
-    int64_t stage = 0;
+    int64_t stage = 1;
     for (int i = 0; i < branches; i++) {
         struct branch_arguments *const branch = &arguments->branch[i];
         branch->segments = segments_of(branch->product.b, branch->product.n, first->k, SEGMENT);
