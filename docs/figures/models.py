@@ -25,6 +25,7 @@ RACES = [
     Race("H200", "llama.cpp", "models-gpu.csv", LANGUAGE | {"late token": "Token after 4096"}),
     Race("EPYC", "ONNX Runtime", "models.csv", ENCODER),
     Race("EPYC with AVX2", "llama.cpp", "models-avx2.csv", LANGUAGE | {"late token": "Token after 2048"}),
+    Race("Zen 3", "llama.cpp", "models-zen3.csv", LANGUAGE | {"late token": "Token after 2048"}),
 ]
 
 
