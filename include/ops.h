@@ -137,7 +137,7 @@ typedef struct ops_tensor {
     int32_t dtype;
     int32_t rank;
     uint32_t flags;
-    uint32_t layout; /* 0 for a strided view; set by ops_pack */
+    uint32_t layout; /* 0 for a strided view; set by ops_pack and ops_pack_filters */
     int64_t shape[OPS_MAX_RANK];
     int64_t stride[OPS_MAX_RANK]; /* in elements; may be negative, or zero in an input */
 } ops_tensor;
@@ -166,12 +166,13 @@ ops_status ops_expr_set(ops_expr *expr, int parameter, double value);
 /* ---- Operators: the output comes first ---- */
 
 enum {
-    OPS_TRANS_A = 1,      /* swap the last two axes of a */
-    OPS_TRANS_B = 2,      /* the same for b: a PyTorch weight [N, K] takes this */
-    OPS_FAST_MATH = 4,    /* may round operands: TF32, or activations to the weights' precision */
-    OPS_REPRODUCIBLE = 8, /* the same bits on every device, at every batch size */
-    OPS_INTERLEAVED = 16, /* rope pairs neighbours, not halves */
-    OPS_CAUSAL = 32       /* a query sees no later key */
+    OPS_TRANS_A = 1,       /* swap the last two axes of a */
+    OPS_TRANS_B = 2,       /* the same for b: a PyTorch weight [N, K] takes this */
+    OPS_FAST_MATH = 4,     /* may round operands: TF32, or activations to the weights' precision */
+    OPS_REPRODUCIBLE = 8,  /* the same bits on every device, at every batch size */
+    OPS_INTERLEAVED = 16,  /* rope pairs neighbours, not halves */
+    OPS_CAUSAL = 32,       /* a query sees no later key */
+    OPS_COUNT_PADDING = 64 /* a pool's mean counts its padding */
 };
 
 /* out = op(a) op(b) + bias */
@@ -258,6 +259,31 @@ typedef struct ops_attention_options { /* zero is the default for every field */
  * out [batch, heads, queries, value size]. The batch axis may be left out, and options may be NULL. */
 ops_status ops_attention(const ops_context *ctx, ops_tensor out, ops_tensor q, ops_tensor k, ops_tensor v,
                          const ops_attention_options *options, unsigned flags);
+
+/* ---- Convolution ---- */
+
+typedef struct ops_window {         /* height, then width; one spatial axis takes [0]; zero is the default */
+    int64_t size[2];                /* of a pool; a convolution takes it from the filters */
+    int64_t stride[2], dilation[2]; /* else 1 */
+    int64_t pad_before[2], pad_after[2];
+    int64_t groups;       /* of a convolution; else 1 */
+    uint64_t reserved[5]; /* must be zero */
+} ops_window;
+
+/* x [N, C, H, W] or [N, C, L]; filters [F, C / groups, ...]; bias [F]. expr and inputs are as in
+ * ops_linear_map, but expr may be NULL, and so may the window. */
+ops_status ops_conv(const ops_context *ctx, ops_tensor out, ops_tensor x, ops_tensor filters, ops_tensor bias,
+                    const ops_window *window, const ops_expr *expr, const ops_tensor *inputs, int count,
+                    unsigned flags);
+ops_status ops_pool(const ops_context *ctx, ops_tensor out, ops_reduction how, ops_tensor x,
+                    const ops_window *window, unsigned flags);
+
+/* *packed then stands in for the filters, under the same window and flags. Its size and form are not
+ * promised. */
+ops_status ops_pack_filters_size(const ops_handle *handle, size_t *size, ops_tensor filters,
+                                 const ops_window *window, unsigned flags);
+ops_status ops_pack_filters(const ops_context *ctx, ops_tensor *packed, void *memory, size_t size,
+                            ops_tensor filters, const ops_window *window, unsigned flags);
 
 /* ---- Graphs ---- */
 

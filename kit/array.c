@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static char *memory_on(const struct target *target, size_t size, bool at_start)
+char *memory_on(const struct target *target, size_t size, bool at_start)
 {
     const bool on_gpu = target->config.device == OPS_DEVICE_CUDA && size > 0;
     return on_gpu ? temporary_on(target->ctx.handle, size) : guarded(size, at_start);

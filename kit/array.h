@@ -84,6 +84,8 @@ void array_assign(struct array *array, const double *values);
 void array_scale(struct array *array, int exponent);
 struct array *array_constant(ops_dtype dtype, struct shape shape, enum arrangement arrangement, double value);
 
+/* On the host it ends at a guard page, or starts at one. */
+char *memory_on(const struct target *target, size_t size, bool at_start);
 /* NULL gives ops_none. */
 ops_tensor array_on(struct array *array, const struct target *target);
 /* What the latest copy holds now, as dense elements of the array's own type. `stray` gets the offset of a

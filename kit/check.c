@@ -49,8 +49,11 @@ struct operands placed_on(const struct job *job, const struct target *target)
             o.in[i] = job->in[i] == job->out ? o.out : array_on(job->in[i], target);
     if (job->work.constant)
         o.in[WEIGHTS].flags |= OPS_CONSTANT;
-    if (job->work.packed)
-        o.in[WEIGHTS] = pack_on(o.in[WEIGHTS], job->work.flags, target);
+    if (job->work.packed) {
+        size_t size;
+        must(pack_weights(&target->ctx, &job->work, &o.in[WEIGHTS], NULL, &size));
+        must(pack_weights(&target->ctx, &job->work, &o.in[WEIGHTS], memory_on(target, size, false), &size));
+    }
     return o;
 }
 

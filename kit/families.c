@@ -5,10 +5,11 @@
 
 #include <string.h>
 
-extern const struct family_kit product_family, map_family, rows_family, indexing_family, attention_family;
+extern const struct family_kit product_family, map_family, rows_family, indexing_family, attention_family,
+    conv_family;
 
 static const struct family_kit *const families[] = {
-    &product_family, &map_family, &rows_family, &indexing_family, &attention_family,
+    &product_family, &map_family, &rows_family, &indexing_family, &attention_family, &conv_family,
 };
 
 const struct op *next_op(const struct op *previous)

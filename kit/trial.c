@@ -144,9 +144,9 @@ static void place_weights(struct trial *trial)
     weights->data = trial->weights.first;
     fill_from_tile(site, weights, trial->tile.in[WEIGHTS]);
     if (work->packed) {
-        must(ops_pack_size(site->ctx->handle, &size, *weights, work->flags));
+        must(pack_weights(site->ctx, work, weights, NULL, &size));
         trial->weights = take_copies(site, size, work->cold);
-        must(ops_pack(site->ctx, weights, trial->weights.first, size, *weights, work->flags));
+        must(pack_weights(site->ctx, work, weights, trial->weights.first, &size));
     }
     spread_copies(site, &trial->weights);
     trial->weights.first = weights->data; /* which packing may have aligned */

@@ -10,6 +10,15 @@ struct work settled(struct work work)
     return work;
 }
 
+ops_status pack_weights(const ops_context *ctx, const struct work *work, ops_tensor *weights, void *memory,
+                        size_t *size)
+{
+    if (work->op->rules->pack)
+        return work->op->rules->pack(ctx, work, weights, memory, size);
+    return memory ? ops_pack(ctx, weights, memory, *size, *weights, work->flags)
+                  : ops_pack_size(ctx->handle, size, *weights, work->flags);
+}
+
 int expression_inputs(const char *text)
 {
     int count = text != NULL;

@@ -12,10 +12,13 @@ struct work {
     unsigned flags;
     const char *expression;
     double alpha, beta;
-    ops_reduction reduction; /* 0 for a sum */
+    ops_reduction reduction; /* 0 for a sum, or a pool's maximum */
     double epsilon;          /* of a norm */
     double scale, soft_cap;  /* of attention */
     int64_t window;
+    ops_window sliding; /* of a convolution or pool; a work with a shape takes only the stride from it */
+    int64_t group_size; /* in channels, for such a work; 0 for all */
+    bool channels_first;
     bool lossless;               /* the operands are such that no sum rounds, in any order or mode */
     bool packed, constant, cold; /* the weights; cold ones come from memory, not from a cache */
 };
@@ -47,7 +50,9 @@ enum {
     TAKES_TABLE = 8,  /* it has the place and the type of weights, but is not multiplied */
     TAKES_CACHE = 16, /* keys and values: two tables */
     TAKES_CAUSAL = 32,
-    TAKES_INTERLEAVED = 64
+    TAKES_INTERLEAVED = 64,
+    TAKES_FILTERS = 128, /* weights, but no matrix */
+    TAKES_WINDOW = 256
 };
 
 struct op {
@@ -65,7 +70,7 @@ struct op {
 /* How many inputs, from WEIGHTS on, have the weights' type and may be cold. */
 static inline int stored_inputs(const struct op *op)
 {
-    return op->takes & TAKES_CACHE ? 2 : (op->takes & (TAKES_WEIGHTS | TAKES_TABLE)) != 0;
+    return op->takes & TAKES_CACHE ? 2 : (op->takes & (TAKES_WEIGHTS | TAKES_TABLE | TAKES_FILTERS)) != 0;
 }
 
 /* What like operators have in common. */
@@ -82,6 +87,9 @@ struct rules {
     double (*multiply_adds)(const struct work *work); /* NULL if memory alone sets the floor */
     /* NULL if the oracle gives the whole result in one call. */
     const double *(*wanted)(const struct job *job);
+    /* As pack_weights. NULL for ops_pack. */
+    ops_status (*pack)(const ops_context *ctx, const struct work *work, ops_tensor *weights, void *memory,
+                       size_t *size);
 };
 
 struct named_check {
@@ -100,6 +108,10 @@ struct family_kit {
     const struct named_check *checks;
     void (*check_reproducible)(void); /* may be NULL */
 };
+
+/* Replaces the weights. With no memory, it only gives the size that they need. */
+ops_status pack_weights(const ops_context *ctx, const struct work *work, ops_tensor *weights, void *memory,
+                        size_t *size);
 
 int expression_inputs(const char *text);
 /* Dense, and with no data yet. The expression is temporary. */

@@ -43,14 +43,17 @@ AM_CONDITIONAL([WITH_$2], [test $ops_built = yes])
 
 AC_DEFUN([OPS_OPERATORS], [
 AC_ARG_WITH([operators],
-  [AS_HELP_STRING([--with-operators=LIST], [the families of operators to build, of map,product,rows,attention @<:@default: all@:>@])])
-ops_all_families="map product rows attention"
+  [AS_HELP_STRING([--with-operators=LIST], [the families of operators to build, of map,product,rows,attention,conv @<:@default: all@:>@])])
+ops_all_families="map product rows attention conv"
 OPS_CHOICE([operators], [ops_families], [$ops_all_families], [families])
 AS_IF([test "$ops_families" = " "], [AC_MSG_ERROR([--with-operators names none of $ops_all_families])])
+# A convolution runs on the kernels of products.
+AS_CASE([$ops_families], [*" product "*], [], [*" conv "*], [ops_families="${ops_families}product "])
 OPS_LEFT_OUT([ops_left_out], [$ops_all_families], [$ops_families], [FAMILY_])
 AC_DEFINE_UNQUOTED([LEFT_OUT_FAMILIES], [($ops_left_out)], [A bit for each family of operators that is not built.])
 OPS_FAMILY([map], [MAP])
 OPS_FAMILY([product], [PRODUCT])
 OPS_FAMILY([rows], [ROWS])
 OPS_FAMILY([attention], [ATTENTION])
+OPS_FAMILY([conv], [CONV])
 ])

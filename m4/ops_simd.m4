@@ -37,6 +37,19 @@ AS_IF([test "$host_cpu" = x86_64], [
 AC_SUBST([JUMP_CFLAGS])
 ])
 
+# GCC copies the head of every unrolled kernel's loop, and gives each of its exits unwind entries of their own. That is
+# up to a tenth of the library, for no speed that the benchmarks can see. On Arm, its scheduling before it gives out
+# registers makes the kernels spill their vectors.
+AC_DEFUN([OPS_COMPACT_CODE], [
+AC_MSG_CHECKING([whether $CC can be kept from copying code])
+COMPACT_CFLAGS="-fno-tree-ch -fno-thread-jumps -fno-shrink-wrap-separate -fno-schedule-insns"
+ops_saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS -Werror $COMPACT_CFLAGS"
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([int value;])], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no]); COMPACT_CFLAGS=])
+CFLAGS=$ops_saved_CFLAGS
+AC_SUBST([COMPACT_CFLAGS])
+])
+
 # Sets for other processors are ignored, so one list can serve several builds.
 AC_DEFUN([OPS_WANTED_SETS], [
 AC_ARG_WITH([kernel-sets],
@@ -51,6 +64,7 @@ done
 
 AC_DEFUN([OPS_SIMD], [
 OPS_JUMP_PADDING
+OPS_COMPACT_CODE
 OPS_WANTED_SETS
 ops_kernel_sets=generic ops_sets_ended=no
 OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],

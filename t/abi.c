@@ -39,6 +39,12 @@ static void structs_keep_their_layout(void)
     CHECK(offsetof(options, bias) == 24 && offsetof(options, lengths) == 24 + view);
     CHECK(offsetof(options, starts) == 24 + 2 * view && offsetof(options, sinks) == 24 + 3 * view);
     CHECK(offsetof(options, reserved) == 24 + 4 * view && sizeof(options) == 24 + 4 * view + 64);
+
+    CHECK(offsetof(ops_window, size) == 0 && offsetof(ops_window, stride) == 16 &&
+          offsetof(ops_window, dilation) == 32);
+    CHECK(offsetof(ops_window, pad_before) == 48 && offsetof(ops_window, pad_after) == 64);
+    CHECK(offsetof(ops_window, groups) == 80 && offsetof(ops_window, reserved) == 88 &&
+          sizeof(ops_window) == 128);
 }
 
 static void constants_keep_their_values(void)
@@ -87,6 +93,7 @@ static void constants_keep_their_values(void)
         {OPS_REPRODUCIBLE, 8},
         {OPS_INTERLEAVED, 16},
         {OPS_CAUSAL, 32},
+        {OPS_COUNT_PADDING, 64},
         {OPS_REDUCE_SUM, 1},
         {OPS_REDUCE_MEAN, 2},
         {OPS_REDUCE_MAX, 3},
@@ -181,6 +188,18 @@ static void functions_of_the_second_version_keep_their_types(void)
     CHECK_TYPE(ops_graph_destroy, void, ops_graph *);
 }
 
+static void functions_of_the_third_version_keep_their_types(void)
+{
+    typedef const ops_context *context;
+    typedef const ops_window *window;
+    typedef ops_tensor tensor;
+    CHECK_TYPE(ops_conv, ops_status, context, tensor, tensor, tensor, tensor, window, const ops_expr *,
+               const tensor *, int, unsigned);
+    CHECK_TYPE(ops_pool, ops_status, context, tensor, ops_reduction, tensor, window, unsigned);
+    CHECK_TYPE(ops_pack_filters_size, ops_status, const ops_handle *, size_t *, tensor, window, unsigned);
+    CHECK_TYPE(ops_pack_filters, ops_status, context, tensor *, void *, size_t, tensor, window, unsigned);
+}
+
 static void the_header_and_the_library_agree_on_the_version(void)
 {
     char header[32];
@@ -194,6 +213,7 @@ int main(void)
     RUN(constants_keep_their_values);
     RUN(functions_keep_their_types);
     RUN(functions_of_the_second_version_keep_their_types);
+    RUN(functions_of_the_third_version_keep_their_types);
     RUN(the_header_and_the_library_agree_on_the_version);
     return finish_tests();
 }

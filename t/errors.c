@@ -91,7 +91,7 @@ static void a_misused_view_helper_is_reported_by_the_operator(void)
 static void flags_that_do_not_apply(void)
 {
     const ops_expr expr = expression("x0");
-    REFUSED(ops_linear(&cpu, out, a, b, none, OPS_TRANS_B | 64), ARGUMENT, "flags has 0x40");
+    REFUSED(ops_linear(&cpu, out, a, b, none, OPS_TRANS_B | 128), ARGUMENT, "flags has 0x80");
     REFUSED(ops_map(&cpu, out, &expr, &out, 1, OPS_TRANS_A), ARGUMENT,
             "OPS_TRANS_A, which means nothing here");
     REFUSED(ops_gemv(&cpu, out, 1, a, a, 0, OPS_TRANS_B), ARGUMENT, "OPS_TRANS_B, which means nothing here");

@@ -18,7 +18,7 @@ gives() {
 every_operator_is_checked() {
     gives 0 '^1\.\.[1-9]' $opstool check --seed 7 && ! grep '^not ok' "$scratch/printed" || return
     for name in linear 'linear map' gemm gemv 'batch k scale' 'batch k scale plus' 'batch k minus scale' map add copy pack \
-        reduce softmax 'log softmax' 'rms norm' 'layer norm' 'top k' rope gather scatter attention; do
+        reduce softmax 'log softmax' 'rms norm' 'layer norm' 'top k' rope gather scatter attention conv pool; do
         grep -q "^ok [0-9]* - $name \[cpu generic\]$" "$scratch/printed" || return
     done
 }
@@ -26,7 +26,7 @@ every_operator_is_checked() {
 every_operator_is_timed() {
     for op in gemm,2x5x7 gemv,5x7 batch_k_scale,2x3 batch_k_scale_plus,2x3x4 batch_k_minus_scale,2x3 add,9 copy,2x9 \
         reduce,9x40 softmax,9x8x40 log_softmax,40 rms_norm,9x40 layer_norm,9x40 top_k,9x40x3 rope,9x8x6 gather,9x70 \
-        scatter,9x70 attention,2x4x2x7x9x8; do
+        scatter,9x70 attention,2x4x2x7x9x8 conv,2x3x9x8x5x3 pool,2x5x9x8x2; do
         gives 0 "^$op,f16,[f16]*,own kernels,[0-9.]*,cpu/" \
             $opstool bench --device cpu --threads 1 --csv --type F16 --op "${op%,*}" "${op#*,}" || return
     done
@@ -121,6 +121,10 @@ check "bench prints a table" gives 0 '^own kernels packed .*% *cpu/' \
 check "bench takes every operator" every_operator_is_timed
 check "bench takes a causal prompt on a cold cache" gives 0 '^attention .* f32 on f16, causal, cold' \
     $opstool bench --device cpu --threads 1 --op attention --weights f16 --causal --cold 2x4x2x200x200x32
+check "bench takes a strided depthwise layer" gives 0 '^own kernels packed .*/depthwise' \
+    $opstool bench --device cpu --threads 1 --op conv --stride 2 --group-size 1 --channels-first 2x20x9x9x40x3
+check "bench takes a layer with fast math" gives 0 '^own kernels packed .*/winograd' \
+    $opstool bench --device cpu --threads 1 --op conv --fast-math 1x16x9x9x20x3
 check "bench gathers from blocks" gives 0 '^own kernels  *[0-9]' \
     $opstool bench --device cpu --threads 1 --op gather --weights q8_0 9x96
 check "bench accepts right results of any expression" for_expressions 0 '^own kernels  *[0-9]'
@@ -164,6 +168,9 @@ check "a shape that no memory holds" gives 2 'GB of memory' $opstool bench 99999
 check "a bad expression" gives 2 'column 6' $opstool bench --op map --expr 'x0 + ' 8
 check "an option that would do nothing" gives 2 'for products' $opstool bench --op add --cold 8
 check "a mask that would do nothing" gives 2 'for attention' $opstool bench --op softmax --causal 8
+check "a stride that would do nothing" gives 2 'for conv and pool' $opstool bench --stride 2 2x2x2
+check "a stride that is no number" gives 2 "stride is 'two'" $opstool bench --op pool --stride two 1x1x4x4x2
+check "channels that make no whole groups" gives 2 'channels on axis 1' $opstool bench --op conv --group-size 2 1x5x4x4x2x1
 check "heads that cannot be shared" gives 2 '3 heads cannot share 2' $opstool bench --op attention 1x3x2x1x8x8
 check "types that do not mix" gives 2 'f64' $opstool bench --weights f64 1x8x8
 check "the manual has every option" every_option_is_in_the_manual

@@ -67,7 +67,7 @@ static struct machine find_machine(void)
 static void check_room(const struct work *work, const struct machine *machine, const char *shape)
 {
     const double each = work_bytes(work) + (work->cold ? COLD_BYTES : 0);
-    const int copies = work->op->takes & TAKES_WEIGHTS ? ROLES - 1 : 2;
+    const int copies = work->op->takes & (TAKES_WEIGHTS | TAKES_FILTERS) ? ROLES - 1 : 2;
     const double needed = 2 * work_bytes(work) + (machine->device == OPS_DEVICE_CUDA ? 0 : copies * each);
     const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (needed > fmin(memory, (double)PTRDIFF_MAX))
@@ -101,12 +101,17 @@ static void run_heat(struct results *results, const struct heat *heat, int threa
 
 static void print_table(const struct work *work, const struct results *results, const struct note *notes)
 {
-    printf("\n%s %s, %s%s%s%s%s%s%s%s%s\n", work->op->name, results->shape, dtype_name(work->type),
-           work->weight_type != work->type ? " on " : "",
+    printf("\n%s %s, ", work->op->name, results->shape);
+    if (work->sliding.stride[0] > 1)
+        printf("stride %lld, ", (long long)work->sliding.stride[0]);
+    if (work->group_size)
+        printf("groups of %lld, ", (long long)work->group_size);
+    printf("%s%s%s%s%s%s%s%s%s%s\n", dtype_name(work->type), work->weight_type != work->type ? " on " : "",
            work->weight_type != work->type ? dtype_name(work->weight_type) : "",
            work->op->takes & TAKES_WEIGHTS && !(work->flags & OPS_TRANS_B) ? ", weights [K,N]" : "",
            work->flags & OPS_CAUSAL ? ", causal" : "", work->flags & OPS_INTERLEAVED ? ", interleaved" : "",
-           work->cold ? ", cold" : "", work->flags & OPS_FAST_MATH ? ", fast math" : "",
+           work->channels_first ? ", channels first" : "", work->cold ? ", cold" : "",
+           work->flags & OPS_FAST_MATH ? ", fast math" : "",
            work->flags & OPS_REPRODUCIBLE ? ", reproducible" : "");
     printf("%-18s %10s %9s %8s %8s  %s\n", "", "us", "GFLOP/s", "GB/s", "of floor", "what ran");
     for (int i = 0; i < results->count; i++) {

@@ -175,7 +175,8 @@ int enter_contenders(const struct heat *heat, struct contender contenders[ROLES]
         void (*call)(int64_t number);
     } all[ROLES] = {
         [OWN] = {true, "own kernels", prepare_libops, call},
-        [PACKED] = {product, "own kernels packed", prepare_libops, call},
+        [PACKED] = {product || heat->planned->work.op->takes & TAKES_FILTERS, "own kernels packed",
+                    prepare_libops, call},
         [VENDOR] = {product, gpu ? "cuBLAS" : "OpenBLAS", prepare_libops, call},
         [AUTO] = {product, "default choice", prepare_libops, call},
         [MEMORY] = {true, "memory floor", gpu ? prepare_copy : prepare_read, gpu ? replay : floor_read},

@@ -34,12 +34,31 @@ static void check_expression(const struct work *work)
             quit(EXIT_USAGE, "--expr reads p%c; write a number in its place", at[1]);
 }
 
+static int64_t read_count(const char *option, const char *text)
+{
+    char *end;
+    const long long count = strtoll(text, &end, 10);
+    if (count < 1 || count > INT32_MAX || end[strspn(end, " ")])
+        quit(EXIT_USAGE, "%s is '%s'; it must be a positive number", option, text);
+    return count;
+}
+
+static void check_window(const struct work *work)
+{
+    if ((work->sliding.stride[0] || work->channels_first) && !(work->op->takes & TAKES_WINDOW))
+        quit(EXIT_USAGE, "--stride and --channels-first are for conv and pool, not %s", work->op->name);
+    if (work->group_size && !(work->op->takes & TAKES_FILTERS))
+        quit(EXIT_USAGE, "--group-size is for conv, not %s", work->op->name);
+    if (has_blocks(work->weight_type) && work->op->takes & TAKES_FILTERS)
+        quit(EXIT_USAGE, "the filters of conv cannot be in blocks");
+}
+
 /* An option that the operator has no use for would be timed as if it had taken effect. */
 static void check_options(struct work *work)
 {
     check_expression(work);
     if ((work->weight_type || work->cold) && stored_inputs(work->op) == 0)
-        quit(EXIT_USAGE, "--weights and --cold are for products, gather and attention, not %s",
+        quit(EXIT_USAGE, "--weights and --cold are for products, conv, gather and attention, not %s",
              work->op->name);
     if (has_blocks(work->weight_type) && work->op->takes & TAKES_CACHE)
         quit(EXIT_USAGE, "the keys and values of attention cannot be in blocks");
@@ -49,7 +68,8 @@ static void check_options(struct work *work)
         quit(EXIT_USAGE, "--causal is for attention, not %s", work->op->name);
     if (work->flags & OPS_INTERLEAVED && !(work->op->takes & TAKES_INTERLEAVED))
         quit(EXIT_USAGE, "--interleaved is for rope, not %s", work->op->name);
-    work->constant = work->op->takes & TAKES_WEIGHTS;
+    check_window(work);
+    work->constant = work->op->takes & (TAKES_WEIGHTS | TAKES_FILTERS);
     if (!(work->op->takes & TAKES_WEIGHTS)) {
         if (!(work->flags & OPS_TRANS_B))
             quit(EXIT_USAGE, "--kn is for products, not %s", work->op->name);
@@ -73,6 +93,9 @@ void read_request(struct request *request, int argc, char **argv)
                                             {"reproducible", no_argument, NULL, 'r'},
                                             {"causal", no_argument, NULL, 'a'},
                                             {"interleaved", no_argument, NULL, 'i'},
+                                            {"stride", required_argument, NULL, 'S'},
+                                            {"group-size", required_argument, NULL, 'g'},
+                                            {"channels-first", no_argument, NULL, 'C'},
                                             {"csv", no_argument, NULL, 's'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
@@ -93,6 +116,9 @@ void read_request(struct request *request, int argc, char **argv)
         case 'r': work->flags |= OPS_REPRODUCIBLE; break;
         case 'a': work->flags |= OPS_CAUSAL; break;
         case 'i': work->flags |= OPS_INTERLEAVED; break;
+        case 'S': work->sliding.stride[0] = work->sliding.stride[1] = read_count("--stride", optarg); break;
+        case 'g': work->group_size = read_count("--group-size", optarg); break;
+        case 'C': work->channels_first = true; break;
         default: request->csv = true;
         }
     check_options(work);

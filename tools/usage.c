@@ -80,7 +80,8 @@ void print_help(FILE *file)
           "\n"
           "bench: SHAPE is MxNxK for y[M,N] = x[M,K] W[N,K]', NxK for gemv,\n"
           "       batch x heads x kv heads x queries x keys x size for attention, tokens x\n"
-          "       heads x size for rope, rows x length x k for top_k, else the input's\n",
+          "       heads x size for rope, rows x length x k for top_k, NxCxHxW x filters x taps\n"
+          "       for conv, NxCxHxW x taps for pool, else the input's\n",
           file);
     print_choices(file, "  --op NAME       ", operator_choices(), " (the default)");
     fputs("  --expr TEXT      for linear_map and map, such as 'gelu(x0) + x1'\n", file);
@@ -90,6 +91,8 @@ void print_help(FILE *file)
           "  --cold           the weights come from memory, not from a cache\n"
           "                   (a gather's table and attention's keys and values are weights)\n"
           "  --fast-math, --reproducible, --causal, --interleaved    pass that flag\n"
+          "  --stride N, --channels-first    for conv and pool, which are channels last\n"
+          "  --group-size N   the channels in each of conv's groups; 1 is depthwise\n"
           "  --device NAME    auto (the default), cpu, cuda or cuda:N\n"
           "  --threads N      on the CPU\n"
           "  --csv            print CSV instead of a table\n"

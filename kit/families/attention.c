@@ -249,7 +249,7 @@ static double multiply_adds(const struct work *work)
     return 2 * seen * (double)s[BATCH] * (double)s[HEADS] * (double)s[SIZE];
 }
 
-static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds, wanted};
+static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds, wanted, NULL};
 
 const struct op attention_ops[] = {
     {"attention", &rules, call_attention, ATTENTION_INPUTS, TAKES_CACHE | TAKES_MODES | TAKES_CAUSAL, SIZES,

@@ -36,7 +36,7 @@ static struct array *timed_input(const struct work *work, int index, ops_dtype d
                             : array_new(dtype, shape, DENSE, REALS);
 }
 
-static const struct rules rules = {NULL, lay_out, tile, timed_input, NULL, NULL};
+static const struct rules rules = {NULL, lay_out, tile, timed_input, NULL, NULL, NULL};
 
 #define ROWS_AND_LENGTH 2, 2, "rows and their length, as in 512x4096", NULL, 1U << INDICES
 const struct op indexing_ops[] = {

@@ -87,7 +87,7 @@ static struct array *timed_input(const struct work *work, int index, ops_dtype d
     return input;
 }
 
-static const struct rules rules = {slack, lay_out, tile, timed_input, NULL, NULL};
+static const struct rules rules = {slack, lay_out, tile, timed_input, NULL, NULL, NULL};
 
 enum { MAP, ADD, COPY, SCALE, SCALE_PLUS, MINUS_SCALE };
 #define ANY_SHAPE 1, OPS_MAX_RANK, "any shape", NULL, 0

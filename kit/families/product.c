@@ -166,7 +166,7 @@ static double multiply_adds(const struct work *work)
     return (double)s.m * (double)s.n * (double)s.k;
 }
 
-static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds, NULL};
+static const struct rules rules = {slack, lay_out, tile, timed_input, multiply_adds, NULL, NULL};
 
 enum { USUAL = TAKES_WEIGHTS | TAKES_MODES };
 const struct op product_ops[] = {

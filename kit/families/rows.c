@@ -253,11 +253,12 @@ static struct array *timed_input(const struct work *work, int index, ops_dtype d
     return input;
 }
 
-static const struct rules reduce_rules = {reduce_slack, lay_out_reduce, tile, timed_input, NULL, NULL};
-static const struct rules softmax_rules = {softmax_slack, lay_out_terms, tile, timed_input, NULL, NULL};
-static const struct rules norm_rules = {norm_slack, lay_out_terms, tile, timed_input, NULL, NULL};
-static const struct rules top_k_rules = {NULL, lay_out_top_k, top_k_tile, timed_input, NULL, top_indices};
-static const struct rules rope_rules = {rope_slack, lay_out_rope, tile, timed_input, NULL, NULL};
+static const struct rules reduce_rules = {reduce_slack, lay_out_reduce, tile, timed_input, NULL, NULL, NULL};
+static const struct rules softmax_rules = {softmax_slack, lay_out_terms, tile, timed_input, NULL, NULL, NULL};
+static const struct rules norm_rules = {norm_slack, lay_out_terms, tile, timed_input, NULL, NULL, NULL};
+static const struct rules top_k_rules = {NULL, lay_out_top_k, top_k_tile, timed_input,
+                                         NULL, top_indices,   NULL};
+static const struct rules rope_rules = {rope_slack, lay_out_rope, tile, timed_input, NULL, NULL, NULL};
 
 #define ANY_SHAPE 1, OPS_MAX_RANK, "any shape", NULL, 0
 const struct op row_ops[] = {

@@ -1,7 +1,11 @@
 /* The CPU backend: its handle, and the solver of each family. */
+#include "os/for_size.h"
+
 #include "config.h"
 
 #include "cpu/attention/solver.h"
+#include "cpu/conv/filters.h"
+#include "cpu/conv/solver.h"
 #include "cpu/map/solver.h"
 #include "cpu/product/bundler.h"
 #include "cpu/product/packed.h"
@@ -97,6 +101,11 @@ const struct backend opsi_cpu_backend = {
 #endif
 #ifdef HAVE_ATTENTION
     .solver[FAMILY_ATTENTION] = &opsi_cpu_attention_solver,
+#endif
+#ifdef HAVE_CONV
+    .solver[FAMILY_CONV] = &opsi_cpu_conv_solver,
+    .packed_filters_size = opsi_cpu_filters_size,
+    .pack_filters = opsi_cpu_pack_filters,
 #endif
     .alloc = opsi_host_buffer_alloc,
     .free = opsi_host_buffer_free,

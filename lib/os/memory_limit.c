@@ -1,4 +1,6 @@
 /* The limits that make mmap fail. A control group's is not among them: it counts only pages that are used. */
+#include "os/for_size.h"
+
 #include "config.h"
 
 #include "os/memory_limit.h"

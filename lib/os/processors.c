@@ -1,4 +1,6 @@
 /* The affinity mask and the control group's CPU quota. */
+#include "os/for_size.h"
+
 #include "config.h"
 
 #include "os/processors.h"

@@ -1,4 +1,6 @@
 /* Attention by its definition, one query at a time: a pass for the highest score, and one for the weights. */
+#include "os/for_size.h"
+
 #include "reference/solvers.h"
 
 struct query {

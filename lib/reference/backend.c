@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-/* Products of the narrower types are exact in double. In f64, what they round away counts too. */
 static double sum_of_products(const struct product *product, const int64_t index[OPS_MAX_RANK])
 {
     const struct operand *const a = &product->a, *const b = &product->b;
@@ -14,23 +13,9 @@ static double sum_of_products(const struct product *product, const int64_t index
     struct sum sum = {0, 0};
     for (int64_t p = 0; p < product->k; p++) {
         const double x = read_at(a, row + p * a->stride[COLUMN]), y = read_at(b, column + p * b->stride[ROW]);
-        if (product->map.is_f64) {
-            add_to(&sum, x * y);
-            sum.lost += fma(x, y, -(x * y));
-        } else {
-            sum.rounded += x * y;
-        }
+        add_product(&sum, x, y, product->map.is_f64);
     }
     return total_of(sum);
-}
-
-/* An integer is defined to be stored from the type that the call computes in. */
-static void write_result(const struct map *map, const int64_t index[OPS_MAX_RANK],
-                         const double input[MAX_INPUTS])
-{
-    const double value = opsi_oracle_evaluate(&map->program, input, map->is_f64);
-    write_at(&map->out, offset_of(&map->out, index),
-             is_integer(map->out.dtype) && !map->is_f64 ? (float)value : value);
 }
 
 static void solve_product_element(const void *problem, int64_t number)
@@ -129,6 +114,9 @@ static ops_status run(const ops_context *ctx, const struct problem *problem, con
 #ifdef HAVE_ATTENTION
     case FAMILY_ATTENTION: opsi_reference_attention(team, &problem->attention); break;
 #endif
+#ifdef HAVE_CONV
+    case FAMILY_CONV: opsi_reference_conv(team, &problem->conv); break;
+#endif
     default: solve_map(team, &problem->map);
     }
     opsi_set_path(path_of(ctx, empty));
@@ -186,9 +174,14 @@ const struct backend opsi_reference_backend = {
     .solver = {[FAMILY_MAP] = &solver,
                [FAMILY_PRODUCT] = &solver,
                [FAMILY_ROWS] = &solver,
-               [FAMILY_ATTENTION] = &solver},
+               [FAMILY_ATTENTION] = &solver,
+               [FAMILY_CONV] = &solver},
     .packed_size = packed_size,
     .pack = pack,
+#ifdef HAVE_CONV
+    .packed_filters_size = opsi_reference_filters_size,
+    .pack_filters = opsi_reference_pack_filters,
+#endif
     .alloc = opsi_host_buffer_alloc,
     .free = opsi_host_buffer_free,
     .upload = opsi_host_buffer_copy,

@@ -1,4 +1,6 @@
 /* The block formats by their definitions, one weight at a time. */
+#include "os/for_size.h"
+
 #include "reference/oracle.h"
 
 #include <math.h>

@@ -1,4 +1,6 @@
 /* Expressions in double, each function as the manual defines it. */
+#include "os/for_size.h"
+
 #include "reference/oracle.h"
 
 #include <math.h>

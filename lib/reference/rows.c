@@ -1,4 +1,6 @@
 /* The operators on rows, each by its definition. */
+#include "os/for_size.h"
+
 #include "reference/solvers.h"
 
 /* One row of an operand. */

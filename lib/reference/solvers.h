@@ -63,6 +63,15 @@ static inline void read_inputs(double input[MAX_INPUTS], const struct map *map,
                        : 0;
 }
 
+/* An integer is defined to be stored from the type that the call computes in. */
+static inline void write_result(const struct map *map, const int64_t index[OPS_MAX_RANK],
+                                const double input[MAX_INPUTS])
+{
+    const double value = opsi_oracle_evaluate(&map->program, input, map->is_f64);
+    write_at(&map->out, offset_of(&map->out, index),
+             is_integer(map->out.dtype) && !map->is_f64 ? (float)value : value);
+}
+
 static inline void copy_element(const struct operand *to, int64_t to_offset, const struct operand *from,
                                 int64_t from_offset, bool is_f64)
 {
@@ -84,6 +93,17 @@ static inline void add_to(struct sum *sum, double term)
     sum->lost +=
         fabs(sum->rounded) >= fabs(term) ? (sum->rounded - next) + term : (term - next) + sum->rounded;
     sum->rounded = next;
+}
+
+/* Products of the narrower types are exact in double. In f64, what they round away counts too. */
+static inline void add_product(struct sum *sum, double x, double y, bool is_f64)
+{
+    if (is_f64) {
+        add_to(sum, x * y);
+        sum->lost += fma(x, y, -(x * y));
+    } else {
+        sum->rounded += x * y;
+    }
 }
 
 static inline double total_of(struct sum sum)
@@ -115,5 +135,10 @@ static inline void solve_each(const struct team *team, struct each each, double 
 
 void opsi_reference_rows(const struct team *team, const struct rows *rows);
 void opsi_reference_attention(const struct team *team, const struct attention *attention);
+void opsi_reference_conv(const struct team *team, const struct conv *conv);
+
+/* Entries for struct backend. */
+int64_t opsi_reference_filters_size(const ops_handle *handle, const struct conv *conv);
+ops_status opsi_reference_pack_filters(const ops_context *ctx, void *packed, const struct conv *conv);
 
 #endif

@@ -75,6 +75,19 @@ static void check_attention(const struct attention *a)
     INSIST(is_index_type(a->lengths.dtype) && is_index_type(a->starts.dtype));
 }
 
+static void check_conv(const struct conv *conv)
+{
+    const struct product *const product = &conv->product;
+    const struct window_axis *const axes[] = {&conv->across, &conv->down};
+    check_contract(&product->map);
+    INSIST(product->map.rank == CONV_AXES && is_float(product->a.dtype) && !has_blocks(product->b.dtype));
+    INSIST(conv->pool ? product->a.data && !product->b.data
+                      : product->k == conv->channels * conv->across.size * conv->down.size);
+    for (int i = 0; i < 2; i++)
+        INSIST(axes[i]->size >= 1 && axes[i]->stride >= 1 && axes[i]->dilation >= 1 && axes[i]->before >= 0 &&
+               axes[i]->after >= 0 && axes[i]->input >= 0);
+}
+
 static void check_map(const struct map *map)
 {
     check_contract(map);
@@ -89,6 +102,7 @@ static ops_status dry_plan(const ops_context *ctx, struct problem *problem, void
     case FAMILY_PRODUCT: check_product(&problem->product); break;
     case FAMILY_ROWS: check_rows(&problem->rows); break;
     case FAMILY_ATTENTION: check_attention(&problem->attention); break;
+    case FAMILY_CONV: check_conv(&problem->conv); break;
     default: check_map(&problem->map);
     }
     return OPS_OK;
@@ -152,7 +166,10 @@ static ops_status run_for_real(struct call call, const ops_context *opened)
     const unsigned flags = call.kind == GATHER ? OPS_TRANS_B
                            : call.kind == GEMV ? (call.flags & OPS_TRANS_A ? 0 : OPS_TRANS_B)
                                                : call.flags;
-    if (call.pack)
+    if (call.pack && call.kind == CONV)
+        ops_pack_filters(&ctx, &call.tensor[B], packed_memory, sizeof packed_memory, call.tensor[B],
+                         &call.sliding, flags);
+    else if (call.pack)
         ops_pack(&ctx, &call.tensor[B], packed_memory, sizeof packed_memory, call.tensor[B], flags);
     const ops_status status = call_run(&call, &ctx);
     opened->handle->backend = own;
@@ -208,12 +225,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t packed_size;
     INSIST(ops_pack_size(&dry, &packed_size, call.tensor[B], call.flags) != OPS_OK ||
            packed_size <= PTRDIFF_MAX);
+    INSIST(ops_pack_filters_size(&dry, &packed_size, call.tensor[B], &call.sliding, call.flags) != OPS_OK ||
+           packed_size <= PTRDIFF_MAX);
     const ops_status status = call_run(&call, &(ops_context){&dry, {0}, call.workspace});
     INSIST(status <= OPS_ERR_UNSUPPORTED);
     INSIST(status == OPS_OK || (strncmp(ops_last_error(), "ops_", 4) == 0 && strstr(ops_last_error(), ": ")));
 
     bool tame = call.workspace.size == 0 ||
                 is_in_arena((double)(uintptr_t)call.workspace.data, (double)call.workspace.size);
+    tame &= call.sliding.size[0] <= 64 && call.sliding.size[1] <= 64; /* the oracle visits a pool's padding */
     for (int i = 0; i < TENSORS; i++)
         tame &= is_tame(&call.tensor[i]);
     for (size_t i = 0; tame && i < sizeof real / sizeof *real; i++) {

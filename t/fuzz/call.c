@@ -202,6 +202,46 @@ static void make_attention(const struct maker *maker)
     maker->call->window = TAKE_FROM(bytes, 0, 0, 2, INT64_MAX);
 }
 
+/* Channels last, half the time. */
+static void add_image(const struct maker *maker, int rank, const int64_t *shape)
+{
+    ops_tensor *const t = add_floats(maker, rank, shape);
+    if (take(maker->bytes, 2)) {
+        for (int axis = 2; axis < rank; axis++)
+            t->stride[axis] *= shape[1];
+        t->stride[1] = 1;
+    }
+}
+
+static void make_windows(const struct maker *maker)
+{
+    struct bytes *const bytes = maker->bytes;
+    struct call *const call = maker->call;
+    ops_window *const w = &call->sliding;
+    const int rank = 3 + take(bytes, 2);
+    const int64_t channels = TAKE_FROM(bytes, 2, 1, 3, 16, 0), images = TAKE_FROM(bytes, 1, 1, 2, 0);
+    w->groups = call->kind == CONV && take(bytes, 2) ? channels : 0;
+    int64_t x[] = {images, channels, 1, 1}, out[] = {images, channels, 1, 1},
+            filters[] = {channels, w->groups ? 1 : channels, 1, 1};
+    for (int axis = 0; axis + 2 < rank; axis++) {
+        w->size[axis] = filters[2 + axis] = TAKE_FROM(bytes, 3, 3, 1, 2);
+        w->stride[axis] = 1 + take(bytes, 3) / 2;
+        w->pad_before[axis] = take(bytes, (int)w->size[axis]);
+        x[2 + axis] = 3 + take(bytes, 3);
+        out[2 + axis] = (x[2 + axis] + w->pad_before[axis] - w->size[axis]) / w->stride[axis] + 1;
+    }
+    add_image(maker, rank, out);
+    add_image(maker, rank, x);
+    call->how = (ops_reduction)(OPS_REDUCE_SUM + take(bytes, 4));
+    call->flags = call->kind == POOL && take(bytes, 2) ? OPS_COUNT_PADDING : 0;
+    if (call->kind == POOL)
+        return;
+    add_tensor(maker, take(bytes, 4) == 3 ? OPS_I8 : take_float_type(bytes, maker->is_f64), rank, filters);
+    perhaps_leave_out(maker, add_floats(maker, SIZES(channels)));
+    add_image(maker, rank, out);
+    call->pack = take(bytes, 2);
+}
+
 static void make_sound(struct call *call, char *arena, struct bytes *bytes)
 {
     static const char *const formulas[] = {
@@ -210,7 +250,7 @@ static void make_sound(struct call *call, char *arena, struct bytes *bytes)
         make_dense_layer(call, arena, bytes);
     } else {
         const struct maker maker = {call, arena, bytes, take(bytes, 6) == 5};
-        (call->kind == ATTENTION ? make_attention : make_rows)(&maker);
+        (call->kind >= CONV ? make_windows : call->kind == ATTENTION ? make_attention : make_rows)(&maker);
     }
     call->flags |= (unsigned)TAKE_FROM(bytes, 0, 0, OPS_FAST_MATH, OPS_REPRODUCIBLE);
     call->count = call->kind == MAP || call->kind == REDUCE ? 2 : 1;
@@ -290,8 +330,13 @@ static void resize(struct call *call, int64_t size, struct bytes *bytes)
 static void change_call(struct call *call, struct bytes *bytes)
 {
     const int64_t number = take_number(bytes);
+    if (call->kind >= CONV && take(bytes, 2)) { /* any field, the reserved ones too */
+        const int field = take(bytes, sizeof call->sliding / sizeof number);
+        memcpy((char *)&call->sliding + field * sizeof number, &number, sizeof number);
+        return;
+    }
     switch (take(bytes, 14)) {
-    case 0: call->flags ^= 1U << take(bytes, 6); break;
+    case 0: call->flags ^= 1U << take(bytes, 7); break;
     case 1: call->flags = (unsigned)number; break;
     case 2: call->count = (int)number; break;
     case 3: call->expr.opaque[take(bytes, 128)] ^= (uint64_t)number; break;
@@ -351,6 +396,10 @@ ops_status call_run(const struct call *call, const ops_context *ctx)
     case GATHER: return ops_gather(ctx, t[OUT], t[B], t[A]);
     case SCATTER: return ops_scatter(ctx, t[OUT], t[B], t[A]);
     case ROPE: return ops_rope(ctx, t[OUT], t[A], t[B], t[BIAS], t[EXTRA], call->flags);
+    case CONV:
+        return ops_conv(ctx, t[OUT], t[A], t[B], t[BIAS], &call->sliding, &call->expr, inputs + 1,
+                        call->count, call->flags);
+    case POOL: return ops_pool(ctx, t[OUT], call->how, t[A], &call->sliding, call->flags);
     default: return ops_attention(ctx, t[OUT], t[A], t[B], t[EXTRA], &options, call->flags);
     }
 }

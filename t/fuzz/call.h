@@ -25,6 +25,8 @@ enum operator_kind {
     SCATTER,
     ROPE,
     ATTENTION,
+    CONV,
+    POOL,
     OPERATORS
 };
 
@@ -43,11 +45,12 @@ struct call {
     int count;
     ops_reduction how;
     int64_t window;
+    ops_window sliding;
     uint64_t reserved;
     unsigned flags;
     double alpha, beta; /* also the scale and the cap of attention; beta is a norm's epsilon */
     ops_workspace workspace;
-    int pack; /* a product's b, or a gather's table, is packed first */
+    int pack; /* a product's b, a gather's table or a convolution's filters are packed first */
     int late; /* indices are not checked beforehand, as on a GPU */
 };
 

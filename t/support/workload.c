@@ -126,6 +126,32 @@ static void attend(struct workload *w, const ops_context *ctx)
     }
 }
 
+/* A stem, a dense layer as given, packed and by Winograd's transforms, a depthwise layer and a pool. */
+static void convolve(struct workload *w, const ops_context *ctx)
+{
+    for (int i = 0; i < 12; i++) {
+        const int kind = i / 2;
+        const int64_t channels = kind == 0 ? 3 : 32, groups = kind == 4 ? channels : 1;
+        const int64_t of_x[] = {1, channels, 20, 20}, of_out[] = {1, 32, 20, 20},
+                      of_filters[] = {32, channels / groups, 3, 3};
+        const ops_window window = {{3, 3}, .pad_before = {1, 1}, .pad_after = {1, 1}, .groups = groups};
+        const unsigned flags = kind == 3 ? OPS_FAST_MATH : 0;
+        ops_tensor images[] = {ops_dense(w->out, OPS_F32, 4, of_out), ops_dense(w->a, OPS_F32, 4, of_x)};
+        ops_tensor filters = ops_dense(w->b, OPS_F32, 4, of_filters);
+        for (ops_tensor *t = images; t < images + 2 && i % 2; t++) { /* channels last */
+            t->stride[2] *= t->shape[1];
+            t->stride[3] *= t->shape[1];
+            t->stride[1] = 1;
+        }
+        if (kind == 2 || kind == 3)
+            CALL(FAMILY_CONV,
+                 ops_pack_filters(ctx, &filters, w->packed, sizeof w->packed, filters, &window, flags));
+        CALL(FAMILY_CONV, kind == 5 ? ops_pool(ctx, images[0], OPS_REDUCE_MEAN, images[1], &window, 0)
+                                    : ops_conv(ctx, images[0], images[1], filters, ops_none(), &window,
+                                               i % 2 ? NULL : &w->expr, images, 1 - i % 2, flags));
+    }
+}
+
 uint64_t workload_run(struct workload *w, const ops_context *ctx)
 {
     const ops_tensor a = ops_matrix(w->a, OPS_F32, M, K), same = ops_matrix(w->out, OPS_F32, M, K);
@@ -157,6 +183,7 @@ uint64_t workload_run(struct workload *w, const ops_context *ctx)
     multiply_in_f64(w, ctx);
     work_on_rows(w, ctx);
     attend(w, ctx);
+    convolve(w, ctx);
     return w->failed ? 0 : w->digest;
 }
 

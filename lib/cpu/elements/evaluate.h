@@ -3,6 +3,7 @@
  * elements.
  *
  * Parameters: a vocabulary. */
+#include "cpu/elements/clamp.h"
 #include "cpu/elements/execute.h"
 #include "cpu/elements/load.h"
 #include "cpu/elements/store.h"
@@ -170,14 +171,12 @@ static void evaluate_chunk(const struct patch *patch, struct frame *frame, struc
         store(&out, value, chunk.rows, chunk.columns);
 }
 
-static bool has_transposed_input(const struct patch *patch)
+static bool has_transposed_operand(const struct patch *patch)
 {
-    for (int i = 0; i < patch->count; i++) {
-        const struct view *const in = &patch->in[i];
-        if (in->row_step == dtype_size(in->dtype) && in->column_step != 0 && in->column_step != in->row_step)
+    for (int i = 0; i < patch->count; i++)
+        if (is_transposed(&patch->in[i]))
             return true;
-    }
-    return false;
+    return is_transposed(&patch->out);
 }
 
 __attribute__((noinline)) static void evaluate_in_chunks(const struct patch *patch)
@@ -186,7 +185,7 @@ __attribute__((noinline)) static void evaluate_in_chunks(const struct patch *pat
     struct frame frame;
     lay_out(&frame, patch, arrays);
     const int longest =
-        patch->rows > 2 && has_transposed_input(patch) ? frame.capacity / LANES : frame.capacity;
+        patch->rows > 2 && has_transposed_operand(patch) ? frame.capacity / LANES : frame.capacity;
     const int width = patch->columns < longest ? (int)patch->columns : longest;
     const int height = frame.capacity / width;
     for (ptrdiff_t row = 0; row < patch->rows; row += height)
@@ -209,6 +208,8 @@ static void evaluate(const struct patch *patch)
         (!patch->in[0].data || has_real_rows(&patch->in[0])))
         scale_and_add(patch, (const real *)patch->sums, &patch->out, &patch->in[0], (int)patch->rows,
                       (int)patch->columns);
+    else if (ends_in_clamp(patch))
+        clamp_sums(patch);
     else if (!patch->program && is_integer(patch->out.dtype) && is_integer(patch->in[0].dtype))
         copy_integers(patch);
     else

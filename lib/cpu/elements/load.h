@@ -95,6 +95,16 @@ VECTOR_FN int load_bytes(char *to, struct view from, int columns)
     return at;
 }
 
+/* Down the columns, so that short rows cost no more than long ones. */
+static void load_scattered_reals(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
+{
+    for (ptrdiff_t row = 0; row < rows; row++)
+        v_store(to + row * pitch + (columns - 1) / LANES * VECTOR_SIZE, v_set(0));
+    for (ptrdiff_t column = 0; column < columns; column++)
+        for (ptrdiff_t row = 0; row < rows; row++)
+            memcpy(to + row * pitch + column * REAL_SIZE, view_at(from, row, column).data, sizeof(real));
+}
+
 static void load_scattered(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
 {
     for (int row = 0; row < rows; row++, to += pitch, from.data += from.row_step) {
@@ -134,6 +144,8 @@ static void load(char *to, ptrdiff_t pitch, const struct view *from, int rows, i
         load_contiguous(STORED_F16, to, pitch, from, rows, columns);
     else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_BF16)
         load_contiguous(STORED_BF16, to, pitch, from, rows, columns);
+    else if (from->dtype == REAL_DTYPE && rows > columns)
+        load_scattered_reals(to, pitch, *from, rows, columns);
     else
         load_scattered(to, pitch, *from, rows, columns);
 }

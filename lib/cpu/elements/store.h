@@ -19,6 +19,28 @@ VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from
     }
 }
 
+/* All storages share this one. */
+__attribute__((noinline)) static void store_square(enum storage storage, struct view to, const real *from,
+                                                   ptrdiff_t pitch, int rows, int columns)
+{
+    vec square[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++) /* an array has a vector of slack */
+        square[i] = v_load(from + smaller(i, rows - 1) * pitch);
+    v_transpose(square);
+    for (int i = 0; i < columns; i++)
+        store_as(storage, to.data + i * to.column_step, square[i], rows);
+}
+
+static void store_transposing(const struct view *to, const real *from, int rows, int columns)
+{
+    for (int column = 0; column < columns; column += LANES)
+        for (int row = 0; row < rows; row += LANES)
+            store_square(storage_of(to->dtype), view_at(*to, row, column),
+                         from + (ptrdiff_t)row * columns + column, columns, smaller(LANES, rows - row),
+                         smaller(LANES, columns - column));
+}
+
 static int64_t nearest_integer(real x)
 {
     const real limit = (real)0x1p63F;
@@ -70,6 +92,9 @@ static void store(const struct view *to, const real *from, int rows, int columns
         store_rows(STORED_F16, *to, from, rows, columns);
     else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_BF16)
         store_rows(STORED_BF16, *to, from, rows, columns);
+    else if (LANES > 1 && REAL_BITS == 32 && rows > 2 && is_transposed(to) && is_float(to->dtype) &&
+             to->dtype != OPS_F64)
+        store_transposing(to, from, rows, columns);
     else
         store_scattered(*to, from, rows, columns);
 }

@@ -17,6 +17,12 @@ static inline struct view view_at(struct view view, ptrdiff_t row, ptrdiff_t col
     return view;
 }
 
+static inline bool is_transposed(const struct view *view)
+{
+    return view->row_step == dtype_size(view->dtype) && view->column_step != 0 &&
+           view->column_step != view->row_step;
+}
+
 static inline struct view view_of_elements(const struct operand *operand, char *start)
 {
     const int64_t size = dtype_size(operand->dtype);

@@ -30,9 +30,10 @@ static const unsigned features_of[ISA_COUNT] = {
 #endif
 };
 
-#define NAMED(text) \
-    .name = #text,  \
-    .path = {"cpu/" #text "/map", "cpu/" #text "/tile", "cpu/" #text "/dot", "cpu/" #text "/rows"}
+#define NAMED(text)                                                                                          \
+    .name = #text,                                                                                           \
+    .path = {"cpu/" #text "/map",       "cpu/" #text "/tile",     "cpu/" #text "/dot", "cpu/" #text "/rows", \
+             "cpu/" #text "/depthwise", "cpu/" #text "/winograd", "cpu/" #text "/pool"}
 
 #ifdef WITHOUT_DOUBLE /* dispatch then refuses f64, and the linker drops the kernels that nothing names */
 #define TABLES(base) .f32 = &opsi_kernels_##base##_f32, .f64 = &opsi_kernels_##base##_f32

@@ -9,7 +9,7 @@ struct kernel_set {
     enum isa isa;
     const char *name;
     struct {
-        const char *map, *tile, *dot, *rows;
+        const char *map, *tile, *dot, *rows, *depthwise, *winograd, *pool;
     } path;
     const struct kernels *f32, *f64;
 
@@ -30,7 +30,7 @@ static inline const struct kernels *kernels_for(const struct kernel_set *set, bo
     return is_f64 ? set->f64 : set->f32;
 }
 
-/* For rows and attention. */
+/* For rows, attention, pools and depthwise layers. */
 const struct kernels *opsi_row_kernels_for(const struct kernel_set *set, bool is_f64);
 
 #endif

@@ -10,10 +10,11 @@ struct kernels {
     struct element_kernels elements;
     struct map_kernels map;
 
-    /* NULL for a family that is not built, and for rows and attention in f64 with vectors. */
+    /* NULL for a family that is not built, and for the last three in f64 with vectors. */
     const struct product_kernels *product;
     const struct rows_kernels *rows;
     const struct attention_kernels *attention;
+    const struct conv_kernels *conv;
 };
 
 #endif

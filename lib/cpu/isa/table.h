@@ -3,7 +3,7 @@
  * Parameters: a vocabulary; KERNEL_TABLE, the table's name; and for f32 with vectors, INTEGER_TABLE. */
 #include "cpu/isa/kernels.h"
 
-/* Networks do not run in f64, so there rows and attention are not worth their size in every set. */
+/* Networks do not run in f64, so there the families past products are not worth their size in every set. */
 #if REAL_BITS == 32 || defined(SCALAR)
 #define HAS_EVERY_FAMILY 1
 #else
@@ -23,6 +23,9 @@
 #if defined(HAVE_ATTENTION) && HAS_EVERY_FAMILY
 #include "cpu/attention/kernels/table.h"
 #endif
+#if defined(HAVE_CONV) && HAS_EVERY_FAMILY
+#include "cpu/conv/kernels/table.h"
+#endif
 
 const struct kernels KERNEL_TABLE = {
     .real_size = sizeof(real),
@@ -39,5 +42,8 @@ const struct kernels KERNEL_TABLE = {
 #endif
 #if defined(HAVE_ATTENTION) && HAS_EVERY_FAMILY
     .attention = &attention_kernels,
+#endif
+#if defined(HAVE_CONV) && HAS_EVERY_FAMILY
+    .conv = &conv_kernels,
 #endif
 };

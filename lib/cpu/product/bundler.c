@@ -54,7 +54,7 @@ __attribute__((cold)) static bool plan_bundle(const ops_context *ctx, const stru
         struct plan *const plan = &wide->plans[i];
         wide->products[i] = *bundle->branch[i].product;
         opsi_plan_product(plan, cpu, &wide->products[i], aligned_part(ctx->workspace, CACHE_LINE).size,
-                          &(struct placing){first_column[i], columns, layered ? 2 : 1});
+                          &(struct placing){first_column[i], columns, layered ? 2 : 1}, MATRIX);
         if (!agree(wide->plans, plan))
             return false;
         /* These may differ with the type of b, but only as a matter of speed. */
@@ -67,7 +67,7 @@ __attribute__((cold)) static bool plan_bundle(const ops_context *ctx, const stru
 static ops_status run_bundle(const ops_context *ctx, const void *memory)
 {
     const struct wide_product *const wide = memory;
-    opsi_run_products(ctx, wide->products, wide->plans, wide->count);
+    opsi_run_products(ctx, wide->products, wide->plans, wide->count, NULL);
     return OPS_OK;
 }
 

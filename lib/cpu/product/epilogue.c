@@ -3,6 +3,9 @@
 
 #include "cpu/product/prefetch.h"
 #include "cpu/product/stacked.h"
+#include "dispatch/core/form.h"
+
+#include <math.h>
 
 /* Points a view of the patch at a place that is counted from its origin. */
 static inline void move(struct view *view, char *origin, ptrdiff_t row, int64_t column)
@@ -74,5 +77,34 @@ static void expect_plain(const struct sink *sink, struct tile *tile, int row, in
     }
 }
 
-const struct sink opsi_plain_epilogue = {take_plain, expect_plain},
-                  opsi_stacked_epilogue = {take_stacked, NULL};
+static bool has_f32_rows(const struct view *view)
+{
+    return view->dtype == OPS_F32 && view->column_step == sizeof(float);
+}
+
+/* Only for a convolution, whose alpha and beta are 1, and whose bias is the same in every row. */
+static bool plain_as_ending(const struct sink *sink, struct ending *ending, int64_t column)
+{
+    const struct epilogue *const self = (const struct epilogue *)sink;
+    const struct program *const program = &self->map->program;
+    const bool adds = program->inputs > 1;
+    struct view out = self->patch.out, bias = self->patch.in[0], residual = self->patch.in[adds];
+    if (!program->form.is_clamp || !has_f32_rows(&out) || (self->in[0] && !has_f32_rows(&bias)) ||
+        (adds && !has_f32_rows(&residual)))
+        return false;
+    const ptrdiff_t row = (ptrdiff_t)self->nest->region.row;
+    move(&out, self->out, row, column);
+    move(&bias, self->in[0], 0, column);
+    move(&residual, adds ? self->in[1] : NULL, row, column);
+    *ending = (struct ending){out.data,
+                              bias.data,
+                              residual.data,
+                              out.row_step,
+                              residual.row_step,
+                              (float)bound_of(program, program->form.low, -INFINITY),
+                              (float)bound_of(program, program->form.high, INFINITY)};
+    return true;
+}
+
+const struct sink opsi_plain_epilogue = {take_plain, expect_plain, plain_as_ending},
+                  opsi_stacked_epilogue = {take_stacked, NULL, NULL};

@@ -37,8 +37,7 @@ static struct prefetch_range next_rows(const struct nest *nest, const struct k_b
     const int64_t start = block->last ? 0 : block->end;
     if (nest->region.row + row == plan->extent.m)
         return (struct prefetch_range){.steps = 0};
-    return nest->source->locate(nest->source, row, start,
-                                (int)least(plan->k_block.depth, plan->extent.k - start));
+    return nest->source->locate(nest, row, start, (int)least(plan->k_block.depth, plan->extent.k - start));
 }
 
 static inline void open_k_block(const struct nest *nest, struct k_block *block, int64_t start)
@@ -52,7 +51,7 @@ static inline void open_k_block(const struct nest *nest, struct k_block *block, 
     if (plan->prefetching.rows)
         block->next_rows = next_rows(nest, block);
     for (; start < block->end; start += plan->method.run, staged += nest->region.rows * plan->k_block.a_pitch)
-        nest->source->stage(nest->source, staged, start, (int)least(plan->method.run, block->end - start));
+        nest->source->stage(nest, staged, start, (int)least(plan->method.run, block->end - start));
 }
 
 static inline void open_product(const struct nest *nest, struct k_block *block, struct tile *tile)
@@ -91,13 +90,19 @@ static inline void prefetch_next_panel(const struct nest *nest, const struct k_b
     range->row_end = range->at + range->row_bytes;
 }
 
-static void copy_panel(const struct nest *nest, struct view panel, struct tile *tile)
+static void copy_panel(const struct nest *nest, struct tile *tile, int64_t run, int64_t column)
 {
     const struct plan *const plan = nest->plan;
+    tile->b = nest->scratch;
     tile->b_pitch = (ptrdiff_t)round_up(tile->columns, plan->kernels->lanes) * plan->kernels->real_size;
+    if (nest->source->copy_panel) {
+        nest->source->copy_panel(nest, tile, run, column);
+        return;
+    }
+    struct view panel = panel_at(nest, run, column);
     if (plan->method.gather) {
         plan->method.gather(nest->scratch, tile->b_pitch, &panel, tile->depth, tile->columns);
-        tile->b = panel.data = nest->scratch;
+        panel.data = nest->scratch;
     }
     if (plan->method.convert) {
         char *const converted = nest->scratch + plan->panel.codes_size;
@@ -107,15 +112,16 @@ static void copy_panel(const struct nest *nest, struct view panel, struct tile *
 }
 
 /* Points the tile at one run of a panel, copying that first if need be, and returns the kernel for it. */
-static inline tile_kernel *open_run(const struct nest *nest, struct view panel, struct tile *tile)
+static inline tile_kernel *open_run(const struct nest *nest, struct tile *tile, int64_t run, int64_t column)
 {
     const struct method *const method = &nest->plan->method;
     const bool is_ragged =
         method->access == ACCESS_SKINNY && tile->columns & (nest->plan->kernels->lanes - 1);
     if (!method->in_place || is_ragged) {
-        copy_panel(nest, panel, tile);
+        copy_panel(nest, tile, run, column);
         return method->on_copy;
     }
+    const struct view panel = panel_at(nest, run, column);
     tile->b = panel.data;
     tile->b_pitch = method->access == ACCESS_DOT ? panel.column_step : panel.row_step;
     return method->in_place;
@@ -149,6 +155,22 @@ static inline void multiply_tiles(const struct nest *nest, tile_kernel *kernel, 
     }
 }
 
+/* The same loop is inside the addressed kernel. Returns whether that has done the sink's work too. */
+static bool multiply_addressed(const struct nest *nest, tile_kernel *kernel, struct tile *tile,
+                               int64_t column, bool is_last)
+{
+    const struct sink *const sink = nest->sink;
+    struct ending ending;
+    const bool ends = is_last && (tile->columns & (nest->plan->kernels->lanes - 1)) == 0 && sink->as_ending &&
+                      sink->as_ending(sink, &ending, column);
+    tile->rows = nest->region.rows;
+    tile->ending = ends ? &ending : NULL;
+    kernel(tile);
+    tile->ending = NULL;
+    tile->a += tile->rows * tile->a_pitch;
+    return ends;
+}
+
 /* One product's panels against a k block. */
 static inline void multiply_panels(const struct nest *nest, struct k_block *block, struct tile *tile)
 {
@@ -165,15 +187,19 @@ static inline void multiply_panels(const struct nest *nest, struct k_block *bloc
             column + width < end || nest != block->last_nest ? NULL : &block->next_rows;
         tile->columns = (int)least(width, end - column);
         tile->a = block->staged;
+        bool has_ended = plan->prefetching.sink;
         for (int64_t run = block->start; run < block->end; run += tile->depth) {
             tile->depth = (int)least(plan->method.run, block->end - run);
             tile->first = run == 0;
             tile->sums = block->sums;
-            tile_kernel *const kernel = open_run(nest, panel_at(nest, run, column), tile);
-            multiply_tiles(nest, kernel, tile, column, plan->prefetching.sink && run + tile->depth == k,
-                           then);
+            tile_kernel *const kernel = open_run(nest, tile, run, column);
+            if (plan->method.staging == STAGE_ADDRESSES)
+                has_ended = multiply_addressed(nest, kernel, tile, column, run + tile->depth == k);
+            else
+                multiply_tiles(nest, kernel, tile, column, plan->prefetching.sink && run + tile->depth == k,
+                               then);
         }
-        if (block->last && !plan->prefetching.sink) {
+        if (block->last && !has_ended) {
             tile->rows = region->rows;
             tile->sums = block->sums;
             nest->sink->take(nest->sink, tile, 0, column);

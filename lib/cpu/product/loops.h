@@ -10,14 +10,18 @@ struct region {
     int rows;
 };
 
-/* A source or a sink is the first member of its own state, and serves one region. Rows count from the
- * region's first. */
+struct nest;
+
+/* A source or a sink is the first member of its own state. Rows count from the region's first. */
 struct source {
     /* Stages all the region's rows, over one run of k, as the plan's method wants them. */
-    void (*stage)(const struct source *source, char *to, int64_t start, int depth);
+    void (*stage)(const struct nest *nest, char *to, int64_t start, int depth);
 
     /* The memory that as many rows will be staged from, `row` rows on. Only if the plan prefetches rows. */
-    struct prefetch_range (*locate)(const struct source *source, int row, int64_t start, int depth);
+    struct prefetch_range (*locate)(const struct nest *nest, int row, int64_t start, int depth);
+
+    /* Copies the tile's run of a panel to the start of scratch memory, as reals. NULL if b is a matrix. */
+    void (*copy_panel)(const struct nest *nest, const struct tile *tile, int64_t start, int64_t column);
 };
 
 struct sink {
@@ -26,6 +30,9 @@ struct sink {
 
     /* Prefetches for that, before the tile's last run. Only if the plan prefetches for the sink. */
     void (*expect)(const struct sink *sink, struct tile *tile, int row, int64_t column);
+
+    /* Whether an ending says all that it would do with a panel's sums. May be NULL. */
+    bool (*as_ending)(const struct sink *sink, struct ending *ending, int64_t column);
 };
 
 struct nest {

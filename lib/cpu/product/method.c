@@ -247,6 +247,8 @@ static struct method choose(const struct facts *facts, int64_t scratch)
 {
     const struct product_kernels *const kernels = facts->kernels->product;
     const struct operand *const b = &facts->product->b;
+    if (facts->origin != MATRIX && !b->packed)
+        return copying_to_reals(facts, NULL, facts->kernels->elements.load);
     if (is_quantised(b->dtype))
         return choose_for_quantised(facts, scratch);
     if (opsi_suits_matrix_unit(facts))
@@ -272,7 +274,20 @@ static struct method choose(const struct facts *facts, int64_t scratch)
     return copying_to_reals(facts, NULL, facts->kernels->elements.load);
 }
 
+/* That gives the same bits as the kernel on reals. It has no low tiles. */
+static void stage_by_address(struct method *method, const struct facts *facts)
+{
+    tile_kernel *const addressed = facts->kernels->product->addressed_tile;
+    tile_kernel **const kernel = method->in_place ? &method->in_place : &method->on_copy;
+    if (addressed && *kernel == tile_on_reals(facts) && facts->extent.m >= method->height) {
+        *kernel = addressed;
+        method->staging = STAGE_ADDRESSES;
+    }
+}
+
 void opsi_choose_method(struct method *restrict method, const struct facts *facts, int64_t scratch)
 {
     *method = choose(facts, scratch);
+    if (facts->origin == ADDRESSABLE_WINDOWS)
+        stage_by_address(method, facts);
 }

@@ -18,6 +18,14 @@ struct placing {
     int layers;
 };
 
+/* What the rows of a are. With windows, a b that is not packed is no matrix, so the source copies its panels.
+ */
+enum origin {
+    MATRIX,
+    WINDOWS,
+    ADDRESSABLE_WINDOWS /* in pieces of reals, long enough for an addressed_row */
+};
+
 /* What every step of planning reads. */
 struct facts {
     const struct kernel_set *set;
@@ -26,6 +34,7 @@ struct facts {
     const struct product *product;
     struct extent extent;
     struct placing placing;
+    enum origin origin;
     int64_t weight_bytes; /* of one b */
 };
 
@@ -39,7 +48,7 @@ enum access {
 };
 
 /* How rows of a are staged. */
-enum staging { STAGE_REALS, STAGE_PAIRS, STAGE_FOR_MATRIX_UNIT /* in pairs too */ };
+enum staging { STAGE_REALS, STAGE_PAIRS, STAGE_FOR_MATRIX_UNIT /* in pairs too */, STAGE_ADDRESSES };
 
 struct method {
     enum access access;
@@ -74,10 +83,15 @@ static inline bool has_cached_weights(const struct facts *facts)
     return facts->weight_bytes <= facts->tuning->core_cache + facts->tuning->core_cache / 2;
 }
 
+static inline bool is_in_pairs(enum staging staging)
+{
+    return staging == STAGE_PAIRS || staging == STAGE_FOR_MATRIX_UNIT;
+}
+
 /* The bytes of a staged element. */
 static inline int staged_size(const struct kernels *kernels, enum staging staging)
 {
-    return staging == STAGE_REALS ? kernels->real_size : 2;
+    return is_in_pairs(staging) ? 2 : kernels->real_size;
 }
 
 /* A copy may take half of a thread's scratch memory. This is what that leaves each column of a whole panel.

@@ -23,22 +23,27 @@ int64_t opsi_cpu_packed_size(const ops_handle *handle, int32_t dtype, int64_t k,
     return bytes_of(dtype, layout.depth * layout.columns);
 }
 
-static void pack_run(const struct job *job, const struct packed_layout *layout, int64_t depth, int64_t column)
+void opsi_cpu_pack_part(const struct kernel_set *set, const struct packed_layout *layout, struct view to,
+                        const struct view *from, int rows, int columns)
 {
-    const struct kernels *const kernels = kernels_for(job->set, layout->dtype == OPS_F64);
-    const int rows = (int)least(RUN, job->k - depth), columns = (int)least(layout->width, job->n - column);
-    const struct view from = weights_at(job->from, depth, column);
-    const struct view to = packed_panel(layout, job->to, depth, column);
+    const struct kernels *const kernels = kernels_for(set, layout->dtype == OPS_F64);
+    const int64_t width = round_up(columns, kernels->lanes);
     if (columns < layout->width)
-        memset(to.data, 0,
-               (size_t)bytes_of(to.dtype, round_up(rows, layout->together) * (layout->columns - column)));
+        memset(to.data, 0, (size_t)bytes_of(to.dtype, round_up(rows, layout->together) * width));
     if (layout->together == 4)
-        quantised_type_in(kernels->product, to.dtype)->gather(to.data, to.row_step, &from, rows, columns);
+        quantised_type_in(kernels->product, to.dtype)->gather(to.data, to.row_step, from, rows, columns);
     else if (layout->together == 2)
-        job->set->pairs->load(to.data, to.row_step, &from, rows, columns);
+        set->pairs->load(to.data, to.row_step, from, rows, columns);
     else
         kernels->elements.evaluate(
-            &(struct patch){.rows = rows, .columns = columns, .count = 1, .out = to, .in = {from}});
+            &(struct patch){.rows = rows, .columns = columns, .count = 1, .out = to, .in = {*from}});
+}
+
+static void pack_run(const struct job *job, const struct packed_layout *layout, int64_t depth, int64_t column)
+{
+    const struct view from = weights_at(job->from, depth, column);
+    opsi_cpu_pack_part(job->set, layout, packed_panel(layout, job->to, depth, column), &from,
+                       (int)least(RUN, job->k - depth), (int)least(layout->width, job->n - column));
 }
 
 static void pack_panels(void *argument, size_t share)

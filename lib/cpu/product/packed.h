@@ -57,6 +57,10 @@ static inline struct view packed_column(const struct packed_layout *layout, char
     return panel;
 }
 
+/* Writes some rows of a whole panel. Only the last of k may be fewer than go together. */
+void opsi_cpu_pack_part(const struct kernel_set *set, const struct packed_layout *layout, struct view to,
+                        const struct view *from, int rows, int columns);
+
 /* Copies some weights of one column from pairs or codes, back to the layout of their type. They start at a
  * multiple of LONGEST_BLOCK, and `to` has room for whole words. */
 void opsi_cpu_unpack(const struct packed_layout *layout, char *to, char *packed, int64_t depth,

@@ -48,14 +48,6 @@ static int threads_for(const struct team *team, const struct facts *facts)
     return team_share_count(team, work, (double)LEAST_SHARE * facts->kernels->lanes);
 }
 
-static size_t workspace_share(size_t workspace, int threads)
-{
-    const size_t share = threads == 1 ? workspace : workspace / (size_t)threads;
-    if (share < STACK_SCRATCH)
-        return 0;
-    return share < FULL_SCRATCH ? share & -(size_t)CACHE_LINE : FULL_SCRATCH;
-}
-
 /* ---- Prefetching ---- */
 
 /* A single row prefetches this far along each column of b. A long column is stream enough by itself. */
@@ -80,6 +72,8 @@ static int panels_ahead(const struct facts *facts, const struct method *method)
     const int32_t dtype = facts->product->b.dtype;
     const int64_t m = facts->extent.m;
     const bool only_loads = m == 1 && dtype_size(dtype) == facts->kernels->real_size && is_float(dtype);
+    if (facts->origin != MATRIX && method->access == ACCESS_COPY)
+        return 0;
     if (facts->weight_bytes <= SMALL_BYTES || (only_loads && has_cached_weights(facts)))
         return 0;
     switch (method->access) {
@@ -112,8 +106,9 @@ static struct prefetching prefetching_for(const struct facts *facts, const struc
         .panels_ahead = panels_ahead(facts, method),
         .order = column_order(facts, method->access),
         .lead = lead_for(facts, method->access),
-        .rows = plain && extent->m > MOST_SKINNY_ROWS,
-        .sink = plain && extent->m * extent->n * facts->kernels->real_size > SMALL_BYTES,
+        .rows = plain && facts->origin == MATRIX && extent->m > MOST_SKINNY_ROWS,
+        .sink = plain && method->staging != STAGE_ADDRESSES && facts->product->map.out.stride[ROW] != 1 &&
+                extent->m * extent->n * facts->kernels->real_size > SMALL_BYTES,
     };
 }
 
@@ -246,9 +241,9 @@ static struct grid grid_to_share(struct grid grid, const struct extent *extent, 
 }
 
 void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct product *product,
-                       size_t workspace, const struct placing *placing)
+                       size_t workspace, const struct placing *placing, enum origin origin)
 {
-    if (opsi_prefers_transpose(product))
+    if (origin == MATRIX && opsi_prefers_transpose(product))
         opsi_product_transpose(product);
     if (product->b.packed && !packs_in_panels(cpu->set, product->b.dtype))
         product->b = packed_by_column(product->b, product->k);
@@ -260,6 +255,7 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
                                 .product = product,
                                 .extent = extent_of(product),
                                 .placing = placing ? *placing : alone,
+                                .origin = origin,
                                 .weight_bytes =
                                     bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN])};
     const int threads = threads_for(&cpu->team, &facts);

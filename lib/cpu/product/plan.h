@@ -53,7 +53,7 @@ bool opsi_prefers_transpose(const struct product *product);
 /* May rewrite the product as an equivalent one. `workspace` is in bytes that start on a cache line. A product
  * on its own has no placing. */
 void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product *product, size_t workspace,
-                       const struct placing *placing);
+                       const struct placing *placing, enum origin origin);
 
 static inline const char *own_path(const struct plan *plan)
 {

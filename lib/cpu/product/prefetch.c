@@ -28,15 +28,18 @@ static struct prefetch_range spread(int rows, ptrdiff_t row_bytes, ptrdiff_t pit
                                    .steps = stream_rows * (int)divide_up(row_bytes, advance)};
 }
 
+struct prefetch_range opsi_stream_range(ptrdiff_t bytes, int steps)
+{
+    return spread(MOST_STREAMS, bytes / MOST_STREAMS, bytes / MOST_STREAMS, steps, true);
+}
+
 struct prefetch_range opsi_panel_range(const struct plan *plan, const struct view *b, int rows, int depth)
 {
     const ptrdiff_t element = (ptrdiff_t)dtype_size(b->dtype);
     const int steps = steps_per_panel(plan, rows, depth);
-    if (plan->method.access == ACCESS_PACKED) {
-        const ptrdiff_t part =
-            (ptrdiff_t)bytes_of(b->dtype, round_up(depth, 4) * plan->panel.width) / MOST_STREAMS;
-        return spread(MOST_STREAMS, part, part, steps, true);
-    }
+    if (plan->method.access == ACCESS_PACKED)
+        return opsi_stream_range((ptrdiff_t)bytes_of(b->dtype, round_up(depth, 4) * plan->panel.width),
+                                 steps);
     /* A row that starts inside a cache line also ends inside one. Along n, that is the next panel's first. */
     if (b->column_step == element && !has_blocks(b->dtype))
         return spread(depth, plan->panel.width * element, b->row_step, steps, false);

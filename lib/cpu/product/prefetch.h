@@ -10,4 +10,7 @@ struct prefetch_range opsi_panel_range(const struct plan *plan, const struct vie
 /* For a few rows, of a or of the output, a line at each step. */
 struct prefetch_range opsi_rows_range(const struct view *corner, int rows, int columns);
 
+/* For so many contiguous bytes, over these steps, and likewise with no place yet. */
+struct prefetch_range opsi_stream_range(ptrdiff_t bytes, int steps);
+
 #endif

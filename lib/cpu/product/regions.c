@@ -11,6 +11,7 @@ struct job { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter ha
     const struct product *products;
     const struct plan *plans;
     int count;
+    const struct source *source;
     char *workspace;
     _Alignas(CACHE_LINE) atomic_size_t regions_taken;
 };
@@ -66,13 +67,15 @@ HOT_PATH void take_regions(struct job *job, int products, size_t thread, char *s
 {
     const struct plan *const plan = job->plans;
     struct matrix_rows rows;
+    const struct source *const source = job->source ? job->source : &rows.source;
     struct epilogue epilogues[products]; /* a call on its own has no stack to spare */
     struct nest nests[products];
     for (int64_t index = (int64_t)thread; index < plan->grid.regions;) {
         const int count =
-            open_nests(nests, epilogues, job, products, region_at(plan, index), &rows.source, scratch);
+            open_nests(nests, epilogues, job, products, region_at(plan, index), source, scratch);
         if (count > 0) {
-            open_rows(&rows, nests, job->products);
+            if (!job->source)
+                open_rows(&rows, nests, job->products);
             opsi_multiply_region(nests, count);
         }
         if (plan->grid.regions == plan->threads)
@@ -104,13 +107,14 @@ __attribute__((noinline)) static void run_on_stack(void *argument, size_t thread
 }
 
 void opsi_run_products(const ops_context *ctx, const struct product *products, const struct plan *plans,
-                       int count)
+                       int count, const struct source *source)
 {
     const struct cpu *const cpu = ctx->handle->state;
     struct job job;
     job.products = products;
     job.plans = plans;
     job.count = count;
+    job.source = source;
     job.workspace = aligned_part(ctx->workspace, CACHE_LINE).data;
     atomic_init(&job.regions_taken, (size_t)plans->threads);
     team_run(&cpu->team, plans->threads, plans->workspace_share ? run_in_workspace : run_on_stack, &job);

@@ -25,27 +25,26 @@ static inline void stage(const struct plan *plan, char *to, struct view a, int r
         plan->method.quantise(to, pitch, rows, depth);
 }
 
-static void stage_plain(const struct source *source, char *to, int64_t start, int depth)
+static void stage_plain(const struct nest *nest, char *to, int64_t start, int depth)
 {
-    const struct matrix_rows *const self = (const struct matrix_rows *)source;
-    const struct region *const region = &self->nest->region;
-    stage(self->nest->plan, to, view_at(self->a, (ptrdiff_t)region->row, (ptrdiff_t)start), region->rows,
-          depth);
+    const struct matrix_rows *const self = (const struct matrix_rows *)nest->source;
+    const struct region *const region = &nest->region;
+    stage(nest->plan, to, view_at(self->a, (ptrdiff_t)region->row, (ptrdiff_t)start), region->rows, depth);
 }
 
-static struct prefetch_range locate_plain(const struct source *source, int row, int64_t start, int depth)
+static struct prefetch_range locate_plain(const struct nest *nest, int row, int64_t start, int depth)
 {
-    const struct matrix_rows *const self = (const struct matrix_rows *)source;
-    const struct region *const region = &self->nest->region;
+    const struct matrix_rows *const self = (const struct matrix_rows *)nest->source;
+    const struct region *const region = &nest->region;
     const struct view corner = view_at(self->a, (ptrdiff_t)(region->row + row), (ptrdiff_t)start);
     return opsi_rows_range(&corner, region->rows, depth);
 }
 
-static void stage_stacked(const struct source *source, char *to, int64_t start, int depth)
+static void stage_stacked(const struct nest *nest, char *to, int64_t start, int depth)
 {
-    const struct matrix_rows *const self = (const struct matrix_rows *)source;
-    const struct plan *const plan = self->nest->plan;
-    const struct region *const region = &self->nest->region;
+    const struct matrix_rows *const self = (const struct matrix_rows *)nest->source;
+    const struct plan *const plan = nest->plan;
+    const struct region *const region = &nest->region;
     for (int row = 0; row < region->rows;) {
         const struct row_range range =
             row_range_at(&self->product->map, region->row + row, region->rows - row);
@@ -57,4 +56,5 @@ static void stage_stacked(const struct source *source, char *to, int64_t start, 
     }
 }
 
-const struct source opsi_plain_rows = {stage_plain, locate_plain}, opsi_stacked_rows = {stage_stacked, NULL};
+const struct source opsi_plain_rows = {stage_plain, locate_plain, NULL},
+                    opsi_stacked_rows = {stage_stacked, NULL, NULL};

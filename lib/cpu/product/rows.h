@@ -6,7 +6,6 @@
 
 struct matrix_rows {
     struct source source;
-    const struct nest *nest;
     const struct product *product;
     struct view a; /* the region's matrix, or the top one of its stack */
 };
@@ -17,7 +16,7 @@ extern const struct source opsi_plain_rows, opsi_stacked_rows;
 static inline void open_rows(struct matrix_rows *rows, const struct nest *nest, const struct product *product)
 {
     *rows = (struct matrix_rows){
-        nest->plan->extent.stacked > 1 ? opsi_stacked_rows : opsi_plain_rows, nest, product,
+        nest->plan->extent.stacked > 1 ? opsi_stacked_rows : opsi_plain_rows, product,
         view_of_elements(&product->a, batch_start(&product->map, &product->a, nest->region.batch))};
 }
 

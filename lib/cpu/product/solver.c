@@ -16,7 +16,7 @@ static ops_status plan_product(const ops_context *ctx, struct problem *problem, 
     const struct cpu *const cpu = ctx->handle->state;
     struct plans *const plans = memory;
     opsi_plan_product(&plans->own, cpu, &problem->product, aligned_part(ctx->workspace, CACHE_LINE).size,
-                      NULL);
+                      NULL, MATRIX);
     plans->on_openblas = cpu->openblas && opsi_openblas_plan(&plans->openblas, &problem->product);
     return OPS_OK;
 }
@@ -35,7 +35,7 @@ static ops_status run_product(const ops_context *ctx, const struct problem *prob
     if (plans->on_openblas && opsi_openblas_run(cpu, &problem->product, &plans->openblas))
         opsi_set_path("openblas");
     else
-        opsi_run_products(ctx, &problem->product, &plans->own, 1);
+        opsi_run_products(ctx, &problem->product, &plans->own, 1, NULL);
     return OPS_OK;
 }
 

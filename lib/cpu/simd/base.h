@@ -4,10 +4,11 @@
 
 #include "config.h"
 
-/* Where every processor has a better set, the portable one runs only on request, and is built for size. An
- * older GCC forgets its command line here, so contraction is turned off again. */
-#if defined(SCALAR) && defined(HAVE_NEON) && !defined(__clang__)
-#pragma GCC optimize("Os", "fp-contract=off")
+/* Where every processor has a better set, the portable one runs only on request, and is built for size. So is
+ * its f64 where most have one. */
+#if defined(SCALAR) && (defined(HAVE_NEON) || (defined(HAVE_AVX2) && REAL_BITS == 64))
+#define BUILT_FOR_SIZE
+#include "os/for_size.h"
 #endif
 
 #include "math/half.h"
@@ -19,7 +20,7 @@
 #include <string.h>
 
 /* Built for size, a kernel keeps its loops, and its shapes share one body. */
-#if defined(__OPTIMIZE_SIZE__) || (defined(SCALAR) && defined(HAVE_NEON))
+#if defined(__OPTIMIZE_SIZE__) || defined(BUILT_FOR_SIZE)
 #define VECTOR_FN static inline
 #define UNROLL
 #else

@@ -1,4 +1,6 @@
 /* ops_attention, checked and reduced to its problem. */
+#include "os/for_size.h"
+
 #include "dispatch/core/call.h"
 #include "dispatch/core/indices.h"
 #include "dispatch/core/solve.h"

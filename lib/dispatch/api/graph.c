@@ -1,4 +1,6 @@
 /* The life of a graph. */
+#include "os/for_size.h"
+
 #include "dispatch/core/call.h"
 #include "dispatch/graph/description.h"
 #include "dispatch/graph/fusion.h"

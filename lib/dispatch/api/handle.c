@@ -1,4 +1,6 @@
 /* The life of handles, streams and contexts. */
+#include "os/for_size.h"
+
 #include "dispatch/api/backends.h"
 #include "dispatch/core/call.h"
 

@@ -1,4 +1,6 @@
 /* ops_gather and ops_scatter: copies of rows, one side of which is picked by indices. */
+#include "os/for_size.h"
+
 #include "dispatch/core/indices.h"
 #include "dispatch/core/rows.h"
 #include "dispatch/core/weights.h"

@@ -1,13 +1,9 @@
 /* Packing weights. */
+#include "os/for_size.h"
+
 #include "dispatch/core/call.h"
 #include "dispatch/core/weights.h"
 #include "os/float_mode.h"
-
-/* Room to align the packed bytes inside any memory. */
-static size_t with_slack(size_t size)
-{
-    return size == 0 ? 0 : size + PACKED_ALIGNMENT - 1;
-}
 
 /* A caller may pass the flags of the product that will use the weights; only OPS_TRANS_B matters. */
 static ops_status measure(const ops_handle *handle, size_t *size, struct argument *b,
@@ -55,11 +51,7 @@ static ops_status pack(const ops_context *ctx, ops_tensor *packed, char *memory,
     const bool transposed = flags & OPS_TRANS_B;
     char *start = NULL;
     if (bytes != 0) {
-        TRY(require(memory, "memory"));
-        start = memory + -(uintptr_t)memory % PACKED_ALIGNMENT;
-        struct argument target;
-        TRY(check_bytes(&target, start, bytes, "memory"));
-        TRY(check_apart(&target, &b));
+        TRY(opsi_place_packed(&start, memory, bytes, &b));
         struct operand source;
         set_operand(&source, &b);
         if (transposed)

@@ -1,4 +1,6 @@
 /* ops_reduce, checked and reduced to rows: its summed axes are moved innermost. */
+#include "os/for_size.h"
+
 #include "dispatch/core/rows.h"
 #include "dispatch/core/simplify.h"
 

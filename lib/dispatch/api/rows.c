@@ -1,6 +1,8 @@
 /* The operators that work along the last axis: softmax, the norms, rope and top k. */
-#include "dispatch/core/rows.h"
+#include "os/for_size.h"
+
 #include "dispatch/core/indices.h"
+#include "dispatch/core/rows.h"
 
 static ops_status check_has_rows(const struct argument *argument)
 {

@@ -36,10 +36,11 @@ static ops_status check_fields(const ops_tensor *tensor, const char *name)
         return opsi_fail(OPS_ERR_ARGUMENT, "%s has flags %#lx; the only tensor flag is OPS_CONSTANT", name,
                          (unsigned long)tensor->flags);
     if (tensor->layout != 0)
-        return opsi_fail(
-            OPS_ERR_ARGUMENT,
-            "%s has layout %#lx; only the weights of a product may be packed, or a gather's table", name,
-            (unsigned long)tensor->layout);
+        return opsi_fail(OPS_ERR_ARGUMENT,
+                         "%s has layout %#lx; only the weights of a product may be packed, or a gather's "
+                         "table, or the filters of "
+                         "ops_conv",
+                         name, (unsigned long)tensor->layout);
     return OPS_OK;
 }
 

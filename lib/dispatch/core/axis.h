@@ -8,4 +8,7 @@ enum { COLUMN, ROW, FIRST_BATCH };
 /* Attention's batch axes. */
 enum { HEAD = FIRST_BATCH, SEQUENCE };
 
+/* A convolution's axes. COLUMN runs through the channels of one group. */
+enum { ACROSS = ROW, DOWN, IMAGE, CHANNEL_GROUP, CONV_AXES };
+
 #endif

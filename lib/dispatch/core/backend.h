@@ -62,6 +62,10 @@ struct backend {
     int64_t (*packed_size)(const ops_handle *handle, int32_t dtype, int64_t k, int64_t n);
     ops_status (*pack)(const ops_context *ctx, void *packed, const struct operand *b, int64_t k, int64_t n);
 
+    /* The same for filters that are not empty. The conv has no x, and so no pixels and no padding. */
+    int64_t (*packed_filters_size)(const ops_handle *handle, const struct conv *conv);
+    ops_status (*pack_filters)(const ops_context *ctx, void *packed, const struct conv *conv);
+
     /* Sizes are never 0, nor pointers NULL. */
     ops_status (*alloc)(ops_handle *handle, void **memory, size_t size);
     void (*free)(ops_handle *handle, void *memory);

@@ -10,17 +10,15 @@
 #include <stdio.h>
 #include <string.h>
 
-ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
+ops_status opsi_check_flags(unsigned flags, unsigned allowed)
 {
-    TRY(check_context(ctx));
-    if (ctx->workspace.size != 0)
-        TRY(require(ctx->workspace.data, "ctx->workspace.data"));
     const unsigned refused = flags & ~allowed;
-    const char *const name = refused & OPS_TRANS_A       ? "TRANS_A"
-                             : refused & OPS_TRANS_B     ? "TRANS_B"
-                             : refused & OPS_INTERLEAVED ? "INTERLEAVED"
-                             : refused & OPS_CAUSAL      ? "CAUSAL"
-                                                         : NULL;
+    const char *const name = refused & OPS_TRANS_A         ? "TRANS_A"
+                             : refused & OPS_TRANS_B       ? "TRANS_B"
+                             : refused & OPS_INTERLEAVED   ? "INTERLEAVED"
+                             : refused & OPS_CAUSAL        ? "CAUSAL"
+                             : refused & OPS_COUNT_PADDING ? "COUNT_PADDING"
+                                                           : NULL;
     if (name)
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has OPS_%s, which means nothing here", name);
     if (refused)
@@ -28,6 +26,14 @@ ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allo
     if ((flags & OPS_REPRODUCIBLE) && (flags & OPS_FAST_MATH))
         return opsi_fail(OPS_ERR_ARGUMENT, "flags has both OPS_REPRODUCIBLE and OPS_FAST_MATH");
     return OPS_OK;
+}
+
+ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed)
+{
+    TRY(check_context(ctx));
+    if (ctx->workspace.size != 0)
+        TRY(require(ctx->workspace.data, "ctx->workspace.data"));
+    return opsi_check_flags(flags, allowed);
 }
 
 ops_status opsi_map_add(struct map *map, const struct argument *out, const struct argument *input)

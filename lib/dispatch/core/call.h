@@ -22,7 +22,8 @@ HOT_PATH ops_status check_family(enum family family)
     static const char names[FAMILY_COUNT][sizeof "attention"] = {[FAMILY_MAP] = "map",
                                                                  [FAMILY_PRODUCT] = "product",
                                                                  [FAMILY_ROWS] = "rows",
-                                                                 [FAMILY_ATTENTION] = "attention"};
+                                                                 [FAMILY_ATTENTION] = "attention",
+                                                                 [FAMILY_CONV] = "conv"};
     if (LEFT_OUT_FAMILIES >> family & 1)
         return opsi_fail(OPS_ERR_UNSUPPORTED,
                          "this libops was built without the %s operators; see --with-operators",
@@ -30,6 +31,7 @@ HOT_PATH ops_status check_family(enum family family)
     return OPS_OK;
 }
 
+ops_status opsi_check_flags(unsigned flags, unsigned allowed);
 ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allowed);
 
 /* Checks the context, and the flags against those that the operator takes. Every operator starts here, so the

@@ -10,6 +10,12 @@ static inline bool comes_from_libm(int opcode, bool is_f64)
            (is_f64 && (opcode == OP_ELU || opcode == OP_SWISH));
 }
 
+/* The value of a clamp's bound. */
+static inline double bound_of(const struct program *program, uint8_t bound, double otherwise)
+{
+    return bound == NO_BOUND ? otherwise : bound == BOUND_OF_ZERO ? 0 : program->constant[bound];
+}
+
 /* Fills in the form of a program that has code. */
 void opsi_classify(struct program *program);
 

@@ -8,6 +8,8 @@
  *   primary  = number | "inf" | input | parameter | "(" equality ")"
  *            | function "(" equality {"," equality} ")"
  */
+#include "os/for_size.h"
+
 #include "config.h"
 
 #include "dispatch/core/form.h"

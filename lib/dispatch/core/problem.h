@@ -7,6 +7,7 @@
 #include "dispatch/core/axis.h"
 #include "dispatch/core/program.h"
 #include "dispatch/core/types.h"
+#include "dispatch/core/window.h"
 
 #include <stdbool.h>
 
@@ -15,7 +16,7 @@ struct operand {
     const char *name; /* as the caller knows it, for messages */
     int32_t dtype;
     bool constant; /* no work in flight writes it */
-    bool packed;   /* in the backend's own layout, with no strides; a product's b or a gather's table */
+    bool packed;   /* in the backend's own layout, with no strides; weights, filters or a gather's table */
     int64_t stride[OPS_MAX_RANK]; /* in elements; 0 on an axis that is broadcast or of size 1 */
 };
 
@@ -123,7 +124,22 @@ struct attention {
     struct operand out, q, k, v, bias, lengths, starts, sinks;
 };
 
-enum family { FAMILY_MAP, FAMILY_PRODUCT, FAMILY_ROWS, FAMILY_ATTENTION, FAMILY_COUNT };
+/* A product whose rows of a are the windows of x, which k goes through by rows, then taps, then channels. Its
+ * map has all CONV_AXES, unmerged. a is x, with strides on the same axes; its data is NULL if it is empty. b
+ * is the filters, with strides by COLUMN for a filter, ROW for a channel and CHANNEL_GROUP. Nothing has
+ * blocks.
+ *
+ * A pool has no b, addend or program, and one group with all the channels. Each of its windows holds an
+ * element of x. */
+struct conv {
+    struct product product;
+    int64_t channels; /* of x, in one group */
+    struct window_axis across, down;
+    ops_reduction pool; /* 0 for a convolution */
+    bool counts_padding;
+};
+
+enum family { FAMILY_MAP, FAMILY_PRODUCT, FAMILY_ROWS, FAMILY_ATTENTION, FAMILY_CONV, FAMILY_COUNT };
 
 struct problem {
     enum family family;
@@ -132,6 +148,7 @@ struct problem {
         struct product product;
         struct rows rows;
         struct attention attention;
+        struct conv conv;
     };
 };
 

@@ -94,8 +94,13 @@ struct form {
     uint8_t activation; /* OP_RELU, OP_GELU or OP_SILU; OP_COPY for none */
     uint8_t merge;      /* OP_ADD or OP_MULTIPLY; OP_COPY for none */
 
+    bool is_clamp;     /* it is x0 or x0 + x1, between bounds that are literals; relu counts */
+    uint8_t low, high; /* their numbers among the constants, or one of the two below */
+
     bool calls_libm; /* even in f32 */
 };
+
+enum { BOUND_OF_ZERO = UINT8_MAX - 1, NO_BOUND };
 
 /* The code is a tree in post-order: each result is read exactly once, and the last is the value. */
 struct program {
@@ -104,7 +109,6 @@ struct program {
     uint8_t constant_count; /* parameters included */
     uint8_t inputs;         /* bit i: xi is read */
     uint8_t unset;          /* bit i: pi is read and has no value yet; a backend always sees 0 */
-    uint8_t padding[3];
     struct form form;
     struct instruction code[MAX_INSTRUCTIONS];
     double constant[MAX_PARAMETERS + MAX_NUMBERS];
@@ -113,7 +117,8 @@ struct program {
 /* Leaves the code and the constants alone: clearing a kilobyte would show in a tiny call. */
 static inline void clear_program(struct program *program)
 {
-    const struct form none = {false, {NO_TERM, NO_TERM, NO_TERM}, true, OP_COPY, OP_COPY, false};
+    const struct form none = {
+        false, {NO_TERM, NO_TERM, NO_TERM}, true, OP_COPY, OP_COPY, true, NO_BOUND, NO_BOUND, false};
     program->length = program->temporaries = program->constant_count = program->inputs = program->unset = 0;
     program->form = none;
 }

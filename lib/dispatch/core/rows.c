@@ -1,4 +1,6 @@
 /* Starts and ends a call on rows. */
+#include "os/for_size.h"
+
 #include "dispatch/core/rows.h"
 
 #include "dispatch/core/simplify.h"

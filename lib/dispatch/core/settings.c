@@ -1,4 +1,6 @@
 /* Validates an ops_config and fills its zero fields from the environment. */
+#include "os/for_size.h"
+
 #include "config.h"
 
 #include "dispatch/core/settings.h"

@@ -1,4 +1,6 @@
 /* Swaps, flips and merges the axes of a problem, in all its operands at once. */
+#include "config.h"
+
 #include "dispatch/core/simplify.h"
 
 struct axes {
@@ -132,6 +134,24 @@ int opsi_rows_simplify(struct rows *rows, int inner)
     merge_from(&axes, is_reduction(rows->operation) ? last + 1 : ROW);
     return last + 1;
 }
+
+#ifdef HAVE_CONV
+void opsi_merge_pixels(struct map *map)
+{
+    struct axes axes;
+    collect(&axes, map);
+    map->rank = CHANNEL_GROUP;
+    merge_from(&axes, ACROSS);
+    map->rank = CONV_AXES;
+}
+
+void opsi_swap_axes(struct map *map, int first, int second)
+{
+    struct axes axes;
+    collect(&axes, map);
+    swap_axes(&axes, first, second);
+}
+#endif
 
 void opsi_product_transpose(struct product *product)
 {

@@ -17,6 +17,12 @@ int opsi_rows_simplify(struct rows *rows, int inner);
 /* Moves an axis inwards; those that it passes keep their order. */
 void opsi_rows_move_axis(struct rows *rows, int from, int to);
 
+/* Merges what it can of a convolution's ACROSS, DOWN and IMAGE, in its map alone. Pixels keep their order. */
+void opsi_merge_pixels(struct map *map);
+
+/* Swaps two axes of a map. */
+void opsi_swap_axes(struct map *map, int first, int second);
+
 /* The same numbers as out' = b' a'. See may_transpose. */
 void opsi_product_transpose(struct product *product);
 

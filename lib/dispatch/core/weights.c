@@ -1,11 +1,16 @@
 /* Checks weights as they were given, and recognises packed ones when they come back. */
 #include "dispatch/core/weights.h"
 
-#include "dispatch/core/backend.h"
+#include "dispatch/core/overlap.h"
 
-/* Keeps a backend's padded size, in bytes, far from overflow. */
-static const int64_t most_packed_elements =
-    PTRDIFF_MAX / 8 < INT64_C(1) << 44 ? PTRDIFF_MAX / 8 : INT64_C(1) << 44;
+ops_status opsi_place_packed(char **start, char *memory, size_t bytes, const struct argument *source)
+{
+    struct argument target;
+    TRY(require(memory, "memory"));
+    *start = memory + -(uintptr_t)memory % PACKED_ALIGNMENT;
+    TRY(check_bytes(&target, *start, bytes, "memory"));
+    return check_apart(&target, source);
+}
 
 ops_status opsi_packed_bytes(const ops_handle *handle, size_t *size, const struct argument *b,
                              bool transposed)
@@ -19,7 +24,7 @@ ops_status opsi_packed_bytes(const ops_handle *handle, size_t *size, const struc
     if (k == 0 || n == 0)
         return OPS_OK;
     const int64_t bytes =
-        k <= most_packed_elements / n ? handle->backend->packed_size(handle, tensor->dtype, k, n) : -1;
+        k <= MOST_PACKED_ELEMENTS / n ? handle->backend->packed_size(handle, tensor->dtype, k, n) : -1;
     if (bytes < 0 || bytes > PTRDIFF_MAX - PACKED_ALIGNMENT)
         return opsi_fail(OPS_ERR_SHAPE, "%s is %s; its packed size overflows", b->name,
                          opsi_shape_text(tensor).text);

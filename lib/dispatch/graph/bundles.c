@@ -1,5 +1,7 @@
 /* A bundle grows from its first step for as long as the next one belongs in it. If the backend declines it,
  * it is offered shorter. */
+#include "os/for_size.h"
+
 #include "dispatch/graph/bundles.h"
 
 #include "dispatch/graph/matching.h"

@@ -1,4 +1,6 @@
 /* Writes a line for each step, or for each bundle of them. */
+#include "os/for_size.h"
+
 #include "dispatch/graph/description.h"
 
 #include "dispatch/core/argument.h"

@@ -1,6 +1,8 @@
-/* A map that reads the product before it becomes that product's epilogue. The product's own output is then
- * never stored, so nothing else may be able to tell: it must be overwritten before it is next read, and
- * storing it must not have rounded it, unless both calls allow that to change. */
+/* A map that reads the product or convolution before it becomes that product's epilogue. The product's own
+ * output is then never stored, so nothing else may be able to tell: it must be overwritten before it is next
+ * read, and storing it must not have rounded it, unless both calls allow that to change. */
+#include "os/for_size.h"
+
 #include "dispatch/graph/fusion.h"
 
 #include "dispatch/core/form.h"
@@ -35,7 +37,7 @@ static bool stores_as_fast(const struct matching *matching, const struct map *pr
 }
 
 /* The map's other operands would be touched while the product still runs. */
-static bool keeps_clear(const ops_graph *graph, const struct product *product, const struct map *map, int fed)
+static bool keeps_clear(const ops_graph *graph, const struct problem *problem, const struct map *map, int fed)
 {
     const uintptr_t scratch = (uintptr_t)graph->ctx.workspace.data;
     const struct span workspace = {scratch, scratch + graph->ctx.workspace.size};
@@ -45,7 +47,7 @@ static bool keeps_clear(const ops_graph *graph, const struct product *product, c
         if (i != fed && (meet(input, unstored) || meet(input, workspace)))
             return false;
     }
-    return !meet(out, workspace) && !opsi_feeds_product(graph->ctx.handle, product, out);
+    return !meet(out, workspace) && !opsi_feeds_sums(graph->ctx.handle, problem, out);
 }
 
 /* Whether what the map's input holds is lost anyway, to the map itself or to a later step. */
@@ -89,8 +91,9 @@ static void become_epilogue(struct map *product, const struct map *map, const st
         product->in[0].dtype = map->out.dtype;
 }
 
-static bool fuse_map(const ops_graph *graph, struct product *product, const struct step *next)
+static bool fuse_map(const ops_graph *graph, struct problem *problem, const struct step *next)
 {
+    struct product *const product = &problem->product; /* with which a convolution starts too */
     const struct map *const map = &next->problem.map;
     if (!has_no_epilogue(product) || !computes_alike(&product->map, map))
         return false;
@@ -98,7 +101,7 @@ static bool fuse_map(const ops_graph *graph, struct product *product, const stru
     for (int fed = 0; fed < (has_program(map) ? map->count : 1); fed++) {
         struct matching matching;
         if (opsi_match(&matching, &product->map.out, product->map.shape, map, &map->in[fed]) &&
-            stores_as_fast(&matching, &product->map, map) && keeps_clear(graph, product, map, fed) &&
+            stores_as_fast(&matching, &product->map, map) && keeps_clear(graph, problem, map, fed) &&
             is_overwritten(graph, next, &map->in[fed])) {
             become_epilogue(&product->map, map, &matching, fed);
             return true;
@@ -107,14 +110,19 @@ static bool fuse_map(const ops_graph *graph, struct product *product, const stru
     return false;
 }
 
+static bool multiplies(const struct problem *problem)
+{
+    return problem->family == FAMILY_PRODUCT || (problem->family == FAMILY_CONV && !problem->conv.pool);
+}
+
 void opsi_fuse(ops_graph *graph)
 {
     if (graph->recorder.backend->device == OPS_DEVICE_REFERENCE) /* its sums are wider than any output */
         return;
     for (struct step *step = graph->steps; step && step->next; step = step->next) {
         struct step *const next = step->next;
-        if (step->problem.family == FAMILY_PRODUCT && next->problem.family == FAMILY_MAP &&
-            fuse_map(graph, &step->problem.product, next)) {
+        if (multiplies(&step->problem) && next->problem.family == FAMILY_MAP &&
+            fuse_map(graph, &step->problem, next)) {
             step->fused = next->first;
             step->out = next->out;
             step->next = next->next;

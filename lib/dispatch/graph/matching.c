@@ -1,4 +1,6 @@
 /* Matches axes by their strides. */
+#include "os/for_size.h"
+
 #include "dispatch/graph/matching.h"
 
 /* The axis with the longest stride that is no longer, or -1. */

@@ -1,4 +1,6 @@
 /* Turns the calls on a recorder into steps. */
+#include "os/for_size.h"
+
 #include "dispatch/graph/recorder.h"
 
 #include <stdio.h>

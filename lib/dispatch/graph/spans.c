@@ -1,4 +1,8 @@
 /* Finds the spans of each kind of problem. */
+#include "os/for_size.h"
+
+#include "config.h"
+
 #include "dispatch/graph/spans.h"
 
 #include <string.h>
@@ -48,6 +52,31 @@ bool opsi_feeds_product(const ops_handle *handle, const struct product *product,
            meet(span, opsi_span_in(map, &map->in[0]));
 }
 
+static struct span filters_span(const ops_handle *handle, const struct conv *conv)
+{
+    const int64_t *const shape = conv->product.map.shape;
+    struct operand filters = conv->product.b;
+    const uintptr_t begin = (uintptr_t)filters.data;
+    if (filters.packed)
+        return (struct span){begin, begin + (uintptr_t)handle->backend->packed_filters_size(handle, conv)};
+    filters.stride[DOWN] = conv->down.filter_stride;
+    filters.stride[IMAGE] = conv->across.filter_stride;
+    return opsi_span_of(&filters, (const int64_t[]){shape[COLUMN], conv->channels, conv->down.size,
+                                                    conv->across.size, shape[CHANNEL_GROUP], 1});
+}
+
+bool opsi_feeds_sums(const ops_handle *handle, const struct problem *problem, struct span span)
+{
+    if (problem->family == FAMILY_PRODUCT || LEFT_OUT_FAMILIES >> FAMILY_CONV & 1)
+        return opsi_feeds_product(handle, &problem->product, span);
+    const struct conv *const conv = &problem->conv;
+    const struct map *const map = &conv->product.map;
+    const int64_t of_x[] = {conv->channels,    conv->across.input,        conv->down.input,
+                            map->shape[IMAGE], map->shape[CHANNEL_GROUP], 1};
+    return meet(span, opsi_span_of(&conv->product.a, of_x)) || meet(span, filters_span(handle, conv)) ||
+           meet(span, opsi_span_in(map, &map->in[0]));
+}
+
 static bool meets_inputs(const struct map *map, int first, struct span span)
 {
     for (int i = first; i < map->count; i++)
@@ -82,7 +111,7 @@ struct span opsi_output_of(const struct problem *problem)
     if (problem->family == FAMILY_ATTENTION)
         return opsi_span_of(&a->out,
                             (const int64_t[]){a->value_size, a->queries, a->heads, a->sequences, 1, 1});
-    const struct map *const map = &problem->map; /* with which a product and rows start too */
+    const struct map *const map = &problem->map; /* with which all the others start too */
     if (problem->family != FAMILY_ROWS)
         return opsi_span_in(map, &map->out);
     if (rows->operation == ROW_SCATTER)
@@ -160,9 +189,9 @@ enum fate opsi_fate_in(const ops_handle *handle, const struct problem *problem, 
         return fate_in_rows(handle, problem, span);
     if (problem->family == FAMILY_ATTENTION)
         return fate_in_attention(&problem->attention, span);
-    const bool multiplies = problem->family == FAMILY_PRODUCT;
-    const struct map *const map = multiplies ? &problem->product.map : &problem->map;
-    if (meets_inputs(map, 0, span) || (multiplies && opsi_feeds_product(handle, &problem->product, span)))
+    const struct map *const map = &problem->map;
+    if (meets_inputs(map, 0, span) ||
+        (problem->family != FAMILY_MAP && opsi_feeds_sums(handle, problem, span)))
         return NEEDED;
     return fate_under(&map->out, map->shape, span);
 }

@@ -23,6 +23,9 @@ struct span opsi_span_in(const struct map *map, const struct operand *operand);
 /* Whether the span meets a product's factors or addend. */
 bool opsi_feeds_product(const ops_handle *handle, const struct product *product, struct span span);
 
+/* The same for a problem that is a product or a convolution. */
+bool opsi_feeds_sums(const ops_handle *handle, const struct problem *problem, struct span span);
+
 /* Of its `out`. Top k also writes its values, which the second function counts. */
 struct span opsi_output_of(const struct problem *problem);
 bool opsi_writes(const struct problem *problem, struct span span);

@@ -98,11 +98,14 @@ VECTOR_FN void chains_body(int rows, int vectors, enum storage storage, bool fus
     store_sums(rows, vectors, sum, sums, chains->sums_pitch);
 }
 
+/* Heads come in multiples of this size, which is a whole panel where vectors are short. */
+enum { USUAL_HEAD_STEP = 16 };
+
 /* Two vectors get code of their own only where that is a common head size, or the end of one. */
 VECTOR_FN void chains_of_storage(enum storage storage, bool fused, int vectors, struct chains *chains,
                                  int column)
 {
-    if (vectors == TILE_VECTORS)
+    if (vectors == TILE_VECTORS || (storage != STORED_REAL && TILE_COLUMNS == USUAL_HEAD_STEP))
         WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, TILE_VECTORS, storage, fused, chains, column);
     else if (LANES > 8 && vectors == 2)
         WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 2, storage, fused, chains, column);
@@ -116,8 +119,9 @@ enum { WIDENS_IN_REGISTERS = REAL_BITS == 32 && LANES > 1 };
 /* Whether kernels can read a view's rows where they lie. */
 VECTOR_FN bool has_vector_rows(const struct view *view, int columns)
 {
-    return view->column_step == dtype_size(view->dtype) && columns % LANES == 0 &&
-           (WIDENS_IN_REGISTERS || view->dtype == REAL_DTYPE);
+    return view->column_step == dtype_size(view->dtype) &&
+           (view->dtype == REAL_DTYPE ? columns % LANES == 0
+                                      : WIDENS_IN_REGISTERS && columns % USUAL_HEAD_STEP == 0);
 }
 
 /* Inlined in a loop, it would first work out the addresses of every shape. */

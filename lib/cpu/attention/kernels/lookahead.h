@@ -37,7 +37,6 @@ VECTOR_FN void look_ahead(struct lookahead *ahead, int bytes)
     if (LANES == 1 || ahead->at == 0)
         return;
     const int share = bytes / LOOKAHEAD_STREAMS;
-    UNROLL
     for (int done = 0; done < share; done += CACHE_LINE) {
         UNROLL
         for (uintptr_t stream = 0; stream < LOOKAHEAD_STREAMS; stream++)

@@ -76,7 +76,7 @@ VECTOR_FN void load_keys(enum storage storage, vec square[LANES], const char *ke
 
 /* The storage is no constant here: a branch costs little beside a transpose, whose code is long. */
 VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], const char *keys,
-                            ptrdiff_t pitch, const char *queries, ptrdiff_t query_pitch)
+                            ptrdiff_t pitch, const char *queries, ptrdiff_t query_pitch, ptrdiff_t last)
 {
     vec square[LANES];
     if (storage == STORED_F16)
@@ -91,14 +91,17 @@ VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], 
         UNROLL
         for (int i = 0; i < rows; i++)
             sum[i] =
-                v_fma(v_set(((const real *)(queries + i * query_pitch))[element]), square[element], sum[i]);
+                v_fma(v_set(((const real *)(queries + (i + 1 < rows ? i : last) * query_pitch))[element]),
+                      square[element], sum[i]);
     }
 }
 
-/* The last group overlaps the one before it, so as to end with the keys. */
+/* The last group overlaps the one before it, so as to end with the keys. A tile that is one row lower
+ * repeats its last. */
 VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_part *part,
                             const struct query_tile *tile, struct key_range keys)
 {
+    const ptrdiff_t last = rows > 2 ? tile->rows - 1 : rows - 1;
     const int size = part->attention->size;
     const ptrdiff_t pitch = part->keys.row_step, query_pitch = tile->query_pitch;
     struct lookahead ahead = values_ahead(part, tile);
@@ -114,12 +117,13 @@ VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_par
             for (int j = 0; j < KEY_SQUARES; j++) {
                 look_ahead(&ahead, LANES * LANES * (int)stored_size(storage));
                 score_square(rows, storage, sum[j], from + j * LANES * pitch, pitch,
-                             tile->queries + element * REAL_SIZE, query_pitch);
+                             tile->queries + element * REAL_SIZE, query_pitch, last);
             }
         }
         UNROLL
         for (int i = 0; i < KEY_SQUARES * rows; i++)
-            v_store((real *)tile->scores + i % rows * SCORE_PITCH + key + i / rows * LANES,
+            v_store((real *)tile->scores + (i % rows + 1 < rows ? i % rows : last) * SCORE_PITCH + key +
+                        i / rows * LANES,
                     sum[i / rows][i % rows]);
     }
 }
@@ -162,13 +166,28 @@ VECTOR_FN void score_dots(int rows, enum storage storage, const struct key_part 
     }
 }
 
+/* The transpose takes most of the time and the code, so few heights get their own. */
+VECTOR_FN void score_transposing(enum storage storage, const struct key_part *part,
+                                 const struct query_tile *tile, struct key_range keys)
+{
+    _Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "each height needs a case");
+    if (tile->rows == 1)
+        score_groups(1, storage, part, tile, keys);
+    else if (tile->rows == 2)
+        score_groups(2, storage, part, tile, keys);
+    else if (tile->rows <= 4)
+        score_groups(4, storage, part, tile, keys);
+    else
+        score_groups(TILE_ROWS, storage, part, tile, keys);
+}
+
 static void score_in_place(const struct key_part *part, const struct query_tile *tile, struct key_range keys)
 {
     /* The call decides and not the tile, whose height depends on the threads and the workspace. */
     const struct attention *const call = part->attention;
     const enum storage storage = storage_of(part->keys.dtype);
     if (call->queries > 1 || call->heads > DOT_ROWS * call->kv_heads || call->flags & OPS_REPRODUCIBLE)
-        WITH_HEIGHT(tile->rows, TILE_ROWS, score_groups, storage, part, tile, keys);
+        score_transposing(storage, part, tile, keys);
     else if (storage == STORED_F16)
         WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_F16, part, tile, keys);
     else if (storage == STORED_BF16)

@@ -1,7 +1,8 @@
 /* Contract: the kernels of products.
  *
  * A tile is the few rows by tile_columns of sums that one call of a kernel computes. A panel is the columns
- * of b that a tile needs. Rows of a are always staged: copied to scratch memory, contiguous in k. */
+ * of b that a tile needs. Rows of a are always staged: copied to scratch memory, contiguous in k, or else
+ * listed there by address. */
 #ifndef OPS_CPU_PRODUCT_KERNELS_CONTRACT_H
 #define OPS_CPU_PRODUCT_KERNELS_CONTRACT_H
 
@@ -14,6 +15,24 @@ _Static_assert(RUN % LONGEST_BLOCK == 0, "a run never cuts a block");
 
 /* The pitch of staged rows of a, in reals. The excess over RUN spreads them over the cache's sets. */
 enum { STAGED_PITCH = RUN + 16 };
+
+/* One run of a row that lies in pieces. All rows have the same lengths, and only a run's first and last piece
+ * may be shorter than this. */
+enum { SHORTEST_PIECE = 16, MOST_PIECES = RUN / SHORTEST_PIECE + 1 };
+struct addressed_row {
+    uint32_t skippable; /* bit i: piece i is zeros, which need not be multiplied */
+    uint16_t length[MOST_PIECES];
+    const char *piece[MOST_PIECES];
+};
+
+/* out = sums + bias + residual, between two bounds. All are f32, in whole vectors, and the terms may be NULL.
+ */
+struct ending {
+    char *out;
+    const char *bias, *residual;
+    ptrdiff_t out_step, residual_step;
+    float low, high;
+};
 
 /* A dot kernel takes these many columns of b side by side. */
 enum { DOT_COLUMNS = 4 };
@@ -61,6 +80,9 @@ struct tile {
     struct prefetch_range prefetch; /* the kernel advances it */
 
     const struct strip_decoder *decoder; /* only for a kernel on strips */
+
+    const struct ending
+        *ending; /* only for the addressed kernel: where the last run goes, if not to the sums */
 
     /* Only for a dot kernel on one row. */
     enum column_order order;
@@ -128,6 +150,10 @@ struct product_kernels {
 
     /* As tile[STORED_REAL], but each multiply-add is certain to round only once. */
     tile_kernel *fused_tile;
+
+    /* As fused_tile, but on any number of addressed_rows, and b has no gaps. Only for f32, in a build with
+     * convolutions. */
+    tile_kernel *addressed_tile;
 
     /* As tile, but one row by any number of columns. */
     tile_kernel *sweep[PLAIN_STORAGES];

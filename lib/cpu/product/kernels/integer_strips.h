@@ -156,13 +156,22 @@ VECTOR_FN void integer_row(quad_decoder *decode, struct format format, struct ti
     return_range(tile, &range);
 }
 
-#define DEFINE_STRIP_KERNELS(dtype, name, length, bytes, access, bits, zero, minimum, span, ...) \
-    static void integer_row_##name(struct tile *tile)                                            \
-    {                                                                                            \
-        integer_row(name##_decode, name##_format, tile);                                         \
-    }                                                                                            \
-    static const struct quantised_kernels on_strips_##name = {.tile = integer_on_strips,         \
-                                                              .row = integer_row_##name,         \
-                                                              .tile_rows = STRIP_ROWS,           \
+/* Only Skylake's Xeons have long vectors and no dot product, so there a single row does without its own code.
+ */
+#if defined(HAS_BYTE_DOT)
+enum { HAS_ROW_KERNELS = true };
+#else
+enum { HAS_ROW_KERNELS = LANES <= 8 };
+#endif
+
+#define DEFINE_STRIP_KERNELS(dtype, name, length, bytes, access, bits, zero, minimum, span, ...)          \
+    static void integer_row_##name(struct tile *tile)                                                     \
+    {                                                                                                     \
+        integer_row(name##_decode, name##_format, tile);                                                  \
+    }                                                                                                     \
+    static const struct quantised_kernels on_strips_##name = {.tile = integer_on_strips,                  \
+                                                              .row = HAS_ROW_KERNELS ? integer_row_##name \
+                                                                                     : NULL,              \
+                                                              .tile_rows = STRIP_ROWS,                    \
                                                               .tile_step = STRIP_STEP(span)};
 EACH_BLOCK_TYPE(DEFINE_STRIP_KERNELS)

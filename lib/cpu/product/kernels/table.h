@@ -47,6 +47,10 @@ static void sweep_real(struct tile *tile)
 #include "cpu/product/kernels/widening.h"
 #include "cpu/product/kernels/widening_strips.h"
 
+#ifdef HAVE_CONV
+#include "cpu/product/kernels/addressed.h"
+#endif
+
 #define TUNED_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &tuned_##name : NULL,
 #define IN_STRIPS_SLOT(dtype, name, ...) [dtype] = IN_STRIPS(dtype) ? &in_strips_##name : NULL,
 
@@ -81,6 +85,9 @@ static const struct product_kernels product_kernels = {
 #else
     .fused_tile = tile_real,
     .sweep[STORED_REAL] = sweep_real,
+#endif
+#if defined(WIDENS) && defined(HAVE_CONV)
+    .addressed_tile = tile_addressed,
 #endif
 #ifdef WIDENS
     .tile[STORED_F16] = tile_f16,

@@ -156,9 +156,8 @@ static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct
 }
 
 /* `self` is the kernel that this is the body of. The whole width and a single vector always have code of
- * their own. The widths between get theirs only where vectors are long, so that edges are a large part of a
- * product.
- */
+ * their own. The widths between get theirs only for weights that need no widening, and where vectors are
+ * long, so that edges are a large part of a product. */
 VECTOR_FN void tile_of_storage(tile_kernel *self, enum storage storage, struct tile *tile)
 {
     _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
@@ -166,7 +165,8 @@ VECTOR_FN void tile_of_storage(tile_kernel *self, enum storage storage, struct t
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS, tile);
     else if (TILE_VECTORS == 2 || tile->columns <= LANES)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, 1, tile);
-    else if (tile->columns <= 2 * LANES && (LANES > 4 || (storage == STORED_REAL && LANES > 2)))
+    else if (tile->columns <= 2 * LANES && LANES > 2 &&
+             (storage == STORED_REAL || storage == STORED_BOTH_PAIRS))
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, 2, tile);
     else if (storage == STORED_REAL && LANES > 8)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS - 1, tile);

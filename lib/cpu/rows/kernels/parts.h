@@ -43,21 +43,20 @@ enum { HAS_HALF_ARRAYS = LANES > 1 && REAL_BITS == 32 };
     statement
 
 /* The same for a statement on arrays. It gets a loop for each storage that they may share, as the constant
- * `known`. */
-#define EACH_STORED_VECTOR(shared, count, statement)          \
-    do {                                                      \
-        ptrdiff_t at = 0;                                     \
-        if (!HAS_HALF_ARRAYS || (shared) == STORED_REAL)      \
-            EACH_WHOLE_VECTOR(STORED_REAL, count, statement); \
-        else if ((shared) == STORED_F16)                      \
-            EACH_WHOLE_VECTOR(STORED_F16, count, statement);  \
-        else if ((shared) == STORED_BF16)                     \
-            EACH_WHOLE_VECTOR(STORED_BF16, count, statement); \
-        else                                                  \
-            EACH_WHOLE_VECTOR(MIXED, count, statement);       \
-        const int known = MIXED, lanes = (int)((count)-at);   \
-        if (LANES > 1 && lanes > 0)                           \
-            statement;                                        \
+ * `known`. Mixed arrays, and a last part of a vector, share one more. */
+#define EACH_STORED_VECTOR(shared, count, statement)                            \
+    do {                                                                        \
+        ptrdiff_t at = 0;                                                       \
+        if (!HAS_HALF_ARRAYS || (shared) == STORED_REAL)                        \
+            EACH_WHOLE_VECTOR(STORED_REAL, count, statement);                   \
+        else if ((shared) == STORED_F16)                                        \
+            EACH_WHOLE_VECTOR(STORED_F16, count, statement);                    \
+        else if ((shared) == STORED_BF16)                                       \
+            EACH_WHOLE_VECTOR(STORED_BF16, count, statement);                   \
+        for (; HAS_HALF_ARRAYS && at < (count); at += LANES) {                  \
+            const int known = MIXED, lanes = smaller(LANES, (int)((count)-at)); \
+            statement;                                                          \
+        }                                                                       \
     } while (0)
 
 VECTOR_FN vec load_reals(const real *from, int lanes)

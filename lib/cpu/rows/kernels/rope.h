@@ -82,7 +82,10 @@ VECTOR_FN void turn_rows(bool interleaved, const struct rope *rope, ptrdiff_t ro
         const bool real_tables = turn.cosines.storage == STORED_REAL && turn.sines.storage == STORED_REAL;
         const int shared = real_tables ? shared_storage((int)turn.x[0].storage, turn.out[0]) : MIXED;
         for (ptrdiff_t left = rope->together; left > 0; left--) {
-            EACH_STORED_VECTOR(shared, count, turn_vector(interleaved, known, &turn, at, lanes));
+            if (interleaved)
+                EACH_STORED_VECTOR(shared, count, turn_vector(true, known, &turn, at, lanes));
+            else
+                EACH_STORED_VECTOR(shared, count, turn_vector(false, known, &turn, at, lanes));
             if (LANES > 1 && left > 1)
                 advance_turn(&turn, x.row_step, writer->row.row_step);
         }
@@ -126,10 +129,8 @@ static void rope_rows(const struct rows *rows, const struct patch *patch)
         writer.row = view_at(patch->out, row, 0);
         const int64_t position = load_integer(positions.dtype, view_at(positions, row, 0).data);
         const bool is_good = position >= 0 && position < rows->rope.places;
-        if (is_good && rows->rope.interleaved)
-            turn_rows(true, &rope, row, (ptrdiff_t)position, &writer, buffer);
-        else if (is_good)
-            turn_rows(false, &rope, row, (ptrdiff_t)position, &writer, buffer);
+        if (is_good)
+            turn_rows(rows->rope.interleaved, &rope, row, (ptrdiff_t)position, &writer, buffer);
         const ptrdiff_t turned = is_good ? 2 * pairs : 0;
         for (ptrdiff_t at = row; turned < patch->columns && at < row + rope.together; at++) {
             const struct view rest = is_good ? view_at(patch->in[ROW_X], at, 0) : spoiled;

@@ -1,0 +1,69 @@
+/* Picks one of four ways to go through the windows, and runs it. */
+#include "cpu/conv/solver.h"
+
+#include "cpu/conv/dense.h"
+#include "cpu/conv/depthwise.h"
+#include "cpu/conv/filters.h"
+#include "cpu/conv/pool.h"
+#include "cpu/conv/winograd.h"
+
+struct conv_plan {
+    enum { DENSE, DEPTHWISE, WINOGRAD, POOL } way;
+    union {
+        struct dense dense;
+        struct channelwise channelwise;
+        struct winograd winograd;
+    };
+};
+
+static ops_status plan_conv(const ops_context *ctx, struct problem *problem, void *memory)
+{
+    const struct cpu *const cpu = ctx->handle->state;
+    struct conv *const conv = &problem->conv;
+    struct conv_plan *const plan = memory;
+    const enum filter_form form = conv->product.b.packed ? opsi_filter_form(cpu->set, conv) : FILTERS_LAST;
+    if (conv->product.b.packed)
+        opsi_open_filters(cpu->set, conv, form);
+    if (conv->pool) {
+        plan->way = POOL;
+        opsi_plan_pooling(&plan->channelwise, ctx, conv);
+    } else if (form == WINOGRAD_PANELS) {
+        plan->way = WINOGRAD;
+        opsi_plan_winograd(&plan->winograd, ctx, conv);
+    } else if (is_depthwise(conv) && opsi_plan_depthwise(&plan->channelwise, ctx, conv)) {
+        plan->way = DEPTHWISE;
+    } else {
+        plan->way = DENSE;
+        opsi_plan_dense(&plan->dense, ctx, conv);
+    }
+    return OPS_OK;
+}
+
+static const char *path_of(const ops_context *ctx, const void *memory)
+{
+    const struct kernel_set *const set = ((const struct cpu *)ctx->handle->state)->set;
+    const struct conv_plan *const plan = memory;
+    switch (plan->way) {
+    case DEPTHWISE: return set->path.depthwise;
+    case WINOGRAD: return set->path.winograd;
+    case POOL: return set->path.pool;
+    default: return own_path(&plan->dense.product);
+    }
+}
+
+static ops_status run_conv(const ops_context *ctx, const struct problem *problem, const void *memory)
+{
+    const struct conv *const conv = &problem->conv;
+    const struct conv_plan *const plan = memory;
+    if (plan->way == DENSE)
+        opsi_run_dense(ctx, conv, &plan->dense);
+    else if (plan->way == WINOGRAD)
+        opsi_run_tasks(ctx, &plan->winograd.tasks, opsi_winograd_task, conv, &plan->winograd);
+    else
+        opsi_run_tasks(ctx, &plan->channelwise.tasks,
+                       plan->way == POOL ? opsi_pool_block : opsi_depthwise_block, conv, &plan->channelwise);
+    opsi_set_path(path_of(ctx, plan));
+    return OPS_OK;
+}
+
+const struct solver opsi_cpu_conv_solver = {sizeof(struct conv_plan), plan_conv, run_conv, path_of};
