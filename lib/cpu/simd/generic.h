@@ -90,6 +90,13 @@ VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)(int32_t) * (con
  *                                   to 127, and codes are signed, or unsigned if BYTE_BIAS is 128
  *   i_dot_nibbles(codes, a, sum)    the same for codes from 0 to 127. With HAS_HALF_SUMS the sum is
  *                                   kept in two halves of a lane, which hold a group of nibbles
+ *
+ * With HOLDS_CODES, 16 signed codes in each lane of HELD_VECTORS meet 16 bytes of each of HELD_ROWS, in four
+ * steps:
+ *
+ *   i_hold(codes, step)             what a step needs of one vector's four quads
+ *   i_dot_held(held, step, a, sum)  adds its products to the sums, in lanes of its own choice
+ *   i_sort_sums(sum)                then sorts one vector's sums by their rows
  */
 
 /* LANES values in a 16-bit format. */

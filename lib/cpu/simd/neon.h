@@ -124,6 +124,7 @@ VECTOR_FN vbits i_load_quarters(const char *const from[1], ptrdiff_t offset)
 VECTOR_FN vec v_spread_f16(uint64_t halves) { return v_from_f16(h_set((uint16_t)halves)); }
 VECTOR_FN void v_transpose_quarters(vec x[4]) { v_transpose(x); }
 
+#define HOLDS_CODES
 enum { BYTE_BIAS = 0 };
 #ifndef HAS_BYTE_DOT
 /* Two products fit in 16 bits, so the even and the odd bytes of each half lane can be multiplied and added
@@ -136,6 +137,27 @@ VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
     return vpadalq_s16(sum, pairs);
 }
 VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum) { return i_dot_bytes(codes, a, sum); }
+
+/* The same, with the even bytes in one half of a vector and the odd ones in the other. */
+enum { HELD_ROWS = 1, HELD_VECTORS = 2 };
+VECTOR_FN vbits i_hold(const vbits codes[4], int step)
+{
+    const uint8x16_t order = {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15};
+    return i_look_up_bytes(codes[step], (vbits)order);
+}
+VECTOR_FN void i_dot_held(const vbits held[2], int step, const vbits a[1], vints sum[2][1])
+{
+    const uint8x16_t order = {0, 2, 0, 2, 0, 2, 0, 2, 1, 3, 1, 3, 1, 3, 1, 3};
+    const int8x16_t x = (int8x16_t)held[0], y = (int8x16_t)held[1],
+                    four = (int8x16_t)i_look_up_bytes(a[0], (vbits)(order + (uint8_t)(4 * step)));
+    int16x8_t first = vmull_s8(vget_low_s8(x), vget_low_s8(four));
+    int16x8_t second = vmull_s8(vget_low_s8(y), vget_low_s8(four));
+    first = vmlal_high_s8(first, x, four);
+    second = vmlal_high_s8(second, y, four);
+    sum[0][0] = vpadalq_s16(sum[0][0], first);
+    sum[1][0] = vpadalq_s16(sum[1][0], second);
+}
+VECTOR_FN void i_sort_sums(vints sum[1]) { (void)sum; }
 #endif
 #else
 VECTOR_FN void v_add_sums(real *to, const vec x[4])

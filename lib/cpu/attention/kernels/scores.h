@@ -60,11 +60,6 @@ static void score_in_pieces(const struct key_part *part, struct chains *chains, 
     }
 }
 
-VECTOR_FN struct lookahead values_ahead(const struct key_part *part, const struct query_tile *tile)
-{
-    return lookahead_over(part->values, part->seen, part->attention->value_size, tile->fetches);
-}
-
 VECTOR_FN void load_keys(enum storage storage, vec square[LANES], const char *keys, ptrdiff_t pitch)
 {
     UNROLL
@@ -99,12 +94,11 @@ VECTOR_FN void score_square(int rows, enum storage storage, vec sum[TILE_ROWS], 
 /* The last group overlaps the one before it, so as to end with the keys. A tile that is one row lower
  * repeats its last. */
 VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_part *part,
-                            const struct query_tile *tile, struct key_range keys)
+                            const struct query_tile *tile, struct key_range keys, struct lookahead ahead)
 {
     const ptrdiff_t last = rows > 2 ? tile->rows - 1 : rows - 1;
     const int size = part->attention->size;
     const ptrdiff_t pitch = part->keys.row_step, query_pitch = tile->query_pitch;
-    struct lookahead ahead = values_ahead(part, tile);
     for (; keys.first < keys.end; keys.first += KEY_GROUP) {
         const int key = smaller(keys.first, keys.end - KEY_GROUP);
         const char *from = part->keys.data + key * pitch;
@@ -130,11 +124,10 @@ VECTOR_FN void score_groups(int rows, enum storage storage, const struct key_par
 
 /* With the elements in the lanes nothing is transposed, but the order of the sum depends on the set. */
 VECTOR_FN void score_dots(int rows, enum storage storage, const struct key_part *part,
-                          const struct query_tile *tile, struct key_range keys)
+                          const struct query_tile *tile, struct key_range keys, struct lookahead ahead)
 {
     const int size = part->attention->size;
     const ptrdiff_t pitch = part->keys.row_step, query_pitch = tile->query_pitch;
-    struct lookahead ahead = values_ahead(part, tile);
     for (; keys.first < keys.end; keys.first += DOT_KEYS) {
         const int key = smaller(keys.first, keys.end - DOT_KEYS);
         const char *from = part->keys.data + key * pitch, *queries = tile->queries;
@@ -168,17 +161,17 @@ VECTOR_FN void score_dots(int rows, enum storage storage, const struct key_part 
 
 /* The transpose takes most of the time and the code, so few heights get their own. */
 VECTOR_FN void score_transposing(enum storage storage, const struct key_part *part,
-                                 const struct query_tile *tile, struct key_range keys)
+                                 const struct query_tile *tile, struct key_range keys, struct lookahead ahead)
 {
     _Static_assert(TILE_ROWS == 4 || TILE_ROWS == 6, "each height needs a case");
     if (tile->rows == 1)
-        score_groups(1, storage, part, tile, keys);
+        score_groups(1, storage, part, tile, keys, ahead);
     else if (tile->rows == 2)
-        score_groups(2, storage, part, tile, keys);
+        score_groups(2, storage, part, tile, keys, ahead);
     else if (tile->rows <= 4)
-        score_groups(4, storage, part, tile, keys);
+        score_groups(4, storage, part, tile, keys, ahead);
     else
-        score_groups(TILE_ROWS, storage, part, tile, keys);
+        score_groups(TILE_ROWS, storage, part, tile, keys, ahead);
 }
 
 static void score_in_place(const struct key_part *part, const struct query_tile *tile, struct key_range keys)
@@ -186,14 +179,15 @@ static void score_in_place(const struct key_part *part, const struct query_tile 
     /* The call decides and not the tile, whose height depends on the threads and the workspace. */
     const struct attention *const call = part->attention;
     const enum storage storage = storage_of(part->keys.dtype);
+    const struct lookahead ahead = lookahead_over(part->values, part->seen, call->value_size, tile->fetches);
     if (call->queries > 1 || call->heads > DOT_ROWS * call->kv_heads || call->flags & OPS_REPRODUCIBLE)
-        score_transposing(storage, part, tile, keys);
+        score_transposing(storage, part, tile, keys, ahead);
     else if (storage == STORED_F16)
-        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_F16, part, tile, keys);
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_F16, part, tile, keys, ahead);
     else if (storage == STORED_BF16)
-        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_BF16, part, tile, keys);
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_BF16, part, tile, keys, ahead);
     else
-        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_REAL, part, tile, keys);
+        WITH_HEIGHT(tile->rows, DOT_ROWS, score_dots, STORED_REAL, part, tile, keys, ahead);
 }
 
 /* Scores beside those of `keys` may be overwritten. */

@@ -10,18 +10,16 @@
 
 #include <math.h>
 
-#ifdef HAS_BYTE_DOT
-enum { INTEGER_ROWS = TILE_ROWS };
-#else
-enum { INTEGER_ROWS = 4 }; /* a dot product in several instructions needs registers of its own */
-#endif
-
 /* A staged row of a is an array of these. An offset cancels the bias of a tuned type's codes. */
 struct activations {
     int8_t code[GROUP]; /* -127 to 127 */
     real scale;
     int16_t half_sum[2];
-    int32_t nibble_offset, byte_offset;
+    int32_t nibble_offset;
+    union {
+        int32_t byte_offset;
+        real sum; /* of the codes, where bytes have no bias */
+    };
     int32_t lane_offset[4]; /* for a dot kernel, whose sum is spread over four lanes */
 };
 
@@ -89,17 +87,41 @@ VECTOR_FN vints dot_end(int bits, vbits offset, vints sum)
     return in_half_sums(bits) ? whole_sums(sum) + (vints)offset : sum;
 }
 
-/* One quad of the staged rows against the codes of a tile's vectors. */
-VECTOR_FN void multiply_quad(int rows, int bits, vints dot[TILE_ROWS][TILE_VECTORS], const char *a,
-                             ptrdiff_t quad, const vbits codes[TILE_VECTORS])
+/* The operand of a dot instruction, from a tuned type. Of nibbles, the half that goes with this half of the
+ * group. */
+VECTOR_FN vbits codes_of(struct coding coding, vbits stored, int half)
 {
-    UNROLL
-    for (int i = 0; i < rows; i++) {
-        const vbits four = i_repeat(staged_activations(a, i)->code + 4 * quad);
-        UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] = dot_codes(bits, codes[j], four, dot[i][j]);
-    }
+    return for_dot(coding.bits, coding.bits == 4 ? stored >> 4 * half & 0x0F0F0F0FU : stored);
+}
+
+/* ---- Spans ---- */
+
+/* A strip is decoded once for so many rows. Their sums stay in the first-level cache. */
+enum { STRIP_ROWS = 72 };
+
+/* Kernels prefetch four times in a span. */
+#define STRIP_STEP(span) ((span) / 4)
+
+/* The sum of a span's activations. */
+VECTOR_FN int32_t span_sum(const struct activations *row, int spans, int span)
+{
+    return spans == 1 ? row->half_sum[0] + row->half_sum[1] : row->half_sum[span];
+}
+
+/* What cancels the zero of the weights' codes, or the bias that the dot instruction wants. */
+VECTOR_FN vbits span_offset(struct format format, int32_t sum)
+{
+    return (vbits){0} +
+           (uint32_t)(format.has_minimum ? 0 : sum * -(format.bits == 8 ? BYTE_BIAS : format.zero));
+}
+
+VECTOR_FN void add_span(struct format format, real *to, vints dot, vec scale, vec minimum,
+                        const struct activations *row, int32_t sum)
+{
+    vec total = v_from_integers(dot_end(format.bits, span_offset(format, sum), dot)) * scale;
+    if (format.has_minimum)
+        total = v_multiply_add(minimum, v_set((real)sum), total);
+    v_store(to, v_multiply_add(total, v_set(row->scale), v_load(to)));
 }
 
 /* ---- Quantising ---- */
@@ -142,7 +164,8 @@ VECTOR_FN void set_sums(struct activations *group, int lane_bias)
                   byte_offset = (sum[0] + sum[1]) * -BYTE_BIAS;
     memcpy(group->half_sum, half_sum, sizeof half_sum);
     memcpy(&group->nibble_offset, &nibble_offset, sizeof nibble_offset);
-    memcpy(&group->byte_offset, &byte_offset, sizeof byte_offset);
+    const real whole = (real)(sum[0] + sum[1]);
+    memcpy(&group->byte_offset, BYTE_BIAS == 0 ? (const void *)&whole : &byte_offset, sizeof byte_offset);
     memcpy(group->lane_offset, &lane_offset, sizeof group->lane_offset);
 }
 

@@ -13,16 +13,16 @@ enum { QUANTISED_DOT_ROWS = DOT_ROWS * 2 / 3 };
 VECTOR_FN void start_sums(int rows, const struct tile *tile)
 {
     real *const sums = (real *)tile->sums;
-    for (ptrdiff_t i = 0; i < (tile->first ? rows : 0); i++)
+    for (ptrdiff_t i = 0, end = tile->first ? rows : 0; i < end; i++)
         UNROLL
     for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
         v_store(sums + i * TILE_COLUMNS + j * LANES, v_set(0));
 }
 
 /* For a kernel that takes this much of k at a step. */
-VECTOR_FN struct prefetch_range start_dot(int rows, struct tile *tile, int step)
+VECTOR_FN struct prefetch_range start_dot(struct tile *tile, int step)
 {
-    start_sums(rows, tile);
+    start_sums(tile->rows, tile);
     return borrow_range(tile, tile->depth / step * (tile->columns / DOT_COLUMNS));
 }
 
@@ -143,11 +143,10 @@ VECTOR_FN void dot_in_order(enum storage storage, const struct tile *tile)
     }
 }
 
-VECTOR_FN void dot_body(int rows, enum storage storage, struct tile *callers)
+/* The tile is a copy, which the stores cannot alias. */
+VECTOR_FN void dot_body(int rows, enum storage storage, const struct tile tile, struct prefetch_range *range)
 {
-    const struct tile tile = *callers; /* which the stores cannot alias */
     real *const sums = (real *)tile.sums;
-    struct prefetch_range range = start_dot(rows, callers, dot_step_of(storage));
     if (LANES > 1 && rows == 1 && tile.order != AS_FOR_MANY_ROWS) {
         dot_in_order(storage, &tile);
         return;
@@ -157,17 +156,18 @@ VECTOR_FN void dot_body(int rows, enum storage storage, struct tile *callers)
         dot_columns(b, &tile, column, 1);
         vec sum[DOT_ROWS][DOT_COLUMNS];
         dot_clear(rows, sum);
-        dot_abreast(storage, rows, &tile, &range, b, sum);
+        dot_abreast(storage, rows, &tile, range, b, sum);
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++)
             v_add_sums(sums + i * TILE_COLUMNS + column, sum[i]);
     }
-    return_range(callers, &range);
 }
 
 VECTOR_FN void dot_of_storage(enum storage storage, struct tile *tile)
 {
-    WITH_HEIGHT(tile->rows, DOT_ROWS, dot_body, storage, tile);
+    struct prefetch_range range = start_dot(tile, dot_step_of(storage));
+    WITH_HEIGHT(tile->rows, DOT_ROWS, dot_body, storage, *tile, &range);
+    return_range(tile, &range);
 }
 
 #endif

@@ -1,88 +1,14 @@
-/* Products of the tuned types and quantised activations. Each group is summed exactly, in 32-bit integers,
- * and then scaled and added in f32.
+/* Products of quantised weights and quantised activations: the kernel for tuned types where they lie, and the
+ * table. Each span is summed exactly, in 32-bit integers, and then scaled and added in f32.
  *
  * Parameters: a vocabulary for f32, with vectors; and INTEGER_TABLE, the name of the table of every type. */
-#include "cpu/product/kernels/code_panel.h"
-#include "cpu/product/kernels/integer_strips.h"
+#include "cpu/product/kernels/integer_row.h"
 
-enum { WORD_BITS = 32 };
-
-/* The operand of a dot instruction. Of nibbles, the half that goes with this half of the group. */
-VECTOR_FN vbits codes_of(struct coding coding, vbits stored, int half)
-{
-    return for_dot(coding.bits, coding.bits == 4 ? stored >> 4 * half & 0x0F0F0F0FU : stored);
-}
-
-VECTOR_FN vbits offset_of(struct coding coding, const struct activations *row)
-{
-    return i_repeat(coding.bits == 4 ? &row->nibble_offset : &row->byte_offset);
-}
-
-VECTOR_FN void integer_tile_step(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
-                                 const char *a, const struct cursor *cursor, int word, int half)
-{
-    vbits codes[TILE_VECTORS];
-    UNROLL
-    for (int j = 0; j < TILE_VECTORS; j++)
-        codes[j] = codes_of(coding, cursor_word(cursor, word, j), half);
-    multiply_quad(rows, coding.bits, dot, a, GROUP_QUADS / 2 * half + word, codes);
-}
-
-/* The registers hold a group's integers, so the sums in f32 stay in memory. A branch between the integers'
- * loop and this makes GCC spill them all. */
-VECTOR_FN void integer_tile_scale(int rows, struct coding coding, vints dot[TILE_ROWS][TILE_VECTORS],
-                                  const char *a, const struct cursor *cursor, real *sums)
-{
-    UNROLL
-    for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) {
-        const vec scale = cursor_scale(coding, cursor, (int)j);
-        UNROLL
-        for (ptrdiff_t i = 0; i < rows; i++) {
-            real *const sum = sums + i * TILE_COLUMNS + j * LANES;
-            const struct activations *const row = staged_activations(a, i);
-            const vec whole = v_from_integers(dot_end(coding.bits, offset_of(coding, row), dot[i][j]));
-            v_store(sum, v_multiply_add(whole * scale, v_set(row->scale), v_load(sum)));
-        }
-    }
-}
-
-VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *tile)
-{
-    struct prefetch_range range = borrow_range(tile, tile->depth / (WORD_BITS / coding.bits));
-    struct cursor cursor = cursor_of(coding, tile->b, tile->b_pitch);
-    const char *a = tile->a;
-    uintptr_t ahead = (uintptr_t)tile->b + (uintptr_t)tile->lead;
-    for (int left = tile->depth; left > 0; left -= GROUP, a += sizeof(struct activations)) {
-        if (coding.scale_bytes != 0)
-            prefetch_step(&range);
-        vints dot[TILE_ROWS][TILE_VECTORS];
-        UNROLL
-        for (int i = 0; i < rows; i++)
-            UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] = dot_start(coding.bits, offset_of(coding, staged_activations(a, i)));
-        const int words = coding.bits == 4 ? GROUP_QUADS / 2 : smaller(GROUP_QUADS, (left + 3) / 4);
-        int word = 0;
-        do {
-            prefetch_step(&range);
-            if (rows == 1 && tile->lead)
-                prefetch_lead(ahead, (int)group_bytes(coding), (unsigned)word, coding.bits);
-            integer_tile_step(rows, coding, dot, a, &cursor, word, 0);
-            if (coding.bits == 4)
-                integer_tile_step(rows, coding, dot, a, &cursor, word, 1);
-        } while (++word < words);
-        integer_tile_scale(rows, coding, dot, a, &cursor, (real *)tile->sums);
-        cursor_advance(&cursor);
-        ahead += (uintptr_t)group_bytes(coding) * TILE_COLUMNS;
-    }
-    return_range(tile, &range);
-}
-
-VECTOR_FN void integer_tile(struct coding coding, struct tile *tile)
-{
-    start_sums(tile->rows, tile);
-    WITH_HEIGHT(tile->rows, INTEGER_ROWS, integer_tile_body, coding, tile);
-}
+#ifdef HOLDS_CODES
+#include "cpu/product/kernels/integer_held.h"
+#else
+#include "cpu/product/kernels/integer_tile.h"
+#endif
 
 /* For weights where they lie, each quarter of a vector belongs to a column of its own. */
 enum { DOT_VECTORS = DOT_COLUMNS / QUARTERS };
@@ -130,11 +56,10 @@ VECTOR_FN void integer_dot_group(int rows, struct coding coding, vec sum[DOT_ROW
     }
 }
 
-VECTOR_FN void integer_dot_body(int rows, struct coding coding, struct tile *callers)
+VECTOR_FN void integer_dot_body(int rows, struct coding coding, const struct tile tile,
+                                struct prefetch_range *range)
 {
-    const struct tile tile = *callers;
     const ptrdiff_t group_size = group_bytes(coding);
-    struct prefetch_range range = start_dot(rows, callers, GROUP);
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
         vec sum[DOT_ROWS][DOT_VECTORS];
@@ -145,19 +70,20 @@ VECTOR_FN void integer_dot_body(int rows, struct coding coding, struct tile *cal
         const char *a = tile.a;
         const ptrdiff_t end = tile.depth / GROUP * group_size;
         for (ptrdiff_t offset = 0; offset < end; offset += group_size, a += sizeof(struct activations)) {
-            prefetch_step(&range);
+            prefetch_step(range);
             integer_dot_group(rows, coding, sum, a, tile.a_pitch, b, offset);
         }
         UNROLL
         for (ptrdiff_t i = 0; i < rows; i++)
             add_quarter_sums((real *)tile.sums + i * TILE_COLUMNS + column, sum[i]);
     }
-    return_range(callers, &range);
 }
 
 VECTOR_FN void integer_dot(struct coding coding, struct tile *tile)
 {
-    WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, integer_dot_body, coding, tile);
+    struct prefetch_range range = start_dot(tile, GROUP);
+    WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, integer_dot_body, coding, *tile, &range);
+    return_range(tile, &range);
     if (!may_end_inside_a_group(coding))
         return;
     const ptrdiff_t group = tile->depth / GROUP, tail = tile->depth % GROUP;
@@ -171,6 +97,18 @@ VECTOR_FN void integer_dot(struct coding coding, struct tile *tile)
         }
 }
 
+#ifdef HOLDS_CODES
+#define DEFINE_TUNED_ROW(dtype, name, ...)                  \
+    static void integer_tuned_row_##name(struct tile *tile) \
+    {                                                       \
+        integer_tuned_row(name##_coding, tile);             \
+    }
+EACH_TUNED_TYPE(DEFINE_TUNED_ROW)
+#define TUNED_ROW(name) integer_tuned_row_##name
+#else
+#define TUNED_ROW(name) NULL /* the tile has a body for that height */
+#endif
+
 #define DEFINE_INTEGER_KERNELS(dtype, name, scale_bytes, bits) \
     static void integer_tile_##name(struct tile *tile)         \
     {                                                          \
@@ -182,13 +120,26 @@ VECTOR_FN void integer_dot(struct coding coding, struct tile *tile)
     }                                                          \
     static const struct quantised_kernels integer_##name = {   \
         .tile = integer_tile_##name,                           \
+        .row = TUNED_ROW(name),                                \
         .dot = integer_dot_##name,                             \
         .tile_rows = INTEGER_ROWS,                             \
         .dot_rows = QUANTISED_DOT_ROWS,                        \
-        .tile_step = WORD_BITS / (bits),                       \
+        .tile_step = TUNED_STEP(bits),                         \
         .dot_step = GROUP,                                     \
         .quantise_for_dot = (bits) == 4 ? quantise_for_nibbles : quantise_for_bytes};
 EACH_TUNED_TYPE(DEFINE_INTEGER_KERNELS)
+
+#define DEFINE_STRIP_KERNELS(dtype, name, length, bytes, access, bits, zero, minimum, span, ...)          \
+    static void integer_row_##name(struct tile *tile)                                                     \
+    {                                                                                                     \
+        integer_row(name##_decode, name##_format, tile);                                                  \
+    }                                                                                                     \
+    static const struct quantised_kernels on_strips_##name = {.tile = integer_on_strips,                  \
+                                                              .row = HAS_ROW_KERNELS ? integer_row_##name \
+                                                                                     : NULL,              \
+                                                              .tile_rows = STRIP_ROWS,                    \
+                                                              .tile_step = STRIP_STEP(span)};
+EACH_BLOCK_TYPE(DEFINE_STRIP_KERNELS)
 
 #define INTEGER_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &integer_##name : NULL,
 #define STRIPS_SLOT(dtype, name, ...) [dtype] = IN_STRIPS(dtype) ? &on_strips_##name : NULL,

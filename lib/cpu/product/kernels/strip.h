@@ -65,4 +65,12 @@ VECTOR_FN void decode_strip(quad_decoder *decode, struct format format, struct s
     }
 }
 
+typedef uint8_t vbytes __attribute__((vector_size(sizeof(vbits))));
+
+/* Signed, and counted from 0. */
+VECTOR_FN vbits signed_codes(const struct format *format, vbits codes)
+{
+    return (vbits)((vbytes)codes - format->zero);
+}
+
 #endif

@@ -105,19 +105,25 @@ VECTOR_FN void tile_add_run(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTO
         v_store(sums + j * LANES, v_load(before + j * LANES) + sum[i][j]);
 }
 
-/* `second` picks the half of a pair that is widened. */
+/* A vector of b. `second` picks the half of a pair that is widened. */
+VECTOR_FN vec tile_row(enum storage storage, const char *b, bool second)
+{
+    const vec row = load_as(storage, b, LANES);
+#ifdef HAS_PAIRS
+    if (storage == STORED_PAIRS)
+        return v_from_bits(second ? v_bits(row) & 0xFFFF0000U : v_bits(row) << 16);
+#endif
+    (void)second;
+    return row;
+}
+
 VECTOR_FN void tile_step(enum storage storage, int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTORS],
                          const real *a, const char *b, bool second)
 {
     vec row[TILE_VECTORS];
     UNROLL
-    for (int j = 0; j < vectors; j++) {
-        row[j] = load_as(storage, b + j * stored_size(storage) * LANES, LANES);
-#ifdef HAS_PAIRS
-        if (storage == STORED_PAIRS)
-            row[j] = v_from_bits(second ? v_bits(row[j]) & 0xFFFF0000U : v_bits(row[j]) << 16);
-#endif
-    }
+    for (int j = 0; j < vectors; j++)
+        row[j] = tile_row(storage, b + j * stored_size(storage) * LANES, second);
     tile_multiply(storage, rows, vectors, sum, a + second, row);
 }
 
@@ -141,6 +147,45 @@ VECTOR_FN void tile_body(int rows, enum storage storage, int vectors, struct til
     tile_add_run(rows, vectors, sum, (real *)tile->sums, tile->first);
 }
 
+/* A single vector waits for its chains, however few they are, so one body can serve every height. A lower
+ * tile repeats its last row. */
+VECTOR_FN void tile_of_one_vector(enum storage storage, struct tile *tile)
+{
+    vec sum[TILE_ROWS];
+    const real *ends[TILE_ROWS];
+    const int depth = storage == STORED_BOTH_PAIRS ? (tile->depth + 1) / 2 : tile->depth, rows = tile->rows;
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i++) {
+        sum[i] = v_set(0);
+        ends[i] = (const real *)tile->a + (ptrdiff_t)smaller(i, rows - 1) * STAGED_PITCH + depth;
+    }
+    const int halves = storage == STORED_PAIRS ? 2 : 1;
+    struct prefetch_range range = borrow_range(tile, (depth + halves - 1) / halves);
+    const ptrdiff_t b_pitch = tile->b_pitch;
+    const char *b = tile->b;
+    for (ptrdiff_t p = -depth; p < 0; b += b_pitch) {
+        prefetch_step(&range);
+        UNROLL
+        for (int half = 0; half < halves; half++, p++) {
+            if (half > 0 && p == 0)
+                break;
+            const vec row = tile_row(storage, b, half);
+            UNROLL
+            for (int i = 0; i < TILE_ROWS; i++)
+                sum[i] = accumulate(storage, v_set(ends[i][p]), row, sum[i]);
+        }
+    }
+    return_range(tile, &range);
+    const bool first = tile->first;
+    real *sums = (real *)tile->sums;
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i++, sums += TILE_COLUMNS) {
+        v_store(sums, (first ? v_set(0) : v_load(sums)) + sum[i]);
+        if (i + 1 == rows)
+            break;
+    }
+}
+
 /* Three vectors as two and one, or two as one and one, where a width is not worth code of its own. */
 static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct tile *tile)
 {
@@ -156,17 +201,20 @@ static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct
 }
 
 /* `self` is the kernel that this is the body of. The whole width and a single vector always have code of
- * their own. The widths between get theirs only for weights that need no widening, and where vectors are
- * long, so that edges are a large part of a product. */
+ * their own. Where vectors are long, edges are a large part of a product. Only there does a single vector get
+ * a body for each height, and so do the widths between, for weights that need no widening. */
 VECTOR_FN void tile_of_storage(tile_kernel *self, enum storage storage, struct tile *tile)
 {
     _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
+    const bool is_one_vector = TILE_VECTORS == 2 || tile->columns <= LANES;
     if (tile->columns > TILE_COLUMNS - LANES)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS, tile);
-    else if (TILE_VECTORS == 2 || tile->columns <= LANES)
+    else if (is_one_vector && VECTOR_SIZE == 16)
+        tile_of_one_vector(storage, tile);
+    else if (is_one_vector)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, 1, tile);
     else if (tile->columns <= 2 * LANES && LANES > 2 &&
-             (storage == STORED_REAL || storage == STORED_BOTH_PAIRS))
+             (storage == STORED_REAL || (storage == STORED_BOTH_PAIRS && LANES > 4)))
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, 2, tile);
     else if (storage == STORED_REAL && LANES > 8)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS - 1, tile);

@@ -27,8 +27,6 @@ VECTOR_FN void widening_tile_body(int rows, struct coding coding, struct tile *t
             prefetch_step(&range);
             UNROLL
             for (int step = 0; step < 4; step++) {
-                if (may_end_inside_a_group(coding) && step > 0 && a + step >= end)
-                    break;
                 vec row[TILE_VECTORS];
                 UNROLL
                 for (int j = 0; j < TILE_VECTORS; j++)
@@ -39,6 +37,25 @@ VECTOR_FN void widening_tile_body(int rows, struct coding coding, struct tile *t
     }
     return_range(tile, &range);
     tile_add_run(rows, TILE_VECTORS, sum, (real *)tile->sums, tile->first);
+}
+
+/* The types of bytes differ only in their scales, which a tile reads once in a group. */
+__attribute__((noinline)) static void widening_tile_of_bytes(int scale_bytes, struct tile *tile)
+{
+    const struct coding coding = {scale_bytes, 8};
+    /* A last quad is filled with zeros in the panel, and must meet none but finite activations. */
+    for (ptrdiff_t at = tile->depth; at % 4 != 0; at++)
+        for (ptrdiff_t i = 0; i < tile->rows; i++)
+            ((real *)(uintptr_t)tile->a)[i * STAGED_PITCH + at] = 0;
+    WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, coding, tile);
+}
+
+VECTOR_FN void widening_tile(struct coding coding, struct tile *tile)
+{
+    if (coding.bits == 8)
+        widening_tile_of_bytes(coding.scale_bytes, tile);
+    else
+        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, coding, tile);
 }
 
 /* LANES weights, from weight `at` of one half of a group as it is stored. */
@@ -73,17 +90,16 @@ VECTOR_FN void widening_dot_group(int rows, struct coding coding, vec sum[DOT_RO
     }
 }
 
-VECTOR_FN void widening_dot_body(int rows, struct coding coding, struct tile *callers)
+VECTOR_FN void widening_dot_body(int rows, struct coding coding, const struct tile tile,
+                                 struct prefetch_range *range)
 {
-    const struct tile tile = *callers;
-    struct prefetch_range range = start_dot(rows, callers, GROUP);
     for (int column = 0; column < tile.columns; column += DOT_COLUMNS) {
         const char *b[DOT_COLUMNS];
         vec sum[DOT_ROWS][DOT_COLUMNS];
         dot_columns(b, &tile, column, 1);
         dot_clear(rows, sum);
         for (ptrdiff_t group = 0; group < tile.depth / GROUP; group++) {
-            prefetch_step(&range);
+            prefetch_step(range);
             widening_dot_group(rows, coding, sum, tile.a + group * GROUP * REAL_SIZE, tile.a_pitch, b,
                                group * group_bytes(coding));
         }
@@ -91,12 +107,13 @@ VECTOR_FN void widening_dot_body(int rows, struct coding coding, struct tile *ca
         for (ptrdiff_t i = 0; i < rows; i++)
             v_add_sums((real *)tile.sums + i * TILE_COLUMNS + column, sum[i]);
     }
-    return_range(callers, &range);
 }
 
 VECTOR_FN void widening_dot(struct coding coding, struct tile *tile)
 {
-    WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, widening_dot_body, coding, tile);
+    struct prefetch_range range = start_dot(tile, GROUP);
+    WITH_HEIGHT(tile->rows, QUANTISED_DOT_ROWS, widening_dot_body, coding, *tile, &range);
+    return_range(tile, &range);
     if (!may_end_inside_a_group(coding))
         return;
     for (ptrdiff_t at = tile->depth - tile->depth % GROUP; at < tile->depth; at++)
@@ -115,7 +132,7 @@ VECTOR_FN void widening_dot(struct coding coding, struct tile *tile)
     }                                                                                                     \
     static void widening_tile_##name(struct tile *tile)                                                   \
     {                                                                                                     \
-        WITH_HEIGHT(tile->rows, WIDENING_ROWS, widening_tile_body, name##_coding, tile);                  \
+        widening_tile(name##_coding, tile);                                                               \
     }                                                                                                     \
     static void widening_dot_##name(struct tile *tile)                                                    \
     {                                                                                                     \

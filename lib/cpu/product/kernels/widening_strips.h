@@ -20,13 +20,6 @@ VECTOR_FN void clear_minimums(struct strip *strip)
         strip->minimum[0][j] = strip->minimum[1][j] = NO_MINIMUM;
 }
 
-/* Signed, and counted from 0. */
-VECTOR_FN vbits signed_codes(const struct format *format, vbits codes)
-{
-    typedef uint8_t vbytes __attribute__((vector_size(sizeof(vbits))));
-    return (vbits)((vbytes)codes - format->zero);
-}
-
 VECTOR_FN vec weights_in_strip(const struct strip *strip, ptrdiff_t span, int vector, vbits codes, int step)
 {
     const vints code = (vints)(codes << (24 - 8 * step)) >> 24;
