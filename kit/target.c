@@ -19,6 +19,7 @@ struct target known_targets[] = {
     {"cpu generic", CPU("generic", 3, NEVER), -1, {0}},
 #if defined(__x86_64__)
     {"cpu avx2", CPU("avx2", 3, NEVER), -1, {0}},
+    {"cpu avxvnni", CPU("avxvnni", 3, NEVER), -1, {0}},
     {"cpu avx512", CPU("avx512", 3, NEVER), -1, {0}},
     {"cpu avx512vnni", CPU("avx512vnni", 3, NEVER), -1, {0}},
     {"cpu avx512bf16", CPU("avx512bf16", 3, NEVER), -1, {0}},

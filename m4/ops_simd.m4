@@ -1,6 +1,6 @@
 # The CPU kernel sets that are asked for, and that this compiler can build. Each probe compiles a real intrinsic with
 # the set's flags. The user's flags come last, as they do in the Makefile, so -mno-avx512f leaves those sets out.
-# A processor that has a set has those before it, so the first that fails ends the list.
+# A set builds on those before it, so the first that fails ends the list.
 
 # OPS_KERNEL_SET(NAME, name, CPU, FLAGS, HEADER, CODE, [PRAGMAS])
 AC_DEFUN([OPS_KERNEL_SET], [
@@ -55,9 +55,9 @@ AC_DEFUN([OPS_WANTED_SETS], [
 AC_ARG_WITH([kernel-sets],
   [AS_HELP_STRING([--with-kernel-sets=LIST],
     [the CPU kernel sets to build beside generic, such as avx2,avx512vnni, or no @<:@default: all@:>@])])
-OPS_CHOICE([kernel-sets], [ops_wanted_sets], [generic avx2 avx512 avx512vnni avx512bf16 amx neon neondot], [kernel sets])
+OPS_CHOICE([kernel-sets], [ops_wanted_sets], [generic avx2 avxvnni avx512 avx512vnni avx512bf16 amx neon neondot], [kernel sets])
 # A set that only adds instructions to another brings that one with it.
-for ops_pair in amx:avx512bf16 avx512bf16:avx512vnni avx512vnni:avx512 neondot:neon; do
+for ops_pair in amx:avx512bf16 avx512bf16:avx512vnni avx512vnni:avx512 avxvnni:avx2 neondot:neon; do
   AS_CASE([$ops_wanted_sets], [*" ${ops_pair%:*} "*], [ops_wanted_sets="$ops_wanted_sets${ops_pair@%:@*:} "])
 done
 ])
@@ -70,6 +70,11 @@ ops_kernel_sets=generic ops_sets_ended=no
 OPS_KERNEL_SET([AVX2], [avx2], [x86_64], [-mavx2 -mfma -mf16c], [immintrin.h],
   [__m256 f(__m256 x, __m128i h) { return _mm256_fmadd_ps(x, x, _mm256_cvtph_ps(h)); }
    __m256i g(__m256i x) { return _mm256_add_epi32(x, x); }])
+# No set builds on this one, which a compiler may lack though it has AVX-512.
+ops_ended_before=$ops_sets_ended
+OPS_KERNEL_SET([AVX_VNNI], [avxvnni], [x86_64], [$AVX2_CFLAGS -mavxvnni], [immintrin.h],
+  [__m256i f(__m256i x) { return _mm256_dpbusd_avx_epi32(x, x, x); }])
+ops_sets_ended=$ops_ended_before
 OPS_KERNEL_SET([AVX512], [avx512], [x86_64], [-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c], [immintrin.h],
   [__m512 f(__m512 x, const void *p) { return _mm512_and_ps(x, _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(7, p))); }])
 OPS_KERNEL_SET([AVX512_VNNI], [avx512vnni], [x86_64], [$AVX512_CFLAGS -mavx512vnni], [immintrin.h],

@@ -204,6 +204,7 @@ void on_host(unsigned ways, int threads, void (*check)(const ops_context *ctx))
         {EVERY_KERNEL_SET, "generic"},
 #if defined(__x86_64__)
         {EVERY_KERNEL_SET, "avx2"},
+        {EVERY_KERNEL_SET, "avxvnni"},
         {EVERY_KERNEL_SET, "avx512"},
         {EVERY_KERNEL_SET, "avx512vnni"},
 #elif defined(__aarch64__)

@@ -9,17 +9,21 @@ extern const struct kernels opsi_kernels_generic_f32, opsi_kernels_generic_f64;
 extern const struct kernels opsi_kernels_avx2_f32, opsi_kernels_avx2_f64;
 extern const struct kernels opsi_kernels_avx512_f32, opsi_kernels_avx512_f64;
 extern const struct kernels opsi_kernels_neon_f32, opsi_kernels_neon_f64;
-extern const struct integer_kernels opsi_integer_avx2, opsi_integer_avx512, opsi_integer_avx512vnni;
+extern const struct integer_kernels opsi_integer_avx2, opsi_integer_avxvnni;
+extern const struct integer_kernels opsi_integer_avx512, opsi_integer_avx512vnni;
 extern const struct integer_kernels opsi_integer_neon, opsi_integer_neondot;
 extern const struct pair_kernels opsi_pairs_avx512bf16;
 extern const struct matrix_kernels opsi_matrix_amx;
 
 enum { AVX512_FEATURES = FEATURE_AVX2 | FEATURE_AVX512 };
 
-static const unsigned features_of[ISA_COUNT] = {
+static const unsigned features_of[] = {
+    /* AMX waits to be named, because a process that may use it can no longer set a small signal stack. */
+    [ISA_UNNAMED] = ~(unsigned)FEATURE_AMX,
     [ISA_GENERIC] = 0,
 #if defined(__x86_64__)
     [ISA_AVX2] = FEATURE_AVX2,
+    [ISA_AVX_VNNI] = FEATURE_AVX2 | FEATURE_AVX_VNNI,
     [ISA_AVX512] = AVX512_FEATURES,
     [ISA_AVX512_VNNI] = AVX512_FEATURES | FEATURE_AVX512_VNNI,
     [ISA_AVX512_BF16] = AVX512_FEATURES | FEATURE_AVX512_VNNI | FEATURE_AVX512_BF16,
@@ -62,6 +66,9 @@ static const struct kernel_set built[] = {
 #ifdef HAVE_AVX512
     {ISA_AVX512, NAMED(avx512), TABLES(avx512), ADDS(integer, avx512)},
 #endif
+#ifdef HAVE_AVX_VNNI
+    {ISA_AVX_VNNI, NAMED(avxvnni), TABLES(avx2), ADDS(integer, avxvnni)},
+#endif
 #ifdef HAVE_AVX2
     {ISA_AVX2, NAMED(avx2), TABLES(avx2), ADDS(integer, avx2)},
 #endif
@@ -89,8 +96,8 @@ const struct kernel_set *opsi_kernel_set_pick(unsigned features, enum isa highes
 
 bool opsi_best_set_is_left_out(unsigned features, enum isa highest)
 {
-    enum isa best = highest;
-    while (!covers(features, best))
+    enum isa best = ISA_COUNT - 1;
+    while (!covers(features & features_of[highest], best))
         best--;
     for (size_t i = 0; i < sizeof built / sizeof *built; i++)
         if (built[i].isa == best)

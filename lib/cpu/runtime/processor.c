@@ -29,12 +29,14 @@ static bool has(unsigned bits, unsigned wanted)
 static unsigned x86_features(void)
 {
     enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xE6 };
+    enum { HAS_AVX_VNNI = 1 << 4 };
     enum { HAS_AVX512_VNNI = 1 << 11, HAS_AVX512_BF16 = 1 << 5, HAS_AMX_BF16 = 1 << 22 | 1 << 24 };
     if (!has(cpuid(1, 0).ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
         return 0;
     unsigned saved, unused;
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
     const struct leaf extended = cpuid(7, 0);
+    const unsigned later = extended.eax >= 1 ? cpuid(7, 1).eax : 0;
     unsigned features = 0;
     if (has(saved, SAVES_YMM) && has(extended.ebx, bit_AVX2))
         features |= FEATURE_AVX2;
@@ -42,7 +44,9 @@ static unsigned x86_features(void)
         features |= FEATURE_AVX512;
     if (has(extended.ecx, HAS_AVX512_VNNI))
         features |= FEATURE_AVX512_VNNI;
-    if (extended.eax >= 1 && has(cpuid(7, 1).eax, HAS_AVX512_BF16))
+    if (has(later, HAS_AVX_VNNI))
+        features |= FEATURE_AVX_VNNI;
+    if (has(later, HAS_AVX512_BF16))
         features |= FEATURE_AVX512_BF16;
     if (has(extended.edx, HAS_AMX_BF16))
         features |= FEATURE_AMX;

@@ -13,7 +13,8 @@ enum feature {
     FEATURE_AVX512_BF16 = 1 << 3,
     FEATURE_AMX = 1 << 4, /* on bf16 */
     FEATURE_NEON = 1 << 5,
-    FEATURE_NEON_DOT = 1 << 6
+    FEATURE_NEON_DOT = 1 << 6,
+    FEATURE_AVX_VNNI = 1 << 7
 };
 
 /* What planners know of a processor. None of it changes a result under OPS_REPRODUCIBLE. */

@@ -148,6 +148,7 @@ VECTOR_FN vec v_spread_f16(uint64_t halves)
         _mm256_castps128_ps256(_mm_cvtph_ps(_mm_cvtsi64_si128((long long)halves))), (__m256i)quarter);
 }
 
+#ifndef HAS_BYTE_DOT
 enum { BYTE_BIAS = 0 };
 /* A group's products with nibbles cannot overflow 16 bits, so their sums are widened only at its end. */
 #define HAS_HALF_SUMS
@@ -165,6 +166,7 @@ VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
     const __m256i signed_a = _mm256_sign_epi8((__m256i)a, (__m256i)codes);
     return sum + i_add_halves((vints)_mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)codes), signed_a));
 }
+#endif
 #else
 VECTOR_FN void v_add_sums(real *to, const vec x[4])
 {

@@ -21,7 +21,7 @@ struct text {
 static const char devices[] = "auto, cpu, cuda, reference";
 static const char vendors[] = "auto, never, always";
 #if defined(__x86_64__)
-static const char isas[] = "generic, avx2, avx512, avx512vnni, avx512bf16, amx";
+static const char isas[] = "generic, avx2, avxvnni, avx512, avx512vnni, avx512bf16, amx";
 #elif defined(__aarch64__)
 static const char isas[] = "generic, neon, neondot";
 #else
@@ -144,7 +144,7 @@ ops_status opsi_settings_read(struct settings *settings, const ops_config *confi
         config = &defaults;
     TRY(check_config(config));
 
-    int vendor = config->vendor, isa = DEFAULT_ISA, trace = 0;
+    int vendor = config->vendor, isa = ISA_UNNAMED, trace = 0;
     const struct text given_isa = trimmed("config.isa", config->isa);
     if (vendor == OPS_VENDOR_AUTO)
         TRY(choose(&vendor, vendors, variable("OPS_VENDOR")));

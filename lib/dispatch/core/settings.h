@@ -11,6 +11,7 @@ enum isa {
     ISA_GENERIC,
 #if defined(__x86_64__)
     ISA_AVX2,
+    ISA_AVX_VNNI,
     ISA_AVX512,
     ISA_AVX512_VNNI,
     ISA_AVX512_BF16,
@@ -19,15 +20,9 @@ enum isa {
     ISA_NEON,
     ISA_NEON_DOT,
 #endif
-    ISA_COUNT
+    ISA_COUNT,
+    ISA_UNNAMED = ISA_COUNT
 };
-
-/* AMX waits to be named, because a process that may use it can no longer set a small signal stack. */
-#if defined(__x86_64__)
-#define DEFAULT_ISA ISA_AVX512_BF16
-#else
-#define DEFAULT_ISA (ISA_COUNT - 1)
-#endif
 
 enum { MAX_THREADS = 1024 };
 

@@ -15,12 +15,11 @@ struct activations {
     int8_t code[GROUP]; /* -127 to 127 */
     real scale;
     int16_t half_sum[2];
-    int32_t nibble_offset;
+    int32_t nibble_offset, byte_offset;
     union {
-        int32_t byte_offset;
-        real sum; /* of the codes, where bytes have no bias */
+        int32_t lane_offset[4]; /* for a dot kernel, whose sum is spread over four lanes */
+        real real_sum[4];       /* for the others: of each half, and then of both */
     };
-    int32_t lane_offset[4]; /* for a dot kernel, whose sum is spread over four lanes */
 };
 
 /* Four bytes, in every lane. */
@@ -108,6 +107,11 @@ VECTOR_FN int32_t span_sum(const struct activations *row, int spans, int span)
     return spans == 1 ? row->half_sum[0] + row->half_sum[1] : row->half_sum[span];
 }
 
+VECTOR_FN vec real_span_sum(const struct activations *row, int spans, int span)
+{
+    return v_set(row->real_sum[spans == 1 ? 2 : span]);
+}
+
 /* What cancels the zero of the weights' codes, or the bias that the dot instruction wants. */
 VECTOR_FN vbits span_offset(struct format format, int32_t sum)
 {
@@ -116,11 +120,12 @@ VECTOR_FN vbits span_offset(struct format format, int32_t sum)
 }
 
 VECTOR_FN void add_span(struct format format, real *to, vints dot, vec scale, vec minimum,
-                        const struct activations *row, int32_t sum)
+                        const struct activations *row, int span)
 {
+    const int32_t sum = span_sum(row, format.spans, span);
     vec total = v_from_integers(dot_end(format.bits, span_offset(format, sum), dot)) * scale;
     if (format.has_minimum)
-        total = v_multiply_add(minimum, v_set((real)sum), total);
+        total = v_multiply_add(minimum, real_span_sum(row, format.spans, span), total);
     v_store(to, v_multiply_add(total, v_set(row->scale), v_load(to)));
 }
 
@@ -146,6 +151,8 @@ VECTOR_FN void quantise_group(struct activations *to, const real *x)
     to->scale = isfinite(divisor) ? divisor / 127 : NAN;
 }
 
+enum { FOR_PANELS = -1 }; /* in place of a dot kernel's bias */
+
 /* An offset is what weights of zero would sum to, negated. */
 VECTOR_FN void set_sums(struct activations *group, int lane_bias)
 {
@@ -164,9 +171,10 @@ VECTOR_FN void set_sums(struct activations *group, int lane_bias)
                   byte_offset = (sum[0] + sum[1]) * -BYTE_BIAS;
     memcpy(group->half_sum, half_sum, sizeof half_sum);
     memcpy(&group->nibble_offset, &nibble_offset, sizeof nibble_offset);
-    const real whole = (real)(sum[0] + sum[1]);
-    memcpy(&group->byte_offset, BYTE_BIAS == 0 ? (const void *)&whole : &byte_offset, sizeof byte_offset);
-    memcpy(group->lane_offset, &lane_offset, sizeof group->lane_offset);
+    memcpy(&group->byte_offset, &byte_offset, sizeof byte_offset);
+    const vec real_sum = v_from_integers((vints){sum[0], sum[1], sum[0] + sum[1]});
+    const vints last = lane_bias == FOR_PANELS ? (vints)v_bits(real_sum) : lane_offset;
+    memcpy(group->lane_offset, &last, sizeof group->lane_offset);
 }
 
 /* In two passes, because loads would wait for the narrower stores just before them. */
@@ -183,7 +191,12 @@ static void quantise_rows(int lane_bias, char *rows, ptrdiff_t pitch, int count,
     }
 }
 
-/* They differ only for dot kernels. So products on panels share their staged rows, whatever their types. */
+/* Products on panels share their staged rows, whatever their types. */
+static void quantise_for_panels(char *rows, ptrdiff_t pitch, int count, int depth)
+{
+    quantise_rows(FOR_PANELS, rows, pitch, count, depth);
+}
+
 static void quantise_for_bytes(char *rows, ptrdiff_t pitch, int count, int depth)
 {
     quantise_rows(BYTE_BIAS, rows, pitch, count, depth);

@@ -144,4 +144,4 @@ EACH_BLOCK_TYPE(DEFINE_STRIP_KERNELS)
 #define INTEGER_SLOT(dtype, name, ...) [dtype] = IS_BUILT(dtype) ? &integer_##name : NULL,
 #define STRIPS_SLOT(dtype, name, ...) [dtype] = IN_STRIPS(dtype) ? &on_strips_##name : NULL,
 const struct integer_kernels INTEGER_TABLE = {
-    quantise_for_bytes, {EACH_TUNED_TYPE(INTEGER_SLOT)}, {EACH_BLOCK_TYPE(STRIPS_SLOT)}};
+    quantise_for_panels, {EACH_TUNED_TYPE(INTEGER_SLOT)}, {EACH_BLOCK_TYPE(STRIPS_SLOT)}};

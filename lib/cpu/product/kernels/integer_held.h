@@ -106,7 +106,7 @@ VECTOR_FN void multiply_held(int spans, bool has_minimum, const struct held *hel
                                      terms->scaled_origin[span][j]);
                     if (has_minimum)
                         part = v_multiply_add(terms->minimum[span][j],
-                                              v_set(spans == 1 ? row[i]->sum : (real)row[i]->half_sum[span]),
+                                              real_span_sum(row[i], spans, span),
                                               part);
                     total[i][j] = v_multiply_add(part, v_set(row[i]->scale),
                                                  span == 0 ? v_load(to[i] + j * LANES) : total[i][j]);

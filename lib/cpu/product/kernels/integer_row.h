@@ -37,7 +37,7 @@ VECTOR_FN void row_by_span(quad_decoder *decode, struct format format, const str
     UNROLL
     for (ptrdiff_t j = 0; j < TILE_VECTORS; j++) {
         const struct quad terms = decode(reader_at(groups, (int)j), group, first);
-        add_span(format, sums + j * LANES, dot[j], terms.scale, terms.minimum, row, sum);
+        add_span(format, sums + j * LANES, dot[j], terms.scale, terms.minimum, row, span);
     }
 }
 

@@ -63,6 +63,12 @@ VECTOR_FN void integer_tile_scale(int rows, struct coding coding, vints dot[TILE
     }
 }
 
+/* Whether the registers have room for words of nibbles, from their low halves to their high ones. */
+VECTOR_FN bool keeps_words(int rows)
+{
+    return TILE_VECTORS > 2 || rows <= 4;
+}
+
 VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *tile)
 {
     struct prefetch_range range = borrow_range(tile, tile->depth / TUNED_STEP(coding.bits));
@@ -85,9 +91,11 @@ VECTOR_FN void integer_tile_body(int rows, struct coding coding, struct tile *ti
             if (rows == 1 && tile->lead)
                 prefetch_lead(ahead, (int)group_bytes(coding), (unsigned)word, coding.bits);
             integer_tile_step(rows, coding, dot, a, &cursor, word, 0);
-            if (coding.bits == 4)
+            if (coding.bits == 4 && keeps_words(rows))
                 integer_tile_step(rows, coding, dot, a, &cursor, word, 1);
         } while (++word < words);
+        for (word = 0; coding.bits == 4 && !keeps_words(rows) && word < words; word++)
+            integer_tile_step(rows, coding, dot, a, &cursor, word, 1);
         integer_tile_scale(rows, coding, dot, a, &cursor, (real *)tile->sums);
         cursor_advance(&cursor);
         ahead += (uintptr_t)group_bytes(coding) * TILE_COLUMNS;
@@ -108,13 +116,12 @@ VECTOR_FN void multiply_span(int rows, struct format format, const struct strip 
 {
     const int quads = format.spans == 1 ? GROUP_QUADS : GROUP_QUADS / 2;
     vints dot[TILE_ROWS][TILE_VECTORS];
-    int32_t sum[TILE_ROWS];
     UNROLL
     for (int i = 0; i < rows; i++) {
-        sum[i] = span_sum(staged_activations(a, i), format.spans, span);
+        const int32_t sum = span_sum(staged_activations(a, i), format.spans, span);
         UNROLL
         for (int j = 0; j < TILE_VECTORS; j++)
-            dot[i][j] = dot_start(format.bits, span_offset(format, sum[i]));
+            dot[i][j] = dot_start(format.bits, span_offset(format, sum));
     }
     ptrdiff_t quad = span * quads;
     do {
@@ -129,7 +136,13 @@ VECTOR_FN void multiply_span(int rows, struct format format, const struct strip 
         UNROLL
     for (ptrdiff_t j = 0; j < TILE_VECTORS; j++)
         add_span(format, sums + i * TILE_COLUMNS + j * LANES, dot[i][j], strip->scale[span][j],
-                 strip->minimum[span][j], staged_activations(a, i), sum[i]);
+                 strip->minimum[span][j], staged_activations(a, i), span);
+}
+
+/* Single rows wait for their chains, so as few are left over as the three heights allow. */
+VECTOR_FN int strip_height(int left)
+{
+    return left < 4 ? 1 : left < INTEGER_ROWS || left / 2 == 4 ? 4 : INTEGER_ROWS;
 }
 
 /* `bits` and `has_minimum` are constants that suit the tile's format. */
@@ -150,12 +163,14 @@ VECTOR_FN void integer_strips(uint8_t bits, bool has_minimum, struct tile *tile)
         for (ptrdiff_t row = 0, rows; row < tile->rows; row += rows) {
             const char *const a = (const char *)activations_at(tile->a, tile->a_pitch, row, group);
             real *const sums = (real *)tile->sums + row * TILE_COLUMNS;
-            rows = row + INTEGER_ROWS <= tile->rows ? INTEGER_ROWS : 1;
+            rows = strip_height(tile->rows - (int)row);
             for (int span = 0; span < format.spans; span++)
                 if (rows == 1)
                     multiply_span(1, format, &strip, span, a, sums);
-                else
+                else if (INTEGER_ROWS == 4 || __builtin_expect(rows == INTEGER_ROWS, 1))
                     multiply_span(INTEGER_ROWS, format, &strip, span, a, sums);
+                else
+                    multiply_span(4, format, &strip, span, a, sums);
         }
     }
     return_range(tile, &range);

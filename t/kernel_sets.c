@@ -1,0 +1,78 @@
+/* Which kernel set each processor gets under each name of OPS_ISA, for processors that this machine is not.
+ */
+#include "config.h"
+
+#include "cpu/isa/kernel_set.h"
+#include "cpu/runtime/processor.h"
+#include "support/harness.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HASWELL = FEATURE_AVX2,
+    ALDER_LAKE = HASWELL | FEATURE_AVX_VNNI,
+    SKYLAKE_XEON = HASWELL | FEATURE_AVX512,
+    ICE_LAKE = SKYLAKE_XEON | FEATURE_AVX512_VNNI,
+    ZEN_5 = ICE_LAKE | FEATURE_AVX512_BF16 | FEATURE_AVX_VNNI,
+    SAPPHIRE_RAPIDS = ZEN_5 | FEATURE_AMX,
+    CORTEX_A53 = FEATURE_NEON,
+    CORTEX_A76 = CORTEX_A53 | FEATURE_NEON_DOT,
+};
+
+static const struct pick {
+    unsigned features;
+    const char *named, *wanted;
+} picks[] = {
+    {0, "", "generic"},
+    {~0U, "generic", "generic"},
+#if defined(__x86_64__)
+    {HASWELL, "", "avx2"},
+    {HASWELL, "avxvnni", "avx2"},
+    {FEATURE_AVX_VNNI, "", "generic"},
+    {ALDER_LAKE, "", "avxvnni"},
+    {ALDER_LAKE, "avxvnni", "avxvnni"},
+    {ALDER_LAKE, "avx2", "avx2"},
+    {ALDER_LAKE, "avx512", "avx2"},
+    {ALDER_LAKE, "avx512vnni", "avx2"},
+    {ALDER_LAKE, "amx", "avx2"},
+    {SKYLAKE_XEON, "", "avx512"},
+    {ICE_LAKE, "", "avx512vnni"},
+    {ICE_LAKE, "avxvnni", "avx2"},
+    {ZEN_5, "", "avx512bf16"},
+    {ZEN_5, "avx512", "avx512"},
+    {ZEN_5, "avxvnni", "avxvnni"},
+    {SAPPHIRE_RAPIDS, "", "avx512bf16"},
+#elif defined(__aarch64__)
+    {CORTEX_A53, "", "neon"},    {CORTEX_A53, "neondot", "neon"},
+    {CORTEX_A76, "", "neondot"}, {CORTEX_A76, "neon", "neon"},
+#endif
+};
+
+static bool was_built(const char *set)
+{
+    char word[32];
+    snprintf(word, sizeof word, " %s ", set);
+    return strstr(" " BUILT_KERNEL_SETS " ", word);
+}
+
+static void a_processor_gets_the_best_set_that_its_name_allows(void)
+{
+    for (const struct pick *pick = picks; pick < picks + COUNT(picks); pick++) {
+        struct settings settings;
+        describe_case("features %#x, OPS_ISA=%s, wanting %s", pick->features, pick->named, pick->wanted);
+        if (!CHECK_OK(opsi_settings_read(&settings, &(ops_config){.isa = pick->named})))
+            continue;
+        const char *const got = opsi_kernel_set_pick(pick->features, settings.highest_isa)->name;
+        CHECK((strcmp(got, pick->wanted) == 0) == was_built(pick->wanted));
+        CHECK(opsi_best_set_is_left_out(pick->features, settings.highest_isa) == !was_built(pick->wanted));
+    }
+}
+
+int main(void)
+{
+    unsetenv("OPS_ISA");
+    RUN(a_processor_gets_the_best_set_that_its_name_allows);
+    return finish_tests();
+}
