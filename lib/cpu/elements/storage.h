@@ -33,6 +33,10 @@ VECTOR_FN vec load_as(enum storage storage, const char *from, int count)
 #if REAL_BITS == 32
     if (stored_size(storage) == 2) {
         const vhalves halves = count == LANES ? h_load(from) : h_load_part(from, count);
+#ifdef HAS_FROM_BF16
+        if (storage == STORED_BF16)
+            return v_from_bf16(halves);
+#endif
         return storage == STORED_F16 ? v_from_f16(halves) : v_from_bits(h_widen(halves) << 16);
     }
 #endif
