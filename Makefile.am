@@ -35,4 +35,5 @@ include lib/file/Makefrag.am
 include man/Makefrag.am
 include examples/Makefrag.am
 include bench/Makefrag.am
+include bench/neon/Makefrag.am
 include tools/Makefrag.am

@@ -8,6 +8,9 @@ enum { MOST_DOT_ROWS = 40 };
 /* Up to this many rows, each tile decodes its weights again, in place or from a panel of codes. */
 enum { MOST_DECODING_ROWS = 8 };
 
+/* From this many rows, a processor that is slow to widen 16-bit weights does so once for a panel. */
+enum { LEAST_WIDENED_ROWS = 24 };
+
 /* From this many rows, a matrix unit makes up for copying weights that are contiguous in k. */
 enum { LEAST_MATRIX_ROWS = 12 };
 
@@ -97,11 +100,10 @@ static struct method on_codes(const struct facts *facts, const struct quantised_
 }
 
 /* A packed panel cannot be narrowed to fit, so with little room it is not expanded. */
-static bool is_worth_expanding(const struct facts *facts, int64_t scratch)
+static bool has_room_for_reals(const struct facts *facts, int64_t scratch)
 {
     const int64_t column_bytes = copy_depth(RUN, facts->extent.k) * facts->kernels->real_size;
-    return facts->extent.m > MOST_DECODING_ROWS &&
-           (!facts->product->b.packed || column_bytes <= room_for_a_column(facts->kernels, scratch));
+    return !facts->product->b.packed || column_bytes <= room_for_a_column(facts->kernels, scratch);
 }
 
 static struct method choose_for_quantised(const struct facts *facts, int64_t scratch)
@@ -121,7 +123,7 @@ static struct method choose_for_quantised(const struct facts *facts, int64_t scr
     if (kernels->dot && !b->packed && b->stride[ROW] == 1 && facts->extent.m <= MOST_DECODING_ROWS &&
         !is_reproducible(facts))
         return quantised_dot(facts, kernels);
-    if (!integer && is_worth_expanding(facts, scratch))
+    if (!integer && facts->extent.m > MOST_DECODING_ROWS && has_room_for_reals(facts, scratch))
         return copying_to_reals(facts, b->packed ? NULL : type->gather, type->expand);
     return on_codes(facts, type, kernels, integer ? integer->quantise : NULL);
 }
@@ -269,7 +271,9 @@ static struct method choose(const struct facts *facts, int64_t scratch)
         return on_pairs(facts);
     if (b->packed && b->dtype == OPS_BF16 && facts->set->pairs)
         return on_packed(facts, facts->set->pairs->widening_tile, 2);
-    if (b->packed && kernels->tile[storage])
+    const bool widens_once = storage != STORED_REAL && facts->tuning->slow_widening &&
+                             facts->extent.m >= LEAST_WIDENED_ROWS && has_room_for_reals(facts, scratch);
+    if (b->packed && kernels->tile[storage] && !widens_once)
         return on_packed(facts, tile_on(facts, storage), 1);
     return copying_to_reals(facts, NULL, facts->kernels->elements.load);
 }

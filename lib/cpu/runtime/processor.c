@@ -69,7 +69,9 @@ struct processor opsi_processor(void)
 struct processor opsi_processor(void)
 {
     const bool has_dot = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-    return (struct processor){FEATURE_NEON | (has_dot ? FEATURE_NEON_DOT : 0), usual_tuning};
+    struct processor processor = {FEATURE_NEON | (has_dot ? FEATURE_NEON_DOT : 0), usual_tuning};
+    processor.tuning.slow_widening = true;
+    return processor;
 }
 #else
 /* With no one to ask, what the compiler was told of the processor. */

@@ -22,6 +22,7 @@ struct tuning {
     int32_t core_cache;   /* bytes of the second level, which a thread has to itself */
     int32_t shared_cache; /* bytes of the last level that one call can count on */
     bool follows_streams; /* its own prefetcher reads a long stream faster without hints than with them */
+    bool slow_widening;   /* widening a vector takes the units that multiply, for as long as two products */
     bool slow_pairs;      /* it multiplies pairs of bf16 more slowly than it widens and multiplies them */
 };
 

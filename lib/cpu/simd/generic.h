@@ -104,7 +104,7 @@ typedef uint16_t vhalves;
 VECTOR_FN vhalves h_load(const void *from) { return *(const uint16_t *)from; }
 VECTOR_FN void h_store(void *to, vhalves x) { *(uint16_t *)to = x; }
 VECTOR_FN void h_stream(void *to, vhalves x) { h_store(to, x); }
-VECTOR_FN vbits h_widen(vhalves x) { return x; }
+VECTOR_FN vbits h_widen(vhalves x) { return x; }            /* HAS_FROM_BF16 adds v_from_bf16 */
 VECTOR_FN vhalves h_narrow(vbits x) { return (uint16_t)x; } /* or HAS_TO_BF16, with v_to_bf16 */
 VECTOR_FN vec v_from_f16(vhalves x) { return f16_to_float(x); }
 VECTOR_FN vhalves v_to_f16(vec x) { return f16_from_float(x); }

@@ -94,6 +94,8 @@ VECTOR_FN void h_stream(void *to, vhalves x) { h_store(to, x); }
 VECTOR_FN vbits h_widen(vhalves x) { return vmovl_u16(x); }
 VECTOR_FN vhalves h_narrow(vbits x) { return vmovn_u32(x); }
 VECTOR_FN vec v_from_f16(vhalves x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }
+#define HAS_FROM_BF16
+VECTOR_FN vec v_from_bf16(vhalves x) { return v_from_bits(vshll_n_u16(x, 16)); }
 VECTOR_FN vhalves v_to_f16(vec x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
 VECTOR_FN vhalves h_set(uint16_t x) { return vdup_n_u16(x); }
 

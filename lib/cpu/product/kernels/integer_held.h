@@ -105,9 +105,8 @@ VECTOR_FN void multiply_held(int spans, bool has_minimum, const struct held *hel
                     vec part = v_fma(v_from_bits((vbits)dot[j][i]), held->scale[span][j],
                                      terms->scaled_origin[span][j]);
                     if (has_minimum)
-                        part = v_multiply_add(terms->minimum[span][j],
-                                              real_span_sum(row[i], spans, span),
-                                              part);
+                        part =
+                            v_multiply_add(terms->minimum[span][j], real_span_sum(row[i], spans, span), part);
                     total[i][j] = v_multiply_add(part, v_set(row[i]->scale),
                                                  span == 0 ? v_load(to[i] + j * LANES) : total[i][j]);
                 }
@@ -260,7 +259,7 @@ static void integer_on_strips(struct tile *tile)
             struct held held;
             UNROLL
             for (int j = 0; j < HELD_VECTORS; j++)
-                hold_strip(&held, &terms, j, &format, &strip, vector + j);
+                hold_strip(&held, &terms, j, tile->decoder->format, &strip, vector + j);
             if (format.spans == 1 && format.has_minimum)
                 multiply_held(1, true, &held, &terms, a, sums, tile->rows);
             else if (format.spans == 1)
