@@ -28,6 +28,8 @@ struct target known_targets[] = {
 #elif defined(__aarch64__)
     {"cpu neon", CPU("neon", 3, NEVER), -1, {0}},
     {"cpu neondot", CPU("neondot", 3, NEVER), -1, {0}},
+    {"cpu neoni8mm", CPU("neoni8mm", 3, NEVER), -1, {0}},
+    {"cpu neonbf16", CPU("neonbf16", 3, NEVER), -1, {0}},
 #endif
     {"cpu, one thread, no workspace", CPU(NULL, 1, AUTO), 0, {0}},
     {"cpu, small workspace", CPU(NULL, 2, NEVER), 150001, {0}},

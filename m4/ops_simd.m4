@@ -22,6 +22,18 @@ AC_SUBST([$1_CFLAGS], ["$4"])
 AM_CONDITIONAL([WITH_$1], [test $ops_have_set = yes])
 ])
 
+# OPS_ARM_EXTENSION(NAME, name, FEATURE+..., CODE)
+# A -march here would lose to the user's, or clash with a -mcpu. Clang has a flag that adds to either, and GCC has
+# the pragma that is in each vocabulary.
+AC_DEFUN([OPS_ARM_EXTENSION], [
+ops_arm_flags=
+AS_IF([test "$ac_cv_have_decl___clang__" = yes],
+  [ops_arm_flags="m4_bpatsubst([+$3], [\+], [ -Xclang -target-feature -Xclang +])"])
+OPS_KERNEL_SET([$1], [$2], [aarch64], [$ops_arm_flags], [arm_neon.h], [$4], [#ifndef __clang__
+#pragma GCC target("arch=armv8.2-a+$3")
+#endif])
+])
+
 # Intel's Skylake family decodes a loop slowly if one of its jumps touches a 32-byte boundary, which costs a
 # kernel up to 15%. GCC and Clang spell the remedy differently.
 AC_DEFUN([OPS_JUMP_PADDING], [
@@ -55,9 +67,10 @@ AC_DEFUN([OPS_WANTED_SETS], [
 AC_ARG_WITH([kernel-sets],
   [AS_HELP_STRING([--with-kernel-sets=LIST],
     [the CPU kernel sets to build beside generic, such as avx2,avx512vnni, or no @<:@default: all@:>@])])
-OPS_CHOICE([kernel-sets], [ops_wanted_sets], [generic avx2 avxvnni avx512 avx512vnni avx512bf16 amx neon neondot], [kernel sets])
+OPS_CHOICE([kernel-sets], [ops_wanted_sets], [generic avx2 avxvnni avx512 avx512vnni avx512bf16 amx neon neondot neoni8mm neonbf16], [kernel sets])
 # A set that only adds instructions to another brings that one with it.
-for ops_pair in amx:avx512bf16 avx512bf16:avx512vnni avx512vnni:avx512 avxvnni:avx2 neondot:neon; do
+for ops_pair in amx:avx512bf16 avx512bf16:avx512vnni avx512vnni:avx512 avxvnni:avx2 \
+    neonbf16:neoni8mm neoni8mm:neondot neondot:neon; do
   AS_CASE([$ops_wanted_sets], [*" ${ops_pair%:*} "*], [ops_wanted_sets="$ops_wanted_sets${ops_pair@%:@*:} "])
 done
 ])
@@ -85,14 +98,11 @@ OPS_KERNEL_SET([AMX], [amx], [x86_64], [$AVX512_BF16_CFLAGS], [sys/syscall.h],
   [int f(void) { __asm__ volatile("tdpbf16ps %tmm2, %tmm1, %tmm0"); return SYS_arch_prctl; }])
 OPS_KERNEL_SET([NEON], [neon], [aarch64], [], [arm_neon.h],
   [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])
-# A -march here would lose to the user's, or clash with a -mcpu. Clang has a flag that adds to either, and GCC has
-# the pragma that is in neondot.h.
-ops_dot_flags=
-AS_IF([test "$host_cpu" = aarch64],
-  [AC_CHECK_DECL([__clang__], [ops_dot_flags="-Xclang -target-feature -Xclang +dotprod"])])
-OPS_KERNEL_SET([NEON_DOT], [neondot], [aarch64], [$ops_dot_flags], [arm_neon.h],
-  [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }],
-  [#if !defined(__ARM_FEATURE_DOTPROD) && !defined(__clang__)
-#pragma GCC target("arch=armv8.2-a+dotprod")
-#endif])
+AS_IF([test "$host_cpu" = aarch64], [AC_CHECK_DECL([__clang__])])
+OPS_ARM_EXTENSION([NEON_DOT], [neondot], [dotprod],
+  [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }])
+OPS_ARM_EXTENSION([NEON_I8MM], [neoni8mm], [dotprod+i8mm],
+  [int32x4_t f(int32x4_t x, int8x16_t b) { return vmmlaq_s32(x, b, b); }])
+OPS_ARM_EXTENSION([NEON_BF16], [neonbf16], [bf16],
+  [float32x4_t f(float32x4_t x, bfloat16x8_t b) { return vbfdotq_f32(x, b, b); }])
 ])

@@ -14,6 +14,16 @@ AS_CASE([$enable_threads],
 AM_CONDITIONAL([WITH_THREADS], [test "$enable_threads" = yes])
 ])
 
+# There Linux is asked for the processor's features and caches.
+AC_DEFUN([OPS_ARM_LINUX], [
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if !defined(__linux__) || !(defined(__aarch64__) || defined(__arm__))
+#error
+#endif]])], [ops_arm_linux=yes], [ops_arm_linux=no])
+AS_IF([test $ops_arm_linux = yes], [AC_DEFINE([ARM_LINUX], [1], [Define for Linux on an Arm processor.])])
+AM_CONDITIONAL([WITH_ARM_LINUX], [test $ops_arm_linux = yes])
+])
+
 # See lib/os/libc.h.
 AC_DEFUN([OPS_NEWLIB], [
 AC_CHECK_DECL([__NEWLIB__])

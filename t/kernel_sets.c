@@ -19,6 +19,7 @@ enum {
     SAPPHIRE_RAPIDS = ZEN_5 | FEATURE_AMX,
     CORTEX_A53 = FEATURE_NEON,
     CORTEX_A76 = CORTEX_A53 | FEATURE_NEON_DOT,
+    CORTEX_A710 = CORTEX_A76 | FEATURE_NEON_I8MM | FEATURE_NEON_BF16,
 };
 
 static const struct pick {
@@ -45,8 +46,16 @@ static const struct pick {
     {ZEN_5, "avxvnni", "avxvnni"},
     {SAPPHIRE_RAPIDS, "", "avx512bf16"},
 #elif defined(__aarch64__)
-    {CORTEX_A53, "", "neon"},    {CORTEX_A53, "neondot", "neon"},
-    {CORTEX_A76, "", "neondot"}, {CORTEX_A76, "neon", "neon"},
+    {CORTEX_A53, "", "neon"},
+    {CORTEX_A53, "neondot", "neon"},
+    {CORTEX_A76, "", "neondot"},
+    {CORTEX_A76, "neon", "neon"},
+    {CORTEX_A76, "neonbf16", "neondot"},
+    {CORTEX_A76 | FEATURE_NEON_I8MM, "", "neoni8mm"},
+    {CORTEX_A76 | FEATURE_NEON_BF16, "", "neondot"},
+    {CORTEX_A710, "", "neonbf16"},
+    {CORTEX_A710, "neoni8mm", "neoni8mm"},
+    {CORTEX_A710, "neondot", "neondot"},
 #endif
 };
 

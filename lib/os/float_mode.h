@@ -12,7 +12,7 @@ enum { MODE_BITS = 0xFFC0, DEFAULT_MODE = 0x1F80 };
 #define WRITE_MODE(mode) __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory")
 #elif defined(__aarch64__)
 typedef uint64_t float_mode;
-enum { MODE_BITS = 0x07C89F07, DEFAULT_MODE = 0 };
+enum { MODE_BITS = 0x07C8BF07, DEFAULT_MODE = 0 };
 #define READ_MODE(mode) __asm__ volatile("mrs %0, fpcr" : "=r"(mode))
 #define WRITE_MODE(mode) __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory")
 #elif defined(__arm__) && defined(__ARM_FP)

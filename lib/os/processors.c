@@ -59,16 +59,10 @@ int opsi_processor_quota(const char *membership, const char *hierarchy)
     return group_quota(hierarchy, "", version2 ? version2 + strlen("0::") : "");
 }
 
-/* Linux lists them as "0-3,6". musl's sysconf would count only those in the affinity mask. */
+/* musl's sysconf would count only those in the affinity mask. */
 int opsi_online_count(void)
 {
-    char list[256];
-    long count = 0;
-    read_text(list, sizeof list, "/sys/devices/system/cpu/online", "");
-    for (char *next = list; *next >= '0' && *next <= '9'; next += *next == ',') {
-        const long first = strtol(next, &next, 10);
-        count += (*next == '-' ? strtol(next + 1, &next, 10) : first) - first + 1;
-    }
+    long count = read_processors("/sys/devices/system/cpu/online", "").count;
     count = count < 1 ? sysconf(_SC_NPROCESSORS_ONLN) : count;
     return count < 1 ? 1 : (int)count;
 }

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { PATH_SIZE = 1024 };
@@ -18,6 +19,24 @@ static inline void read_text(char *text, size_t size, const char *folder, const 
     text[length < 0 ? 0 : length] = '\0';
     if (file >= 0)
         close(file);
+}
+
+struct processor_list {
+    long count, last;
+};
+
+/* Linux lists them as "0-3,6". */
+static inline struct processor_list read_processors(const char *folder, const char *name)
+{
+    char text[256];
+    struct processor_list list = {0, 0};
+    read_text(text, sizeof text, folder, name);
+    for (char *next = text; *next >= '0' && *next <= '9'; next += *next == ',') {
+        const long first = strtol(next, &next, 10);
+        list.last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+        list.count += list.last - first + 1;
+    }
+    return list;
 }
 
 #endif

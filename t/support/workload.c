@@ -209,6 +209,7 @@ void on_host(unsigned ways, int threads, void (*check)(const ops_context *ctx))
         {EVERY_KERNEL_SET, "avx512vnni"},
 #elif defined(__aarch64__)
         {EVERY_KERNEL_SET, "neon"},
+        {EVERY_KERNEL_SET, "neondot"},
 #endif
     };
     for (int i = 0; i < COUNT(hosts); i++) {

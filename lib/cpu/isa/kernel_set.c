@@ -12,7 +12,8 @@ extern const struct kernels opsi_kernels_neon_f32, opsi_kernels_neon_f64;
 extern const struct integer_kernels opsi_integer_avx2, opsi_integer_avxvnni;
 extern const struct integer_kernels opsi_integer_avx512, opsi_integer_avx512vnni;
 extern const struct integer_kernels opsi_integer_neon, opsi_integer_neondot;
-extern const struct pair_kernels opsi_pairs_avx512bf16;
+extern const struct two_row_kernels opsi_two_rows_neoni8mm;
+extern const struct pair_kernels opsi_pairs_avx512bf16, opsi_pairs_neonbf16;
 extern const struct matrix_kernels opsi_matrix_amx;
 
 enum { AVX512_FEATURES = FEATURE_AVX2 | FEATURE_AVX512 };
@@ -31,6 +32,8 @@ static const unsigned features_of[] = {
 #elif defined(__aarch64__)
     [ISA_NEON] = FEATURE_NEON,
     [ISA_NEON_DOT] = FEATURE_NEON | FEATURE_NEON_DOT,
+    [ISA_NEON_I8MM] = FEATURE_NEON | FEATURE_NEON_DOT | FEATURE_NEON_I8MM,
+    [ISA_NEON_BF16] = FEATURE_NEON | FEATURE_NEON_DOT | FEATURE_NEON_I8MM | FEATURE_NEON_BF16,
 #endif
 };
 
@@ -71,6 +74,13 @@ static const struct kernel_set built[] = {
 #endif
 #ifdef HAVE_AVX2
     {ISA_AVX2, NAMED(avx2), TABLES(avx2), ADDS(integer, avx2)},
+#endif
+#ifdef HAVE_NEON_BF16
+    {ISA_NEON_BF16, NAMED(neonbf16), TABLES(neon), ADDS(integer, neondot), ADDS(two_rows, neoni8mm),
+     ADDS(pairs, neonbf16)},
+#endif
+#ifdef HAVE_NEON_I8MM
+    {ISA_NEON_I8MM, NAMED(neoni8mm), TABLES(neon), ADDS(integer, neondot), ADDS(two_rows, neoni8mm)},
 #endif
 #ifdef HAVE_NEON_DOT
     {ISA_NEON_DOT, NAMED(neondot), TABLES(neon), ADDS(integer, neondot)},

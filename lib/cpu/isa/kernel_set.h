@@ -15,6 +15,7 @@ struct kernel_set {
 
     /* What single instructions add to f32 products; NULL without them. */
     const struct integer_kernels *integer;
+    const struct two_row_kernels *two_rows;
     const struct pair_kernels *pairs;
     const struct matrix_kernels *matrix;
 };

@@ -2,6 +2,8 @@
  * where they apply. */
 #include "cpu/product/method.h"
 
+#include "cpu/product/packed.h"
+
 /* Up to this many rows, b is read where it lies along k. Above, copying a panel pays for itself. */
 enum { MOST_DOT_ROWS = 40 };
 
@@ -83,11 +85,22 @@ static struct method quantised_dot(const struct facts *facts, const struct quant
                            .quantise = kernels->quantise_for_dot};
 }
 
+static tile_kernel *kernel_on_codes(const struct facts *facts, const struct quantised_type *type,
+                                    const struct quantised_kernels *kernels, bool in_integers)
+{
+    const struct two_row_kernels *const two_rows = facts->set->two_rows;
+    if (facts->extent.m == 1 && kernels->row)
+        return kernels->row;
+    if (in_integers && two_rows)
+        return type->decoder ? two_rows->on_strips : two_rows->tuned[facts->product->b.dtype];
+    return kernels->tile;
+}
+
 static struct method on_codes(const struct facts *facts, const struct quantised_type *type,
                               const struct quantised_kernels *kernels, quantise_kernel *quantise)
 {
     const bool packed = facts->product->b.packed;
-    tile_kernel *const kernel = facts->extent.m == 1 && kernels->row ? kernels->row : kernels->tile;
+    tile_kernel *const kernel = kernel_on_codes(facts, type, kernels, quantise != NULL);
     return (struct method){.access = panel_access(facts),
                            .run = RUN,
                            .height = kernels->tile_rows,
@@ -161,7 +174,7 @@ static struct method on_matrix_unit(const struct facts *facts, int64_t scratch)
 static struct method on_pairs(const struct facts *facts)
 {
     const struct pair_kernels *const pairs = facts->set->pairs;
-    const bool packed = facts->product->b.packed;
+    const bool packed = facts->product->b.packed && packs_in_pairs(facts->set, OPS_BF16);
     return (struct method){.access = panel_access(facts),
                            .staging = STAGE_PAIRS,
                            .run = RUN,
@@ -267,9 +280,10 @@ static struct method choose(const struct facts *facts, int64_t scratch)
         if (kernels->tile[storage] && suits_skinny(facts, pairs))
             return skinny(facts, storage);
     }
-    if (pairs)
+    const bool in_pairs = packs_in_pairs(facts->set, b->dtype);
+    if (pairs && (in_pairs || !b->packed || facts->extent.m > MOST_DECODING_ROWS))
         return on_pairs(facts);
-    if (b->packed && b->dtype == OPS_BF16 && facts->set->pairs)
+    if (b->packed && in_pairs)
         return on_packed(facts, facts->set->pairs->widening_tile, 2);
     const bool widens_once = storage != STORED_REAL && facts->tuning->slow_widening &&
                              facts->extent.m >= LEAST_WIDENED_ROWS && has_room_for_reals(facts, scratch);

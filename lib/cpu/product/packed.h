@@ -1,6 +1,6 @@
 /* The layout of packed weights: one panel after another, each as deep as k, and tile_columns wide but for the
  * last, which is padded to whole vectors. A panel is row-major, in b's own type; in pairs if that is bf16 and
- * the kernels take pairs; and a panel of codes if it is quantised.
+ * the kernels widen pairs; and a panel of codes if it is quantised.
  *
  * Without vectors, quantised weights are decoded a column at a time, so they are packed one column after
  * another. */
@@ -12,6 +12,11 @@
 static inline bool packs_in_panels(const struct kernel_set *set, int32_t dtype)
 {
     return !is_quantised(dtype) || quantised_type_in(set->f32->product, dtype);
+}
+
+static inline bool packs_in_pairs(const struct kernel_set *set, int32_t dtype)
+{
+    return dtype == OPS_BF16 && set->pairs && set->pairs->widening_tile;
 }
 
 /* Weights that are not packed in panels, as the ordinary matrix that they are. */
@@ -31,7 +36,7 @@ static inline struct packed_layout packed_layout(const struct kernel_set *set, i
                                                  int64_t n)
 {
     const struct kernels *const kernels = kernels_for(set, dtype == OPS_F64);
-    const int together = is_quantised(dtype) ? 4 : dtype == OPS_BF16 && set->pairs ? 2 : 1;
+    const int together = is_quantised(dtype) ? 4 : packs_in_pairs(set, dtype) ? 2 : 1;
     return (struct packed_layout){round_up(k, together), round_up(n, kernels->lanes), dtype, together,
                                   kernels->product->tile_columns};
 }

@@ -63,27 +63,50 @@ struct processor opsi_processor(void)
     processor.tuning.slow_pairs = processor.features & FEATURE_AMX;
     return processor;
 }
-#elif defined(__aarch64__) && defined(__linux__)
+#elif defined(ARM_LINUX)
+#include "os/caches.h"
+
 #include <sys/auxv.h>
+
+/* Older C libraries have no names for some of these bits. */
+static unsigned arm_features(void)
+{
+#ifdef __aarch64__
+    enum { HAS_DOT = 1 << 20, HAS_I8MM = 1 << 13, HAS_BF16 = 1 << 14 };
+    const unsigned long first = getauxval(AT_HWCAP), second = getauxval(AT_HWCAP2);
+    return FEATURE_NEON | (first & HAS_DOT ? FEATURE_NEON_DOT : 0U) |
+           (second & HAS_I8MM ? FEATURE_NEON_I8MM : 0U) | (second & HAS_BF16 ? FEATURE_NEON_BF16 : 0U);
+#else
+    return 0;
+#endif
+}
 
 struct processor opsi_processor(void)
 {
-    const bool has_dot = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-    struct processor processor = {FEATURE_NEON | (has_dot ? FEATURE_NEON_DOT : 0), usual_tuning};
-    processor.tuning.slow_widening = true;
-    return processor;
+    const struct caches caches = opsi_read_caches("/sys/devices/system/cpu");
+    return (struct processor){arm_features(),
+                              {.core_cache = caches.core ? caches.core : usual_tuning.core_cache,
+                               .shared_cache = caches.shared ? caches.shared : usual_tuning.shared_cache,
+                               .slow_widening = true}};
 }
 #else
 /* With no one to ask, what the compiler was told of the processor. */
 struct processor opsi_processor(void)
 {
-#if defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
-    return (struct processor){FEATURE_NEON | FEATURE_NEON_DOT, usual_tuning};
-#elif defined(__aarch64__)
-    return (struct processor){FEATURE_NEON, usual_tuning};
-#else
-    return (struct processor){0, usual_tuning};
+    struct processor processor = {0, usual_tuning};
+#ifdef __aarch64__
+    processor.features |= FEATURE_NEON;
 #endif
+#ifdef __ARM_FEATURE_DOTPROD
+    processor.features |= FEATURE_NEON_DOT;
+#endif
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    processor.features |= FEATURE_NEON_I8MM;
+#endif
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+    processor.features |= FEATURE_NEON_BF16;
+#endif
+    return processor;
 }
 #endif
 

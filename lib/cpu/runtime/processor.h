@@ -14,7 +14,9 @@ enum feature {
     FEATURE_AMX = 1 << 4, /* on bf16 */
     FEATURE_NEON = 1 << 5,
     FEATURE_NEON_DOT = 1 << 6,
-    FEATURE_AVX_VNNI = 1 << 7
+    FEATURE_AVX_VNNI = 1 << 7,
+    FEATURE_NEON_I8MM = 1 << 8,
+    FEATURE_NEON_BF16 = 1 << 9
 };
 
 /* What planners know of a processor. None of it changes a result under OPS_REPRODUCIBLE. */

@@ -1,5 +1,5 @@
 /* What Arm's dot product extension changes in the vocabulary. */
-#if !defined(__ARM_FEATURE_DOTPROD) && !defined(__clang__)
+#if !defined(__ARM_FEATURE_DOTPROD) && !defined(HAS_BYTE_MATRIX) && !defined(__clang__)
 #pragma GCC target("arch=armv8.2-a+dotprod") /* unlike a flag, this outranks the user's -march and -mcpu */
 #endif
 
@@ -12,6 +12,7 @@ VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
 }
 VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum) { return i_dot_bytes(codes, a, sum); }
 
+#ifndef HAS_BYTE_MATRIX
 enum { HELD_ROWS = 1, HELD_VECTORS = 2 };
 VECTOR_FN vbits i_hold(const vbits codes[4], int step) { return codes[step]; }
 VECTOR_FN void i_dot_held(const vbits held[2], int step, const vbits a[1], vints sum[2][1])
@@ -26,3 +27,4 @@ VECTOR_FN void i_dot_held(const vbits held[2], int step, const vbits a[1], vints
     }
 }
 VECTOR_FN void i_sort_sums(vints sum[1]) { (void)sum; }
+#endif

@@ -23,7 +23,7 @@ static const char vendors[] = "auto, never, always";
 #if defined(__x86_64__)
 static const char isas[] = "generic, avx2, avxvnni, avx512, avx512vnni, avx512bf16, amx";
 #elif defined(__aarch64__)
-static const char isas[] = "generic, neon, neondot";
+static const char isas[] = "generic, neon, neondot, neoni8mm, neonbf16";
 #else
 static const char isas[] = "generic";
 #endif

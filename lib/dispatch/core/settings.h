@@ -19,6 +19,8 @@ enum isa {
 #elif defined(__aarch64__)
     ISA_NEON,
     ISA_NEON_DOT,
+    ISA_NEON_I8MM,
+    ISA_NEON_BF16,
 #endif
     ISA_COUNT,
     ISA_UNNAMED = ISA_COUNT

@@ -125,9 +125,14 @@ struct integer_kernels {
     const struct quantised_kernels *tuned[DTYPE_LIMIT], *in_strips[DTYPE_LIMIT];
 };
 
+/* From two rows, these stand in for the tiles of integer_kernels. */
+struct two_row_kernels {
+    tile_kernel *on_strips, *tuned[DTYPE_LIMIT];
+};
+
 /* For bf16 in pairs. */
 struct pair_kernels {
-    tile_kernel *widening_tile; /* STORED_PAIRS */
+    tile_kernel *widening_tile; /* STORED_PAIRS; without it, weights are not packed in pairs */
     tile_kernel *tile, *dot;    /* STORED_BOTH_PAIRS */
     copy_kernel *load;          /* to rows of pairs, half as many; an odd row is paired with zeros */
 };

@@ -44,6 +44,16 @@ VECTOR_FN void dot_clear(int rows, vec sum[DOT_ROWS][DOT_COLUMNS])
         sum[i][j] = v_set(0);
 }
 
+VECTOR_FN vec accumulate(enum storage storage, vec a, vec b, vec sum)
+{
+#ifdef HAS_PAIRS
+    if (storage == STORED_BOTH_PAIRS)
+        return v_dot_pairs(a, b, sum);
+#endif
+    (void)storage;
+    return v_multiply_add(a, b, sum);
+}
+
 /* Elements of k in a vector. */
 VECTOR_FN int dot_step_of(enum storage storage)
 {

@@ -3,6 +3,7 @@
  *
  * Parameters: a vocabulary for f32, with vectors; and INTEGER_TABLE, the name of the table of every type. */
 #include "cpu/product/kernels/integer_row.h"
+#include "cpu/product/kernels/quantise.h"
 
 #ifdef HOLDS_CODES
 #include "cpu/product/kernels/integer_held.h"

@@ -7,10 +7,17 @@
 
 extern const struct kernels BASE_TABLE;
 
+/* Where a plain panel is the quicker to widen, weights are packed as that. */
+#ifdef HAS_FROM_BF16
+#define WIDENING_TILE NULL
+#else
+#define WIDENING_TILE tile_pairs
 static void tile_pairs(struct tile *tile)
 {
     tile_of_storage(tile_pairs, STORED_PAIRS, tile);
 }
+#endif
+
 static void tile_both_pairs(struct tile *tile)
 {
     tile_of_storage(tile_both_pairs, STORED_BOTH_PAIRS, tile);
@@ -23,7 +30,7 @@ static void dot_both_pairs(struct tile *tile)
 VECTOR_FN vbits gather_halves(struct view from, int count)
 {
     if (from.column_step == 2)
-        return h_widen(h_load_part(from.data, count));
+        return h_widen(count == LANES ? h_load(from.data) : h_load_part(from.data, count));
     uint16_t halves[LANES] = {0};
     for (int i = 0; i < count; i++)
         memcpy(&halves[i], from.data + i * from.column_step, sizeof halves[i]);
@@ -48,4 +55,4 @@ static void load_pairs(char *to, ptrdiff_t pitch, const struct view *from, int r
         }
 }
 
-const struct pair_kernels PAIR_TABLE = {tile_pairs, tile_both_pairs, dot_both_pairs, load_pairs};
+const struct pair_kernels PAIR_TABLE = {WIDENING_TILE, tile_both_pairs, dot_both_pairs, load_pairs};

@@ -52,14 +52,14 @@ VECTOR_FN void return_range(struct tile *tile, const struct prefetch_range *rang
     tile->prefetch.row_end = range->row_end;
 }
 
-VECTOR_FN vec accumulate(enum storage storage, vec a, vec b, vec sum)
+VECTOR_FN vec accumulate_by(enum storage storage, real a, vec b, vec sum)
 {
 #ifdef HAS_PAIRS
     if (storage == STORED_BOTH_PAIRS)
-        return v_dot_pairs(a, b, sum);
+        return v_dot_pair(a, b, sum);
 #endif
     (void)storage;
-    return v_multiply_add(a, b, sum);
+    return v_multiply_add(v_set(a), b, sum);
 }
 
 /* Calls body(rows, ...) with the rows as a constant, from 1 to `most`, so that each height gets its own code.
@@ -86,11 +86,22 @@ VECTOR_FN void tile_multiply(enum storage storage, int rows, int vectors, vec su
 {
     UNROLL
     for (ptrdiff_t i = 0; i < rows; i++) {
-        const vec element = v_set(a[i * STAGED_PITCH]);
+        const real element = a[i * STAGED_PITCH];
         UNROLL
         for (int j = 0; j < vectors; j++)
-            sum[i][j] = accumulate(storage, element, row[j], sum[i][j]);
+            sum[i][j] = accumulate_by(storage, element, row[j], sum[i][j]);
     }
+}
+
+/* The loads come before the stores, so that Arm can make them in pairs. */
+VECTOR_FN void tile_add_row(int vectors, vec sum[TILE_VECTORS], real *to, const real *before)
+{
+    UNROLL
+    for (ptrdiff_t j = 0; j < vectors; j++)
+        sum[j] = v_load(before + j * LANES) + sum[j];
+    UNROLL
+    for (ptrdiff_t j = 0; j < vectors; j++)
+        v_store(to + j * LANES, sum[j]);
 }
 
 /* The first run is added to +0 like any other, so that no total is -0. */
@@ -100,9 +111,7 @@ VECTOR_FN void tile_add_run(int rows, int vectors, vec sum[TILE_ROWS][TILE_VECTO
     const real *before = first ? (const real *)zeros : sums;
     UNROLL
     for (int i = 0; i < rows; i++, sums += TILE_COLUMNS, before += first ? 0 : TILE_COLUMNS)
-        UNROLL
-    for (ptrdiff_t j = 0; j < vectors; j++)
-        v_store(sums + j * LANES, v_load(before + j * LANES) + sum[i][j]);
+        tile_add_row(vectors, sum[i], sums, before);
 }
 
 /* A vector of b. `second` picks the half of a pair that is widened. */
@@ -172,7 +181,7 @@ VECTOR_FN void tile_of_one_vector(enum storage storage, struct tile *tile)
             const vec row = tile_row(storage, b, half);
             UNROLL
             for (int i = 0; i < TILE_ROWS; i++)
-                sum[i] = accumulate(storage, v_set(ends[i][p]), row, sum[i]);
+                sum[i] = accumulate_by(storage, ends[i][p], row, sum[i]);
         }
     }
     return_range(tile, &range);
@@ -189,15 +198,16 @@ VECTOR_FN void tile_of_one_vector(enum storage storage, struct tile *tile)
 /* Three vectors as two and one, or two as one and one, where a width is not worth code of its own. */
 static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct tile *tile)
 {
-    const int first = tile->columns > 2 * LANES ? 2 * LANES : LANES;
-    struct tile rest = *tile;
-    rest.columns = first;
-    kernel(&rest);
-    rest.columns = tile->columns - first;
-    rest.b += stored_size(storage) * first;
-    rest.sums += REAL_SIZE * first;
-    kernel(&rest);
-    tile->prefetch = rest.prefetch;
+    const int columns = tile->columns, first = columns > 2 * LANES ? 2 * LANES : LANES;
+    tile->columns = first;
+    kernel(tile);
+    tile->columns = columns - first;
+    tile->b += stored_size(storage) * first;
+    tile->sums += REAL_SIZE * first;
+    kernel(tile);
+    tile->columns = columns;
+    tile->b -= stored_size(storage) * first;
+    tile->sums -= REAL_SIZE * first;
 }
 
 /* `self` is the kernel that this is the body of. The whole width and a single vector always have code of
