@@ -98,11 +98,23 @@ OPS_KERNEL_SET([AMX], [amx], [x86_64], [$AVX512_BF16_CFLAGS], [sys/syscall.h],
   [int f(void) { __asm__ volatile("tdpbf16ps %tmm2, %tmm1, %tmm0"); return SYS_arch_prctl; }])
 OPS_KERNEL_SET([NEON], [neon], [aarch64], [], [arm_neon.h],
   [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }])
-AS_IF([test "$host_cpu" = aarch64], [AC_CHECK_DECL([__clang__])])
+AC_CHECK_DECL([__clang__])
 OPS_ARM_EXTENSION([NEON_DOT], [neondot], [dotprod],
   [int32x4_t f(int32x4_t x, int8x16_t b) { return vdotq_s32(x, b, b); }])
 OPS_ARM_EXTENSION([NEON_I8MM], [neoni8mm], [dotprod+i8mm],
   [int32x4_t f(int32x4_t x, int8x16_t b) { return vmmlaq_s32(x, b, b); }])
 OPS_ARM_EXTENSION([NEON_BF16], [neonbf16], [bf16],
   [float32x4_t f(float32x4_t x, bfloat16x8_t b) { return vbfdotq_f32(x, b, b); }])
+# GCC compiles + and * on vectors to NEON only if it may flush subnormals, and its flag for that brings others, which
+# are turned off again.
+ops_arm32=none
+AS_IF([test $ops_arm_linux = yes && test "$host_cpu" != aarch64], [ops_arm32=$host_cpu])
+AS_IF([test "$ac_cv_have_decl___clang__" = yes], [ops_arm_flags="-march=armv7-a -mfpu=neon-vfpv4"],
+  [ops_arm_flags="-mfp16-format=ieee -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math"
+   ops_arm_flags="$ops_arm_flags -fsigned-zeros -ftrapping-math"])
+OPS_KERNEL_SET([NEON32], [neon], [$ops_arm32], [$ops_arm_flags], [arm_neon.h],
+  [float32x4_t f(float32x4_t x, float16x4_t h) { return vfmaq_f32(x, x, vcvt_f32_f16(h)); }],
+  [#ifndef __clang__
+#pragma GCC target("fpu=neon-vfpv4")
+#endif])
 ])

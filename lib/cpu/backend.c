@@ -18,7 +18,7 @@
 static const char *reason_against_openblas(const struct cpu *cpu, const struct settings *settings)
 {
     /* It wins a few layers, mostly by under a fifth, which is not worth its threads and memory. */
-    if (cpu->set->isa != ISA_GENERIC)
+    if (set_for(cpu, 0, false)->isa != ISA_GENERIC)
         return "own kernels are faster";
     /* It allocates for itself and starts a thread for each processor, whatever a handle or quota says. */
     if (settings->alloc || settings->parallel_for)
@@ -48,15 +48,31 @@ static void close_cpu(ops_handle *handle)
     opsi_host_free(&handle->settings, cpu);
 }
 
+/* Returns the best set that any call gets. */
+static const struct kernel_set *pick_kernels(struct cpu *cpu, ops_handle *handle, unsigned features)
+{
+    const struct kernel_set *const best = cpu->set =
+        opsi_kernel_set_pick(features, handle->settings.highest_isa);
+#ifdef HAVE_NEON32
+    cpu->flushing = best;
+    cpu->was_named = handle->settings.highest_isa != ISA_UNNAMED;
+    cpu->set = opsi_kernel_set_pick(features, ISA_GENERIC);
+    const bool only_for_speed = best != cpu->set && !cpu->was_named;
+#else
+    const bool only_for_speed = false;
+#endif
+    opsi_describe(handle, "cpu: %s kernels%s, ", best->name, only_for_speed ? " under OPS_FAST_MATH" : "");
+    return best;
+}
+
 static ops_status set_up(struct cpu *cpu, ops_handle *handle)
 {
     const struct processor processor = opsi_processor();
-    cpu->set = opsi_kernel_set_pick(processor.features, handle->settings.highest_isa);
+    const struct kernel_set *const best = pick_kernels(cpu, handle, processor.features);
     cpu->tuning = processor.tuning;
     TRY(opsi_team_open(&cpu->team, &handle->settings));
     handle->workspace_size = (size_t)cpu->team.size * FULL_SCRATCH + CACHE_LINE;
-    handle->layout = 0xC000U | (uint32_t)cpu->set->isa << 1;
-    opsi_describe(handle, "cpu: %s kernels, ", cpu->set->name);
+    handle->layout = 0xC000U | (uint32_t)best->isa << 1;
     opsi_team_describe(&cpu->team, handle);
     if (opsi_best_set_is_left_out(processor.features, handle->settings.highest_isa))
         opsi_describe(handle, ", a faster set was not built (see --with-kernel-sets)");

@@ -29,7 +29,8 @@ static int64_t block_height(const struct attention_plan *plan, int64_t kv_heads,
 void opsi_plan_attention(struct attention_plan *plan, const struct cpu *cpu,
                          const struct attention *attention, size_t workspace)
 {
-    const struct kernels *const kernels = plan->kernels = opsi_row_kernels_for(cpu->set, attention->is_f64);
+    plan->set = set_for(cpu, attention->flags, attention->is_f64);
+    const struct kernels *const kernels = plan->kernels = opsi_row_kernels_for(plan->set, attention->is_f64);
     const int real_size = kernels->real_size;
     const size_t share = workspace / (size_t)cpu->team.size / CACHE_LINE * CACHE_LINE;
     plan->on_stack = share < STACK_SCRATCH;

@@ -9,6 +9,7 @@
 #include "cpu/cpu.h"
 
 struct attention_plan {
+    const struct kernel_set *set;
     const struct kernels *kernels;
     int64_t group, rows;       /* of a kv head: its heads, and their queries */
     int64_t head_blocks;       /* of a kv head */

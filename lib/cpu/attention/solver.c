@@ -158,9 +158,9 @@ static ops_status plan_attention(const ops_context *ctx, struct problem *problem
 
 static const char *path_of(const ops_context *ctx, const void *memory)
 {
-    const struct cpu *const cpu = ctx->handle->state;
     const struct attention_plan *const plan = memory;
-    return plan->staged ? cpu->set->path.tile : cpu->set->path.dot;
+    (void)ctx;
+    return plan->staged ? plan->set->path.tile : plan->set->path.dot;
 }
 
 static ops_status run_attention(const ops_context *ctx, const struct problem *problem, const void *memory)

@@ -34,6 +34,8 @@ static const unsigned features_of[] = {
     [ISA_NEON_DOT] = FEATURE_NEON | FEATURE_NEON_DOT,
     [ISA_NEON_I8MM] = FEATURE_NEON | FEATURE_NEON_DOT | FEATURE_NEON_I8MM,
     [ISA_NEON_BF16] = FEATURE_NEON | FEATURE_NEON_DOT | FEATURE_NEON_I8MM | FEATURE_NEON_BF16,
+#elif defined(__arm__)
+    [ISA_NEON] = FEATURE_NEON,
 #endif
 };
 
@@ -87,6 +89,9 @@ static const struct kernel_set built[] = {
 #endif
 #ifdef HAVE_NEON
     {ISA_NEON, NAMED(neon), TABLES(neon), ADDS(integer, neon)},
+#endif
+#ifdef HAVE_NEON32
+    {ISA_NEON, NAMED(neon), .f32 = &opsi_kernels_neon_f32, ADDS(integer, neon)},
 #endif
     {ISA_GENERIC, NAMED(generic), TABLES(generic)},
 };

@@ -27,7 +27,7 @@ void opsi_cpu_pack_part(const struct kernel_set *set, const struct packed_layout
                         const struct view *from, int rows, int columns)
 {
     const struct kernels *const kernels = kernels_for(set, layout->dtype == OPS_F64);
-    const int64_t width = round_up(columns, kernels->lanes);
+    const int64_t width = padded_columns(kernels, columns);
     if (columns < layout->width)
         memset(to.data, 0, (size_t)bytes_of(to.dtype, round_up(rows, layout->together) * width));
     if (layout->together == 4)

@@ -3,15 +3,29 @@
  * the kernels widen pairs; and a panel of codes if it is quantised.
  *
  * Without vectors, quantised weights are decoded a column at a time, so they are packed one column after
- * another. */
+ * another.
+ *
+ * On 32-bit Arm one handle has two kernel sets, and both must read what it packs. So quantised weights are
+ * always by column, and the last panel is padded to the whole width, which is one vector. */
 #ifndef OPS_CPU_PRODUCT_PACKED_H
 #define OPS_CPU_PRODUCT_PACKED_H
 
 #include "cpu/cpu.h"
 
+#ifdef HAVE_NEON32
+enum { PACKS_FOR_TWO_SETS = true };
+#else
+enum { PACKS_FOR_TWO_SETS = false };
+#endif
+
+static inline int64_t padded_columns(const struct kernels *kernels, int64_t columns)
+{
+    return round_up(columns, PACKS_FOR_TWO_SETS ? kernels->product->tile_columns : kernels->lanes);
+}
+
 static inline bool packs_in_panels(const struct kernel_set *set, int32_t dtype)
 {
-    return !is_quantised(dtype) || quantised_type_in(set->f32->product, dtype);
+    return !is_quantised(dtype) || (!PACKS_FOR_TWO_SETS && quantised_type_in(set->f32->product, dtype));
 }
 
 static inline bool packs_in_pairs(const struct kernel_set *set, int32_t dtype)
@@ -37,7 +51,7 @@ static inline struct packed_layout packed_layout(const struct kernel_set *set, i
 {
     const struct kernels *const kernels = kernels_for(set, dtype == OPS_F64);
     const int together = is_quantised(dtype) ? 4 : packs_in_pairs(set, dtype) ? 2 : 1;
-    return (struct packed_layout){round_up(k, together), round_up(n, kernels->lanes), dtype, together,
+    return (struct packed_layout){round_up(k, together), padded_columns(kernels, n), dtype, together,
                                   kernels->product->tile_columns};
 }
 

@@ -77,7 +77,8 @@ static unsigned arm_features(void)
     return FEATURE_NEON | (first & HAS_DOT ? FEATURE_NEON_DOT : 0U) |
            (second & HAS_I8MM ? FEATURE_NEON_I8MM : 0U) | (second & HAS_BF16 ? FEATURE_NEON_BF16 : 0U);
 #else
-    return 0;
+    enum { HAS_NEON_AND_VFPV4 = 1 << 12 | 1 << 16 };
+    return (getauxval(AT_HWCAP) & HAS_NEON_AND_VFPV4) == HAS_NEON_AND_VFPV4 ? FEATURE_NEON : 0;
 #endif
 }
 

@@ -11,8 +11,8 @@ enum feature {
     FEATURE_AVX512 = 1 << 1, /* F, BW, DQ and VL */
     FEATURE_AVX512_VNNI = 1 << 2,
     FEATURE_AVX512_BF16 = 1 << 3,
-    FEATURE_AMX = 1 << 4, /* on bf16 */
-    FEATURE_NEON = 1 << 5,
+    FEATURE_AMX = 1 << 4,  /* on bf16 */
+    FEATURE_NEON = 1 << 5, /* on 32-bit Arm, with VFPv4 */
     FEATURE_NEON_DOT = 1 << 6,
     FEATURE_AVX_VNNI = 1 << 7,
     FEATURE_NEON_I8MM = 1 << 8,

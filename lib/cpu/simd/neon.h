@@ -1,4 +1,4 @@
-/* The vocabulary of generic.h in AArch64's Advanced SIMD. */
+/* The vocabulary of generic.h in AArch64's Advanced SIMD, and through neon32.h in 32-bit Arm's. */
 #include "cpu/simd/base.h"
 
 #include <arm_neon.h>
@@ -13,7 +13,12 @@ typedef float64x2_t vec;
 typedef uint64x2_t vmask;
 #endif
 
+#ifdef __aarch64__
 enum { LANES = sizeof(vec) / sizeof(real), TILE_ROWS = 6, TILE_VECTORS = 4, DOT_ROWS = 4 };
+#else
+/* A panel is as wide as the portable kernels', so that both read the same packed weights. */
+enum { LANES = 4, TILE_ROWS = 6, TILE_VECTORS = 1, DOT_ROWS = 3 };
+#endif
 
 VECTOR_FN vec v_set(real x) { return INTRINSIC(vdupq_n)(x); }
 VECTOR_FN vec v_load(const void *from) { return INTRINSIC(vld1q)(from); }
@@ -26,10 +31,12 @@ VECTOR_FN void v_stream_fence(void) {}
 VECTOR_FN vec v_fma(vec a, vec b, vec c) { return INTRINSIC(vfmaq)(c, a, b); }
 VECTOR_FN vec v_multiply_add(vec a, vec b, vec c) { return v_fma(a, b, c); }
 VECTOR_FN vec v_abs(vec x) { return INTRINSIC(vabsq)(x); }
+#ifdef __aarch64__
 VECTOR_FN vec v_sqrt(vec x) { return INTRINSIC(vsqrtq)(x); }
 VECTOR_FN vec v_floor(vec x) { return INTRINSIC(vrndmq)(x); }
 VECTOR_FN vec v_ceil(vec x) { return INTRINSIC(vrndpq)(x); }
 VECTOR_FN vec v_round(vec x) { return INTRINSIC(vrndnq)(x); }
+#endif
 VECTOR_FN vmask v_less(vec a, vec b) { return INTRINSIC(vcltq)(a, b); }
 VECTOR_FN vmask v_equal(vec a, vec b) { return INTRINSIC(vceqq)(a, b); }
 VECTOR_FN vec v_select(vmask mask, vec yes, vec no) { return INTRINSIC(vbslq)(mask, yes, no); }
@@ -126,7 +133,9 @@ VECTOR_FN vbits i_load_quarters(const char *const from[1], ptrdiff_t offset)
 VECTOR_FN vec v_spread_f16(uint64_t halves) { return v_from_f16(h_set((uint16_t)halves)); }
 VECTOR_FN void v_transpose_quarters(vec x[4]) { v_transpose(x); }
 
+#ifdef __aarch64__
 #define HOLDS_CODES
+#endif
 enum { BYTE_BIAS = 0 };
 #ifndef HAS_BYTE_DOT
 /* Two products fit in 16 bits, so the even and the odd bytes of each half lane can be multiplied and added
@@ -139,7 +148,9 @@ VECTOR_FN vints i_dot_bytes(vbits codes, vbits a, vints sum)
     return vpadalq_s16(sum, pairs);
 }
 VECTOR_FN vints i_dot_nibbles(vbits codes, vbits a, vints sum) { return i_dot_bytes(codes, a, sum); }
+#endif
 
+#if defined(HOLDS_CODES) && !defined(HAS_BYTE_DOT)
 /* The same, with the even bytes in one half of a vector and the odd ones in the other. */
 enum { HELD_ROWS = 1, HELD_VECTORS = 2 };
 VECTOR_FN vbits i_hold(const vbits codes[4], int step)

@@ -24,6 +24,8 @@ static const char vendors[] = "auto, never, always";
 static const char isas[] = "generic, avx2, avxvnni, avx512, avx512vnni, avx512bf16, amx";
 #elif defined(__aarch64__)
 static const char isas[] = "generic, neon, neondot, neoni8mm, neonbf16";
+#elif defined(__arm__)
+static const char isas[] = "generic, neon";
 #else
 static const char isas[] = "generic";
 #endif

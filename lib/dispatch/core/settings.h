@@ -21,6 +21,8 @@ enum isa {
     ISA_NEON_DOT,
     ISA_NEON_I8MM,
     ISA_NEON_BF16,
+#elif defined(__arm__)
+    ISA_NEON,
 #endif
     ISA_COUNT,
     ISA_UNNAMED = ISA_COUNT

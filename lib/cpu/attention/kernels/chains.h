@@ -105,7 +105,8 @@ enum { USUAL_HEAD_STEP = 16 };
 VECTOR_FN void chains_of_storage(enum storage storage, bool fused, int vectors, struct chains *chains,
                                  int column)
 {
-    if (vectors == TILE_VECTORS || (storage != STORED_REAL && TILE_COLUMNS == USUAL_HEAD_STEP))
+    if (TILE_VECTORS == 1 || vectors == TILE_VECTORS ||
+        (storage != STORED_REAL && TILE_COLUMNS == USUAL_HEAD_STEP))
         WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, TILE_VECTORS, storage, fused, chains, column);
     else if (LANES > 8 && vectors == 2)
         WITH_HEIGHT(chains->rows, TILE_ROWS, chains_body, 2, storage, fused, chains, column);

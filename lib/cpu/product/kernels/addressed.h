@@ -129,7 +129,7 @@ VECTOR_FN void addressed_body(int vectors, struct tile *tile)
 
 static void tile_addressed(struct tile *tile)
 {
-    if (tile->columns > TILE_COLUMNS - LANES)
+    if (TILE_VECTORS == 1 || tile->columns > TILE_COLUMNS - LANES)
         addressed_body(TILE_VECTORS, tile);
     else if (TILE_VECTORS == 2 || tile->columns <= LANES)
         addressed_body(1, tile);

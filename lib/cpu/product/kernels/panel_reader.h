@@ -18,18 +18,18 @@ typedef vec format_real;
 
 FORMAT_FN format_bits half_at(block_reader block, unsigned offset)
 {
-    return h_widen(h_load(block.halves + offset * block.width));
+    return h_widen(h_load(block.halves + (ptrdiff_t)offset * block.width));
 }
 
 FORMAT_FN format_real f16_at(block_reader block, unsigned offset)
 {
-    return v_from_f16(h_load(block.halves + offset * block.width));
+    return v_from_f16(h_load(block.halves + (ptrdiff_t)offset * block.width));
 }
 
 FORMAT_FN format_bits word_at(block_reader block, unsigned offset)
 {
     vbits word;
-    memcpy(&word, block.words + offset * block.width, sizeof word);
+    memcpy(&word, block.words + (ptrdiff_t)offset * block.width, sizeof word);
     return word;
 }
 

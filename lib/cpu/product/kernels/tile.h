@@ -215,9 +215,9 @@ static inline void tile_in_two(tile_kernel *kernel, enum storage storage, struct
  * a body for each height, and so do the widths between, for weights that need no widening. */
 VECTOR_FN void tile_of_storage(tile_kernel *self, enum storage storage, struct tile *tile)
 {
-    _Static_assert(TILE_VECTORS == 2 || TILE_VECTORS == 4, "each width needs a case");
+    _Static_assert(TILE_VECTORS <= 2 || TILE_VECTORS == 4, "each width needs a case");
     const bool is_one_vector = TILE_VECTORS == 2 || tile->columns <= LANES;
-    if (tile->columns > TILE_COLUMNS - LANES)
+    if (TILE_VECTORS == 1 || tile->columns > TILE_COLUMNS - LANES)
         WITH_HEIGHT(tile->rows, TILE_ROWS, tile_body, storage, TILE_VECTORS, tile);
     else if (is_one_vector && VECTOR_SIZE == 16)
         tile_of_one_vector(storage, tile);
