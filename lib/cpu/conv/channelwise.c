@@ -98,7 +98,8 @@ bool opsi_plan_channelwise(struct channelwise *plan, const ops_context *ctx, con
     const struct cpu *const cpu = ctx->handle->state;
     const struct map *const map = &conv->product.map;
     const int64_t *const shape = map->shape;
-    const struct kernels *const kernels = plan->kernels = opsi_row_kernels_for(cpu->set, map->is_f64);
+    const struct kernels *const kernels = plan->kernels =
+        opsi_row_kernels_for(set_for(cpu, map->flags, map->is_f64), map->is_f64);
     const double taps = (double)conv->across.size * (double)conv->down.size;
     plan->tasks =
         opsi_tasks_for(ctx, (double)size_of_axes(map, COLUMN, CONV_AXES) * (taps + 2) / kernels->lanes);

@@ -60,7 +60,7 @@ static void stage_weights(const struct conv *conv, const struct kernels *kernels
     struct view row = pixels_at(filters, at);
     row.row_step = (ptrdiff_t)conv->across.filter_stride * size;
     const ptrdiff_t height =
-        conv->down.filter_stride == taps * conv->across.filter_stride ? conv->down.size : 1;
+        conv->down.filter_stride == taps * conv->across.filter_stride ? (ptrdiff_t)conv->down.size : 1;
     for (ptrdiff_t done = 0; done < conv->down.size; done += height, to += height * taps * pitch) {
         struct view rows = row;
         rows.data += done * conv->down.filter_stride * size;

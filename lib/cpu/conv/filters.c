@@ -47,9 +47,15 @@ static int64_t group_bytes(const struct kernel_set *set, const struct conv *conv
     }
 }
 
+/* Filters that are packed without OPS_FAST_MATH may serve OPS_REPRODUCIBLE. */
+static const struct kernel_set *packing_set(const ops_handle *handle, const struct map *map)
+{
+    return set_for(handle->state, map->flags & OPS_FAST_MATH ? OPS_FAST_MATH : OPS_REPRODUCIBLE, map->is_f64);
+}
+
 int64_t opsi_cpu_filters_size(const ops_handle *handle, const struct conv *conv)
 {
-    const struct kernel_set *const set = ((const struct cpu *)handle->state)->set;
+    const struct kernel_set *const set = packing_set(handle, &conv->product.map);
     const enum filter_form form = opsi_filter_form(set, conv);
     return conv->product.map.shape[CHANNEL_GROUP] * group_bytes(set, conv, form) +
            (form == FILTER_PANELS ? CACHE_LINE : 0);
@@ -116,7 +122,7 @@ static bool pack_panels(const struct kernel_set *set, char *to, const struct con
 
 ops_status opsi_cpu_pack_filters(const ops_context *ctx, void *packed, const struct conv *conv)
 {
-    const struct kernel_set *const set = ((const struct cpu *)ctx->handle->state)->set;
+    const struct kernel_set *const set = packing_set(ctx->handle, &conv->product.map);
     const enum filter_form form = opsi_filter_form(set, conv);
     const int64_t groups = conv->product.map.shape[CHANNEL_GROUP];
     const int64_t pitch = group_bytes(set, conv, form);

@@ -9,6 +9,7 @@
 
 struct conv_plan {
     enum { DENSE, DEPTHWISE, WINOGRAD, POOL } way;
+    const struct kernel_set *set;
     union {
         struct dense dense;
         struct channelwise channelwise;
@@ -22,6 +23,7 @@ static ops_status plan_conv(const ops_context *ctx, struct problem *problem, voi
     struct conv *const conv = &problem->conv;
     struct conv_plan *const plan = memory;
     const enum filter_form form = conv->product.b.packed ? opsi_filter_form(cpu->set, conv) : FILTERS_LAST;
+    plan->set = set_for(cpu, conv->product.map.flags, conv->product.map.is_f64);
     if (conv->product.b.packed)
         opsi_open_filters(cpu->set, conv, form);
     if (conv->pool) {
@@ -41,8 +43,9 @@ static ops_status plan_conv(const ops_context *ctx, struct problem *problem, voi
 
 static const char *path_of(const ops_context *ctx, const void *memory)
 {
-    const struct kernel_set *const set = ((const struct cpu *)ctx->handle->state)->set;
     const struct conv_plan *const plan = memory;
+    const struct kernel_set *const set = plan->set;
+    (void)ctx;
     switch (plan->way) {
     case DEPTHWISE: return set->path.depthwise;
     case WINOGRAD: return set->path.winograd;

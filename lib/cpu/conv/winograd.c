@@ -37,7 +37,7 @@ enum { HIDING_SQUARES = 12 };
 void opsi_plan_winograd(struct winograd *plan, const ops_context *ctx, const struct conv *conv)
 {
     const struct cpu *const cpu = ctx->handle->state;
-    const struct kernels *const kernels = plan->kernels = cpu->set->f32;
+    const struct kernels *const kernels = plan->kernels = set_for(cpu, OPS_FAST_MATH, false)->f32;
     const int64_t *const shape = conv->product.map.shape, side = plan->side = opsi_winograd_side(conv),
                          places = side * side;
     plan->across = divide_up(shape[ACROSS], side - 2);

@@ -5,6 +5,7 @@
 
 #include "cpu/conv/kernels/contract.h"
 #include "cpu/conv/pixels.h"
+#include "cpu/product/packed.h"
 
 enum { TAPS = 3, MOST_LANES = 16 };
 
@@ -26,7 +27,7 @@ bool opsi_suits_winograd(const struct kernel_set *set, const struct conv *conv)
     const int32_t dtype = product->b.dtype;
     return product->map.flags & OPS_FAST_MATH && is_plain_3(&conv->across) && is_plain_3(&conv->down) &&
            least(conv->channels, product->map.shape[COLUMN]) >= LEAST_CHANNELS &&
-           (dtype == OPS_F32 || dtype == OPS_F16 || (dtype == OPS_BF16 && !set->pairs));
+           (dtype == OPS_F32 || dtype == OPS_F16 || (dtype == OPS_BF16 && !packs_in_pairs(set, dtype)));
 }
 
 int opsi_winograd_side(const struct conv *conv)

@@ -249,8 +249,9 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
         product->b = packed_by_column(product->b, product->k);
 
     const struct placing alone = {0, product->map.shape[COLUMN], 1};
-    const struct facts facts = {.set = cpu->set,
-                                .kernels = kernels_for(cpu->set, product->map.is_f64),
+    const struct kernel_set *const set = set_for(cpu, product->map.flags, product->map.is_f64);
+    const struct facts facts = {.set = set,
+                                .kernels = kernels_for(set, product->map.is_f64),
                                 .tuning = &cpu->tuning,
                                 .product = product,
                                 .extent = extent_of(product),

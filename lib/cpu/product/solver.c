@@ -17,7 +17,10 @@ static ops_status plan_product(const ops_context *ctx, struct problem *problem, 
     struct plans *const plans = memory;
     opsi_plan_product(&plans->own, cpu, &problem->product, aligned_part(ctx->workspace, CACHE_LINE).size,
                       NULL, MATRIX);
-    plans->on_openblas = cpu->openblas && opsi_openblas_plan(&plans->openblas, &problem->product);
+    const bool own_is_faster =
+        plans->own.set != cpu->set && ctx->handle->settings.vendor != OPS_VENDOR_ALWAYS;
+    plans->on_openblas =
+        cpu->openblas && !own_is_faster && opsi_openblas_plan(&plans->openblas, &problem->product);
     return OPS_OK;
 }
 
