@@ -30,6 +30,8 @@ struct target known_targets[] = {
     {"cpu neondot", CPU("neondot", 3, NEVER), -1, {0}},
     {"cpu neoni8mm", CPU("neoni8mm", 3, NEVER), -1, {0}},
     {"cpu neonbf16", CPU("neonbf16", 3, NEVER), -1, {0}},
+#elif defined(__arm__)
+    {"cpu neon", CPU("neon", 3, NEVER), -1, {0}},
 #endif
     {"cpu, one thread, no workspace", CPU(NULL, 1, AUTO), 0, {0}},
     {"cpu, small workspace", CPU(NULL, 2, NEVER), 150001, {0}},
@@ -50,6 +52,16 @@ bool runs_kernel_set(const ops_handle *handle, const char *set)
     char kernels[64];
     snprintf(kernels, sizeof kernels, " %s kernels", set);
     return strstr(ops_handle_describe(handle), kernels);
+}
+
+bool flushes_subnormals(const struct target *target)
+{
+#ifdef __arm__
+    return target->config.isa && strcmp(target->config.isa, "neon") == 0;
+#else
+    (void)target;
+    return false;
+#endif
 }
 
 const char *open_target(struct target *target, ops_context *opened)

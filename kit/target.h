@@ -24,6 +24,9 @@ const char *open_target(struct target *target, ops_context *opened);
 /* Whether a handle runs this kernel set, and not a lower one. */
 bool runs_kernel_set(const ops_handle *handle, const char *set);
 
+/* Whether it names 32-bit Arm's NEON, which leaves f64 and OPS_REPRODUCIBLE to the portable kernels. */
+bool flushes_subnormals(const struct target *target);
+
 /* The reference backend. With one thread, it starts none; with 0, it has the default. */
 extern ops_context oracle;
 void open_oracle(int threads);

@@ -56,6 +56,9 @@ static const struct pick {
     {CORTEX_A710, "", "neonbf16"},
     {CORTEX_A710, "neoni8mm", "neoni8mm"},
     {CORTEX_A710, "neondot", "neondot"},
+#elif defined(__arm__)
+    {0, "neon", "generic"},
+    {FEATURE_NEON, "", "neon"},
 #endif
 };
 
@@ -79,9 +82,53 @@ static void a_processor_gets_the_best_set_that_its_name_allows(void)
     }
 }
 
+#ifdef HAVE_NEON32
+/* Weights are packed once, and then serve both sets. n is no whole number of vectors. */
+static void check_modes(const char *named, ops_dtype dtype)
+{
+    enum { M = 7, N = 6, K = 32 };
+    static const unsigned modes[] = {0, OPS_FAST_MATH, OPS_REPRODUCIBLE};
+    static float x[M * K], reals[N * K], stored[N * K], y[M * N];
+    static _Alignas(64) char packed[2048];
+    for (int i = 0; i < M * K; i++)
+        x[i] = 0x1p-130F;
+    for (int i = 0; i < N * K; i++)
+        reals[i] = (float)(i / K + 1);
+    ops_context ctx;
+    must(ops_open(&ctx, &(ops_config){.device = OPS_DEVICE_CPU, .vendor = OPS_VENDOR_NEVER, .isa = named}));
+    ops_tensor w = ops_matrix(stored, dtype, N, K);
+    must(ops_copy(&ctx, w, ops_matrix(reals, OPS_F32, N, K)));
+    must(ops_pack(&ctx, &w, packed, sizeof packed, w, OPS_TRANS_B));
+    for (const unsigned *mode = modes; mode < modes + COUNT(modes); mode++) {
+        describe_case("OPS_ISA=%s, weights %d, flags %u", named, (int)dtype, *mode);
+        const bool flushes = opsi_processor().features & FEATURE_NEON && strcmp(named, "generic") != 0 &&
+                             (*mode == OPS_FAST_MATH || (*mode == 0 && named[0]));
+        CHECK_OK(ops_linear(&ctx, ops_matrix(y, OPS_F32, M, N), ops_matrix(x, OPS_F32, M, K), w, ops_none(),
+                            OPS_TRANS_B | *mode));
+        CHECK(strstr(ops_last_path(), flushes ? "cpu/neon/" : "cpu/generic/"));
+        for (int i = 0; i < M * N; i++)
+            CHECK(y[i] == (flushes ? 0 : 0x1p-125F * (float)(i % N + 1)));
+    }
+    CHECK_OK(ops_add(&ctx, ops_vector(y, OPS_F32, N), ops_vector(x, OPS_F32, N), ops_vector(x, OPS_F32, N)));
+    CHECK(y[0] == 0x1p-129F);
+    ops_close(&ctx);
+}
+
+static void subnormals_are_flushed_only_on_request(void)
+{
+    static const char *const names[] = {"", "generic", "neon"};
+    static const ops_dtype dtypes[] = {OPS_F32, OPS_F16, OPS_I8};
+    for (int i = 0; i < COUNT(names) * COUNT(dtypes); i++)
+        check_modes(names[i / COUNT(dtypes)], dtypes[i % COUNT(dtypes)]);
+}
+#endif
+
 int main(void)
 {
     unsetenv("OPS_ISA");
     RUN(a_processor_gets_the_best_set_that_its_name_allows);
+#ifdef HAVE_NEON32
+    RUN(subnormals_are_flushed_only_on_request);
+#endif
     return finish_tests();
 }

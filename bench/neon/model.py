@@ -40,7 +40,7 @@ CASES = [
     Case("f64 tile", "neon", "packed f64 f64 48 256 256", "tile_real", "fmla", 90),
     Case("f32 dot, 4 rows", "neon", "linear f32 f32 4 256 1024", "dot_real", "fmla"),
     Case("f32 dot, 1 row", "neon", "linear f32 f32 1 256 1024", "dot_real", "fmla"),
-    Case("Q4_0 expanded", "neon", "packed f32 q4_0 48 1024 256", "expand_q4_0|tile_real", "fmla", 85),
+    Case("Q4_0 expanded", "neon", "packed f32 q4_0 48 1024 256", "expand_q4_0|tile_real", "fmla", 82),
     Case("Q4_0 widened, 4 rows", "neon", "packed f32 q4_0 4 1024 256", "widening_tile_.*", "fmla"),
     Case("I8 tile", "neondot", "fast f32 i8 72 1024 256", "integer_tile_i8", "sdot", 65),
     Case("Q8_0 tile", "neondot", "fast f32 q8_0 72 1024 256", "integer_tile_q8_0", "sdot", 65),

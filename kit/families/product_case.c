@@ -83,7 +83,9 @@ static void check_path(const struct job *job, const struct target *target)
     if (job->out->count == 0)
         return;
     char own[32];
-    snprintf(own, sizeof own, "%s/%s", cuda ? "cuda" : "cpu", config->isa ? config->isa : "");
+    const bool is_exact = c->flags & OPS_REPRODUCIBLE || c->b.dtype == OPS_F64;
+    const char *const set = is_exact && flushes_subnormals(target) ? "generic" : config->isa;
+    snprintf(own, sizeof own, "%s/%s", cuda ? "cuda" : "cpu", set ? set : "");
     if (config->device == OPS_DEVICE_REFERENCE)
         CHECK(strcmp(path, "reference") == 0);
     else if (config->vendor == OPS_VENDOR_NEVER || c->flags & OPS_REPRODUCIBLE)
