@@ -88,8 +88,10 @@ static void the_sizes_are_those_of_the_larger_cores(void)
     }
 }
 
-struct processor __real_opsi_processor(void);
 static int32_t core_cache;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker picks these names */
+struct processor __real_opsi_processor(void);
 
 /* This processor, with Arm's tuning and another cache. */
 struct processor __wrap_opsi_processor(void)
@@ -99,6 +101,7 @@ struct processor __wrap_opsi_processor(void)
     processor.tuning.slow_widening = true;
     return processor;
 }
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static void only_arm_takes_its_sizes_from_linux(void)
 {

@@ -1,7 +1,7 @@
 """Estimates how near the AArch64 kernels come to a core's peak, without the core.
 
 qemu traces a kernel in a real call, and llvm-mca times those instructions in the order that they ran. So the
-branches, the prefetching and the work around each loop all count. Every load is taken to hit the first-level cache.
+branches, the prefetching and the work around each loop all count. No load misses a cache.
 """
 
 import argparse
