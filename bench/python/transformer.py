@@ -212,7 +212,8 @@ def main() -> None:
     torch.set_default_device(options.device)
     if on_cuda:
         torch.cuda.set_stream(torch.cuda.Stream())
-    ops = Ops(options.library, options.device, options.threads)
+    stream = torch.cuda.current_stream().cuda_stream if options.device == "cuda" else None
+    ops = Ops(options.library, options.device, options.threads, stream)
     print(f"# {ops.describe()}; PyTorch {torch.__version__}\nwork,contender,us,path")
     for name in options.only or sections:
         for row in sections[name](ops, on_cuda):

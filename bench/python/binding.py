@@ -1,14 +1,14 @@
-"""libops on PyTorch's tensors, through ctypes."""
+"""libops on NumPy's arrays and PyTorch's tensors, through ctypes."""
 
 import ctypes as c
 from collections.abc import Callable
 from typing import Any
 
-import torch
+import numpy as np
 
-REPRODUCIBLE, CAUSAL = 8, 32
+TRANS_B, FAST_MATH, REPRODUCIBLE, CAUSAL = 2, 4, 8, 32
 DEVICES = {"cpu": 1, "cuda": 2}
-DTYPES = {torch.float32: 1, torch.float16: 3, torch.bfloat16: 4, torch.int32: 8, torch.int64: 9}
+DTYPES = {"float32": 1, "float64": 2, "float16": 3, "bfloat16": 4, "int8": 5, "q8_0": 6, "int32": 8, "int64": 9}
 Axes = c.c_int64 * 6
 Call = Callable[[], Any]
 
@@ -33,15 +33,20 @@ class Tensor(c.Structure):
     ]
 
 
-def view(tensor: torch.Tensor, constant: bool = False) -> Tensor:
-    shape, stride = Axes(*tensor.shape), Axes(*tensor.stride())
-    return Tensor(tensor.data_ptr(), DTYPES[tensor.dtype], tensor.ndim, constant, 0, shape, stride)
+def view(array: Any, constant: bool = False, dtype: str = "") -> Tensor:
+    """`dtype` stands in for the array's own, where NumPy lacks a type."""
+    if isinstance(array, np.ndarray):
+        data, stride = array.ctypes.data, [step // array.itemsize for step in array.strides]
+    else:
+        data, stride = array.data_ptr(), array.stride()
+    number = DTYPES[dtype or str(array.dtype).removeprefix("torch.")]
+    return Tensor(data, number, array.ndim, constant, 0, Axes(*array.shape), Axes(*stride))
 
 
 class Ops:
-    """A context; on a GPU, on PyTorch's current stream."""
+    """A context."""
 
-    def __init__(self, library: str, device: str, threads: int) -> None:
+    def __init__(self, library: str, device: str, threads: int, stream: int | None = None) -> None:
         self.library = c.CDLL(library)
         for function in (
             self.library.ops_last_error,
@@ -51,8 +56,8 @@ class Ops:
             function.restype = c.c_char_p
         self.context = Context()
         self.check(self.library.ops_open(c.byref(self.context), c.byref(Config(DEVICES[device], threads=threads))))
-        if device == "cuda":
-            self.context.stream = torch.cuda.current_stream().cuda_stream
+        if stream is not None:
+            self.context.stream = stream
 
     def check(self, status: int) -> None:
         if status != 0:
@@ -68,7 +73,6 @@ class Ops:
         """The call of an operator, ready to be made many times."""
         function, context = getattr(self.library, name), c.byref(self.context)
         ready = [
-            view(a) if isinstance(a, torch.Tensor) else c.c_double(a) if isinstance(a, float) else a
-            for a in arguments
+            view(a) if hasattr(a, "ndim") else c.c_double(a) if isinstance(a, float) else a for a in arguments
         ]
         return lambda: self.check(function(context, *ready))
