@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib
 AM_CFLAGS = -std=c11 -Wall -Wextra
 # A multiply and an add fuse only where the source says so, and libm leaves errno alone where it can.
-LIBRARY_CFLAGS = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
+EXACT_CFLAGS = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
 
 lib_LTLIBRARIES = libops.la
 include_HEADERS = include/ops.h include/ops_dlpack.h

@@ -51,10 +51,12 @@ AC_SUBST([JUMP_CFLAGS])
 
 # GCC copies the head of every unrolled kernel's loop, and gives each of its exits unwind entries of their own. That is
 # up to a tenth of the library, for no speed that the benchmarks can see. On Arm, its scheduling before it gives out
-# registers makes the kernels spill their vectors.
+# registers makes the kernels spill their vectors. Loops stay aligned, but functions need not be.
 AC_DEFUN([OPS_COMPACT_CODE], [
 AC_MSG_CHECKING([whether $CC can be kept from copying code])
-COMPACT_CFLAGS="-fno-tree-ch -fno-thread-jumps -fno-shrink-wrap-separate -fno-schedule-insns"
+COMPACT_CFLAGS="-fno-tree-ch -fno-thread-jumps -fno-shrink-wrap-separate -fno-schedule-insns -falign-functions=4"
+# As on x86-64, the unwind tables stand in for frame pointers.
+AS_IF([test "$host_cpu" = aarch64], [COMPACT_CFLAGS="$COMPACT_CFLAGS -fomit-frame-pointer"])
 ops_saved_CFLAGS=$CFLAGS
 CFLAGS="$CFLAGS -Werror $COMPACT_CFLAGS"
 AC_COMPILE_IFELSE([AC_LANG_SOURCE([int value;])], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no]); COMPACT_CFLAGS=])

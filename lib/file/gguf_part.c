@@ -126,7 +126,7 @@ static ops_status skip_values(struct reader *reader, struct value_type type, uin
         if (type.kind == OPS_VALUE_STRING) {
             TRY(skip_string(reader, &length));
         } else {
-            struct value_type inner = {0};
+            struct value_type inner;
             TRY(read_list_start(reader, &inner, &length));
             TRY(skip_values(reader, inner, length, depth + 1));
         }
