@@ -36,16 +36,25 @@ static struct extent extent_of(const struct product *product)
  * counts as READ_COST of them, and a matrix unit does MATRIX_GAIN in the time of one. */
 enum { LEAST_SHARE = 8192, READ_COST = 3, MATRIX_GAIN = 8 };
 
-static int threads_for(const struct team *team, const struct facts *facts)
+/* See finer_share_count. */
+enum { LONG_SHARE = 64 * LEAST_SHARE };
+
+struct sharing {
+    int threads, regions; /* the fewest of those */
+};
+
+static struct sharing sharing_for(const struct team *team, const struct facts *facts)
 {
     if (team->size == 1)
-        return 1;
+        return (struct sharing){1, 1};
     const struct extent *const extent = &facts->extent;
     const int64_t rows =
         facts->set->matrix && opsi_suits_matrix_unit(facts) ? extent->m / MATRIX_GAIN : extent->m;
     const int64_t columns = extent->batches * facts->placing.columns * facts->placing.layers;
     const double work = (double)columns * (double)(rows + READ_COST) * (double)(extent->k + 1);
-    return team_share_count(team, work, (double)LEAST_SHARE * facts->kernels->lanes);
+    const int threads = team_share_count(team, work, (double)LEAST_SHARE * facts->kernels->lanes);
+    return (struct sharing){threads,
+                            finer_share_count(threads, work, (double)LONG_SHARE * facts->kernels->lanes)};
 }
 
 /* ---- Prefetching ---- */
@@ -240,6 +249,19 @@ static struct grid grid_to_share(struct grid grid, const struct extent *extent, 
     return grid;
 }
 
+/* Each region stages its rows again, which only this many columns make up for. */
+enum { LEAST_FINE_COLUMNS = 256 };
+
+static struct grid with_finer_columns(struct grid grid, const struct extent *extent, int width, int regions)
+{
+    const int64_t most =
+        grid.panels * width / (extent->m > FEW_ROWS ? 2 * LEAST_FINE_COLUMNS : LEAST_FINE_COLUMNS);
+    const int64_t cuts = greatest(1, least(regions / grid.regions, most / grid.across));
+    grid.across *= cuts;
+    grid.regions *= cuts;
+    return grid;
+}
+
 void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct product *product,
                        size_t workspace, const struct placing *placing, enum origin origin)
 {
@@ -259,7 +281,8 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
                                 .origin = origin,
                                 .weight_bytes =
                                     bytes_of(product->b.dtype, product->k * product->map.shape[COLUMN])};
-    const int threads = threads_for(&cpu->team, &facts);
+    const struct sharing sharing = sharing_for(&cpu->team, &facts);
+    const int threads = sharing.threads;
     const size_t share = workspace_share(workspace, threads);
     const int64_t scratch = share ? (int64_t)share : STACK_SCRATCH;
     plan->set = facts.set;
@@ -276,6 +299,8 @@ void opsi_plan_product(struct plan *restrict plan, const struct cpu *cpu, struct
     const struct grid fewest =
         grid_to_fit(&facts, method->access, &plan->panel, &plan->k_block, rows_room, scratch);
     plan->grid = grid_to_share(fewest, &facts.extent, method, plan->panel.width, threads);
+    if (plan->grid.regions < sharing.regions && threads > 1)
+        plan->grid = with_finer_columns(plan->grid, &facts.extent, plan->panel.width, sharing.regions);
     plan->threads = (int)least(threads, plan->grid.regions);
     plan->extent = facts.extent;
     plan->first_column = facts.placing.first_column;

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#include <stdatomic.h>
+
 /* No vector of a dense tensor then straddles two cache lines. */
 enum { BUFFER_ALIGNMENT = 64 };
 
@@ -42,26 +44,33 @@ void opsi_team_close(struct team *team)
         opsi_pool_destroy(team->pool, team->settings);
 }
 
-struct call {
+struct call { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter has a cache line to itself */
     pool_task *task;
     void *argument;
+    size_t count, threads;
+    _Alignas(64) atomic_size_t taken;
 };
 
+/* A thread starts on the index of its own number, and goes on to whichever is next. */
 static void call_in_default_mode(void *argument, size_t index)
 {
-    const struct call *const call = argument;
+    struct call *const call = argument;
     const float_mode threads_own = enter_default_mode();
-    call->task(call->argument, index);
+    do
+        call->task(call->argument, index);
+    while (call->count > call->threads &&
+           (index = atomic_fetch_add_explicit(&call->taken, 1, memory_order_relaxed)) < call->count);
     restore_mode(threads_own);
 }
 
 void opsi_team_share(const struct team *team, int count, pool_task *task, void *argument)
 {
-    struct call call = {task, argument};
+    const size_t threads = (size_t)(count < team->size ? count : team->size);
+    struct call call = {task, argument, (size_t)count, threads, threads};
     if (team->pool)
-        opsi_pool_run(team->pool, count, call_in_default_mode, &call);
+        opsi_pool_run(team->pool, (int)threads, call_in_default_mode, &call);
     else
-        team->settings->parallel_for(team->settings->user, (size_t)count, call_in_default_mode, &call);
+        team->settings->parallel_for(team->settings->user, threads, call_in_default_mode, &call);
 }
 
 ops_status opsi_host_buffer_alloc(ops_handle *handle, void **memory, size_t size)

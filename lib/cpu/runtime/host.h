@@ -18,8 +18,8 @@ void opsi_team_describe(const struct team *team, ops_handle *handle);
 void opsi_team_close(struct team *team);
 void opsi_team_share(const struct team *team, int count, pool_task *task, void *argument);
 
-/* Runs indices 0 to count - 1, at most the team's size. The caller is in the default floating-point mode, and
- * other threads enter it. */
+/* Runs indices 0 to count - 1. Those past the team's size go to whichever thread is free. The caller is in
+ * the default floating-point mode, and other threads enter it. */
 static inline void team_run(const struct team *team, int count, pool_task *task, void *argument)
 {
     if (count > 1)
@@ -34,6 +34,17 @@ static inline int team_share_count(const struct team *team, double work, double 
     return work < 2 * least_share            ? 1
            : work < team->size * least_share ? (int)(work / least_share)
                                              : team->size;
+}
+
+/* Long work is cut into several shares for each thread, so that a slow or busy core holds up the others only
+ * for a part of it. `long_share` is the work on which setting out again costs next to nothing. */
+static inline int finer_share_count(int threads, double work, double long_share)
+{
+    enum { MOST_TURNS = 8 };
+    if (threads == 1 || work < 2 * threads * long_share)
+        return threads;
+    return threads *
+           (work < MOST_TURNS * threads * long_share ? (int)(work / (threads * long_share)) : MOST_TURNS);
 }
 
 /* Where the index-th of `count` even shares of a total starts. */
