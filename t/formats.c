@@ -4,6 +4,7 @@
 #include "dispatch/core/problem.h"
 #include "support/array.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +121,23 @@ static void a_row_that_is_not_whole_blocks_is_refused(void)
     }
 }
 
+/* Ties, the floats beside them, and blocks whose scale is 0, subnormal or not finite. */
+static void q8_0_is_written_as_the_oracle_does(void)
+{
+    enum { BLOCKS = 45 };
+    static const double largest[] = {0, 1e-44, 1e-37, 3e38, INFINITY};
+    double *const values = filled((int64_t)BLOCKS * GROUP, 0);
+    for (int i = 0; i < BLOCKS * GROUP; i++) {
+        const float tie = (float)(i % 8 ? random_in(-126, 125) : 0) + 0.5F;
+        values[i] = i % GROUP == i / GROUP % GROUP ? -127 : i % 3 ? tie : nextafterf(tie, i % 2 ? -200 : 200);
+        values[i] *= i / GROUP % 9 == 4 ? largest[i / GROUP / 9] / 127 : 1;
+        values[i] = isnan(values[i]) ? 0 : values[i];
+    }
+    if (IS_BUILT(OPS_Q8_0))
+        check_copied_bytes(array_new(OPS_Q8_0, SHAPE((int64_t)BLOCKS * GROUP), DENSE, NANS),
+                           array_of(OPS_F32, SHAPE((int64_t)BLOCKS * GROUP), values));
+}
+
 static void every_format_has_a_sample(void)
 {
     bool has_one[DTYPE_LIMIT] = {false};
@@ -136,5 +154,6 @@ int main(void)
     RUN_ON_TARGETS(a_format_that_is_read_only_is_not_written);
     RUN_ON_TARGETS(a_row_that_is_not_whole_blocks_is_refused);
     RUN(every_format_has_a_sample);
+    RUN_ON_TARGETS(q8_0_is_written_as_the_oracle_does);
     return finish_tests();
 }

@@ -122,6 +122,31 @@ static void every_function_meets_its_bound(void)
         }
 }
 
+/* The floats nearest to multiples of pi / 2, where reducing the argument cancels the most; and those of any
+ * size. */
+static struct array *hard_angles(void)
+{
+    enum { ANGLES = 12000 };
+    double *const values = filled(ANGLES, 0);
+    for (int i = 0; i < ANGLES; i++)
+        values[i] = i % 3 == 0   ? (double)random_in(-100000, 100000) * acos(0)
+                    : i % 3 == 1 ? ldexp(random_real(), (int)random_in(-2, 18))
+                                 : ldexp(random_real(), (int)random_in(-149, i < ANGLES / 2 ? 17 : 128));
+    return array_of(OPS_F32, SHAPE(ANGLES), values);
+}
+
+static void sines_cosines_and_small_powers_are_within_two_ulp(void)
+{
+    static const char *const texts[] = {"sin(x0)", "cos(x0)", "pow(x0, 2)", "pow(x0, 3)", "pow(x0, 4)"};
+    for (int i = 0; i < 2 * COUNT(texts); i++) {
+        describe_case("%s", texts[i / 2]);
+        const ops_expr expr = expression(texts[i / 2]);
+        struct array *const in = i % 2 ? samples(OPS_F32, 0) : hard_angles();
+        /* The judge allows one rounding beyond the slack. */
+        check_expression(&expr, &in, 1, 1.5 * 2 * unit_roundoff(OPS_F32), 1.5 * 0x1p-149);
+    }
+}
+
 /* Unary chains, B(U0(x0), U1(x1)) and B1(B0(U0(x0), U1(x1)), U2(x2)), at x = (-3, 4, 9) and p = (2, -0.5, 3).
  */
 static void combined_operations_give_the_values_worked_by_hand(void)
@@ -287,6 +312,7 @@ static void the_hungriest_expression_runs_alone_and_as_an_epilogue(void)
 int main(void)
 {
     RUN_ON_TARGETS(every_function_meets_its_bound);
+    RUN_ON_TARGETS(sines_cosines_and_small_powers_are_within_two_ulp);
     RUN_ON_TARGETS(combined_operations_give_the_values_worked_by_hand);
     RUN_ON_TARGETS(only_fma_is_fused_and_16_bit_types_round_only_at_the_store);
     RUN_ON_TARGETS(random_expressions_equal_their_trees);

@@ -187,8 +187,9 @@ static bool lay_out(struct call *call, double operations_of_formula)
             !(work->op->takes & TAKES_WINDOW) && !(i >= 0 && work->op->indices >> i & 1) &&
             (layout != BROADCAST || (elementwise && i >= 0)))
             rearrange(tensor, layout);
-        const double elements = elements_in(*tensor), bytes = bytes_in(*tensor);
-        if (span_of(tensor) * bytes / elements > MOST_OPERAND_BYTES)
+        const double elements = elements_in(*tensor), span = span_of(tensor),
+                     bytes = span * bytes_in(*tensor) / elements;
+        if (bytes > MOST_OPERAND_BYTES)
             return false;
         const bool only_moved = work->type == work->out_type && (is(work, "copy") || is(work, "gather"));
         const bool is_stored =

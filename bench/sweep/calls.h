@@ -9,9 +9,9 @@ enum { MOST_INPUTS = 5, MOST_OPERAND_BYTES = 64 << 20, FEWEST_ELEMENTS = 100000 
 struct call {
     struct work work;
     struct operands operands; /* with no data yet; the expression is temporary */
-    double bytes;             /* that it must move; what is computed on counts as at least f32 */
-    double operations;        /* multiply-adds, and the arithmetic of its functions */
-    bool is_contiguous;       /* each operand is, along some axis */
+    double bytes; /* that it must move, with its short gaps; what is computed on counts as at least f32 */
+    double operations;  /* multiply-adds, and the arithmetic of its functions */
+    bool is_contiguous; /* each operand is, along some axis */
     char text[512];
 };
 

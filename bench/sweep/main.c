@@ -14,7 +14,7 @@
 enum { USUAL_CALLS = 3000, TURNS = 3 };
 
 static ops_context ctx;
-static char *output, *inputs[MOST_INPUTS], *packed;
+static char *output, *inputs[MOST_INPUTS], *packed, *small_integers;
 static int32_t *indices;
 
 static void *on_device(const void *contents, size_t size)
@@ -36,6 +36,9 @@ static void make_operands(void)
         inputs[i] = on_device(words, MOST_OPERAND_BYTES);
     output = on_device(words, MOST_OPERAND_BYTES);
     packed = on_device(words, MOST_OPERAND_BYTES);
+    for (size_t i = 0; i < MOST_OPERAND_BYTES / sizeof *words; i++)
+        words[i] &= 0x0F;
+    small_integers = on_device(words, MOST_OPERAND_BYTES);
     int32_t *const ascending = (int32_t *)words;
     for (int32_t i = 0; i < MOST_OPERAND_BYTES / (int32_t)sizeof i; i++)
         ascending[i] = i;
@@ -56,7 +59,9 @@ static double time_of(const struct work *work, struct operands o)
 {
     place(&o.out, output);
     for (int i = 0; i < o.count; i++)
-        place(&o.in[i], work->op->indices >> i & 1 ? (char *)indices : inputs[i]);
+        place(&o.in[i], work->op->indices >> i & 1     ? (char *)indices
+                        : is_index_type(o.in[i].dtype) ? small_integers
+                                                       : inputs[i]);
     size_t size = MOST_OPERAND_BYTES;
     if ((work->packed && pack_weights(&ctx, work, &o.in[WEIGHTS], packed, &size)) ||
         work->op->call(&ctx, work, &o))

@@ -55,16 +55,6 @@ static inline uint16_t bf16_from_float(float x)
     const uint32_t bits = float_bits(x);
     return (uint16_t)((x != x ? bits | 0x00400000U : bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16);
 }
-
-/* Rounds to odd, so that rounding the float again to 16 bits gives what one rounding would. */
-static inline float float_towards_odd(double x)
-{
-    const float nearest = (float)x;
-    if ((double)nearest == x || x != x)
-        return nearest;
-    const uint32_t overshot = x > 0 ? nearest > x : nearest < x;
-    return float_from_bits((float_bits(nearest) - overshot) | 1U);
-}
 #endif
 
 #endif

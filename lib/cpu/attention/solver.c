@@ -160,6 +160,8 @@ static const char *path_of(const ops_context *ctx, const void *memory)
 {
     const struct attention_plan *const plan = memory;
     (void)ctx;
+    if (plan->kernels->real_size == sizeof(double))
+        return plan->set->path.general;
     return plan->staged ? plan->set->path.tile : plan->set->path.dot;
 }
 

@@ -10,6 +10,7 @@
 struct conv_plan {
     enum { DENSE, DEPTHWISE, WINOGRAD, POOL } way;
     const struct kernel_set *set;
+    bool is_general; /* it goes one element at a time */
     union {
         struct dense dense;
         struct channelwise channelwise;
@@ -24,6 +25,7 @@ static ops_status plan_conv(const ops_context *ctx, struct problem *problem, voi
     struct conv_plan *const plan = memory;
     const enum filter_form form = conv->product.b.packed ? opsi_filter_form(cpu->set, conv) : FILTERS_LAST;
     plan->set = set_for(cpu, conv->product.map.flags, conv->product.map.is_f64);
+    plan->is_general = conv->product.map.is_f64 && (conv->pool || conv->product.map.shape[COLUMN] == 1);
     if (conv->product.b.packed)
         opsi_open_filters(cpu->set, conv, form);
     if (conv->pool) {
@@ -46,6 +48,8 @@ static const char *path_of(const ops_context *ctx, const void *memory)
     const struct conv_plan *const plan = memory;
     const struct kernel_set *const set = plan->set;
     (void)ctx;
+    if (plan->is_general)
+        return set->path.general;
     switch (plan->way) {
     case DEPTHWISE: return set->path.depthwise;
     case WINOGRAD: return set->path.winograd;

@@ -46,6 +46,18 @@ static inline void aim_patch(struct patch *patch, const struct map *map, int64_t
     }
 }
 
+/* Such a constant power is multiplied out, which is within 2 ULP. */
+static inline bool is_small_power(double power)
+{
+    return power == 2 || power == 3 || power == 4;
+}
+
+/* Of a copy. f32's kernels widen to f64 what they hold exactly, and round f64 rightly to 16 bits or fewer. */
+static inline bool takes_f64_kernels(int32_t to, int32_t from)
+{
+    return from == OPS_F64 ? dtype_size(to) > 2 : is_index_type(from) && (to == OPS_F64 || is_index_type(to));
+}
+
 /* Copies rows by columns of a view to rows that are `pitch` apart, in the form that a kernel wants. */
 typedef void copy_kernel(char *to, ptrdiff_t pitch, const struct view *from, int rows, int columns);
 
@@ -54,5 +66,21 @@ struct element_kernels {
     copy_kernel *load; /* to reals, in whole vectors, so up to lanes - 1 past the end of the last row */
     void (*evaluate)(const struct patch *patch);
 };
+
+/* Converts, with one rounding. */
+static inline void copy_view(const struct element_kernels *kernels, const struct view *to,
+                             const struct view *from, ptrdiff_t rows, ptrdiff_t columns)
+{
+    struct patch patch; /* too large to clear for each row */
+    patch.rows = rows;
+    patch.columns = columns;
+    patch.program = NULL;
+    patch.sums = NULL;
+    patch.streaming = false;
+    patch.count = 1;
+    patch.out = *to;
+    patch.in[0] = *from;
+    kernels->evaluate(&patch);
+}
 
 #endif

@@ -25,7 +25,8 @@ struct chunk {
 struct frame {
     struct stream_tail tail;
     unsigned inputs, fetched_ahead;
-    int capacity; /* of an array, in reals, not counting a vector of slack */
+    unsigned kept; /* inputs whose values are those of the chunk before */
+    int capacity;  /* of an array, in reals, not counting a vector of slack */
     real *array[FIRST_CONSTANT];
     const real *value[FIRST_CONSTANT]; /* the array, or the caller's memory if that already is one */
 };
@@ -41,6 +42,7 @@ static void lay_out(struct frame *frame, const struct patch *patch, vec *arrays)
                          has_real_rows(&patch->out);
     frame->fetched_ahead = streams ? frame->inputs : 0;
     frame->capacity = (streams ? STREAMING_VECTORS : length) * LANES;
+    frame->kept = patch->sums ? 1U : 0U;
     frame->tail.start = frame->tail.end = NULL;
     for (unsigned left = used; left != 0; left &= left - 1, arrays += length + 1)
         frame->value[__builtin_ctz(left)] = frame->array[__builtin_ctz(left)] = (real *)arrays;
@@ -154,7 +156,7 @@ static void evaluate_chunk(const struct patch *patch, struct frame *frame, struc
 {
     if (patch->sums)
         fetch_product(patch, &chunk, frame->array[0]);
-    for (unsigned left = frame->inputs & (patch->sums ? ~1U : ~0U); left != 0; left &= left - 1) {
+    for (unsigned left = frame->inputs & ~frame->kept; left != 0; left &= left - 1) {
         const int input = __builtin_ctz(left);
         frame->value[input] = fetch(&patch->in[input], chunk, frame->array[input]);
     }
@@ -179,21 +181,32 @@ static bool has_transposed_operand(const struct patch *patch)
     return is_transposed(&patch->out);
 }
 
+/* The inputs that are one row, over and over. */
+static unsigned broadcast_rows(const struct patch *patch)
+{
+    unsigned inputs = 0;
+    for (int i = 0; i < patch->count; i++)
+        inputs |= (unsigned)(patch->in[i].row_step == 0) << i;
+    return inputs;
+}
+
 __attribute__((noinline)) static void evaluate_in_chunks(const struct patch *patch)
 {
     vec arrays[ARRAY_VECTORS];
     struct frame frame;
     lay_out(&frame, patch, arrays);
-    const int longest =
-        patch->rows > 2 && has_transposed_operand(patch) ? frame.capacity / LANES : frame.capacity;
-    const int width = patch->columns < longest ? (int)patch->columns : longest;
-    const int height = frame.capacity / width;
+    const int side = patch->rows > 1 && has_transposed_operand(patch) ? (int)least(patch->rows, LANES) : 1;
+    const int width = (int)least(patch->columns, greatest(LANES, frame.capacity / side & -LANES));
+    const int height =
+        frame.capacity / width < LANES ? frame.capacity / width : frame.capacity / width & -LANES;
     for (ptrdiff_t row = 0; row < patch->rows; row += height)
         for (ptrdiff_t column = 0; column < patch->columns; column += width) {
             const struct chunk chunk = {
                 row, column, (int)(patch->rows - row < height ? patch->rows - row : height),
                 (int)(patch->columns - column < width ? patch->columns - column : width)};
             evaluate_chunk(patch, &frame, chunk);
+            if (row == 0 && width == patch->columns && height < patch->rows)
+                frame.kept |= broadcast_rows(patch);
         }
     if (patch->streaming) {
         stream_flush(&frame.tail);
@@ -210,7 +223,7 @@ static void evaluate(const struct patch *patch)
                       (int)patch->columns);
     else if (ends_in_clamp(patch))
         clamp_sums(patch);
-    else if (!patch->program && is_integer(patch->out.dtype) && is_integer(patch->in[0].dtype))
+    else if (!patch->program && needs_integers(patch->out.dtype, patch->in[0].dtype, REAL_SIZE))
         copy_integers(patch);
     else
         evaluate_in_chunks(patch);

@@ -7,6 +7,9 @@
 #if REAL_BITS == 32
 #include "math/f32.h"
 #endif
+#if REAL_BITS == 32 && !defined(SCALAR)
+#include "cpu/elements/circular.h"
+#endif
 
 /* An array, or with a mask of 0 a single vector that stands for all of one. */
 struct source {
@@ -25,6 +28,26 @@ VECTOR_FN void prefetch_beside(uintptr_t ahead, ptrdiff_t element)
 {
     if (LANES > 1)
         __builtin_prefetch((const void *)(ahead + (uintptr_t)element * sizeof(real)));
+}
+
+#if REAL_BITS == 32
+/* The bits of math_exp. A product that underflows takes a processor many times as long, as in a masked
+ * softmax. */
+VECTOR_FN vec exp_without_underflow(vec x)
+{
+    if (LANES > 1 && v_all(v_less(v_abs(x), v_set(87))))
+        return exp_normal(x);
+    const vmask vanishes = v_less(x, v_set(-104));
+    return v_select(vanishes, v_set(0), math_exp(v_select(vanishes, v_set(0), x)));
+}
+#endif
+
+VECTOR_FN vec multiplied_out(vec x, real power)
+{
+    const vec square = x * x;
+    if (power == 2)
+        return square;
+    return power == 3 ? square * x : square * square;
 }
 
 /* Works in whole vectors. `to` may be one of the sources. As much is prefetched, from `ahead` on. */
@@ -59,7 +82,7 @@ static void execute(int opcode, real *to, const struct source source[3], ptrdiff
     case OP_WHERE: EACH(math_where(A, B, C)); break;
     case OP_FMA: EACH(v_fma(A, B, C)); break;
 #if REAL_BITS == 32
-    case OP_EXP: EACH(math_exp(A)); break;
+    case OP_EXP: EACH(exp_without_underflow(A)); break;
     case OP_LOG: EACH(math_log(A)); break;
     case OP_ERF: EACH(math_erf(A)); break;
     case OP_TANH: EACH(math_tanh(A)); break;
@@ -71,8 +94,18 @@ static void execute(int opcode, real *to, const struct source source[3], ptrdiff
     case OP_ELU: EACH(math_elu(A, B)); break;
     case OP_SWISH: EACH(math_swish(A, B)); break;
 #endif
+#if REAL_BITS == 32 && !defined(SCALAR)
+    case OP_SIN:
+    case OP_COS:
+    case OP_TAN: EACH(circular(opcode, A)); break;
+#endif
     default:
 #ifndef WITHOUT_DOUBLE
+        if (opcode == OP_POW && b.mask == 0 && is_small_power(*b.data)) {
+            const real power = *b.data;
+            EACH(multiplied_out(A, power));
+            break;
+        }
         for (ptrdiff_t i = 0; i < count; i++)
             to[i] = (real)libm_function(opcode, a.data[i & a.mask], b.data[i & b.mask]);
 #endif

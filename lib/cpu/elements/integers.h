@@ -26,14 +26,21 @@ static inline void store_integer(int32_t dtype, void *to, int64_t x)
     }
 }
 
-/* A copy between integer types does not pass through reals, which would round it. */
+/* Whether reals of this size would round a copy. With a narrower type on one side, what they round saturates.
+ */
+static inline bool needs_integers(int32_t to, int32_t from, ptrdiff_t real_size)
+{
+    return is_index_type(to) && is_index_type(from) && least(dtype_size(to), dtype_size(from)) >= real_size;
+}
+
 static inline void copy_integers(const struct patch *patch)
 {
     const struct view to = patch->out, from = patch->in[0];
     for (ptrdiff_t row = 0; row < patch->rows; row++)
         for (ptrdiff_t column = 0; column < patch->columns; column++)
-            store_integer(to.dtype, view_at(to, row, column).data,
-                          load_integer(from.dtype, view_at(from, row, column).data));
+            store_integer(
+                to.dtype == OPS_I32 ? OPS_I32 : OPS_I64, view_at(to, row, column).data,
+                load_integer(from.dtype == OPS_I32 ? OPS_I32 : OPS_I64, view_at(from, row, column).data));
 }
 
 #endif

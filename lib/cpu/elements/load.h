@@ -1,8 +1,11 @@
 /* From a view in any type, on any strides, to rows of reals. This stages a, packs b and feeds expressions.
  *
  * Parameters: a vocabulary. */
-#include "cpu/elements/integers.h"
-#include "cpu/elements/storage.h"
+#include "cpu/elements/convert.h"
+#include "cpu/elements/move.h"
+#ifdef HAS_NARROW_VECTORS
+#include "cpu/elements/shuffle.h"
+#endif
 
 VECTOR_FN void load_rows(enum storage storage, char *to, ptrdiff_t pitch, struct view from, int rows,
                          int columns)
@@ -35,82 +38,32 @@ VECTOR_FN void load_square(enum storage storage, char *to, ptrdiff_t pitch, stru
     store_transposed(to, pitch, square, LANES);
 }
 
-/* The edges of all storages share this one. */
-__attribute__((noinline)) static void load_part_of_square(enum storage storage, char *to, ptrdiff_t pitch,
-                                                          struct view from, int rows, int columns)
+/* Edges, and the types that have no storage, share this one. */
+__attribute__((noinline)) static void load_part_of_square(char *to, ptrdiff_t pitch, struct view from,
+                                                          int rows, int columns)
 {
     vec square[LANES];
     for (int i = 0; i < LANES; i++)
-        square[i] = i < columns ? load_as(storage, from.data + i * from.column_step, rows) : v_set(0);
+        square[i] = i < columns ? load_any(from.dtype, from.data + i * from.column_step, rows) : v_set(0);
     store_transposed(to, pitch, square, rows);
 }
 
 /* The last columns go first, so that what they write past a row's end is then overwritten. */
-VECTOR_FN void load_transposing(enum storage storage, char *to, ptrdiff_t pitch, struct view from, int rows,
-                                int columns)
+static void load_transposing(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
 {
     for (int column = (columns - 1) / LANES * LANES; column >= 0; column -= LANES) {
-        const int width = smaller(LANES, columns - column);
+        const int width = smaller(LANES, columns - column), whole = width == LANES ? rows - LANES : -1;
         char *const strip = to + column * REAL_SIZE;
         int row = 0;
-        for (; width == LANES && row + LANES <= rows; row += LANES)
-            load_square(storage, strip + row * pitch, pitch, view_at(from, row, column));
+        for (; from.dtype == REAL_DTYPE && row <= whole; row += LANES)
+            load_square(STORED_REAL, strip + row * pitch, pitch, view_at(from, row, column));
+        for (; REAL_BITS == 32 && from.dtype == OPS_F16 && row <= whole; row += LANES)
+            load_square(STORED_F16, strip + row * pitch, pitch, view_at(from, row, column));
+        for (; REAL_BITS == 32 && from.dtype == OPS_BF16 && row <= whole; row += LANES)
+            load_square(STORED_BF16, strip + row * pitch, pitch, view_at(from, row, column));
         for (; row < rows; row += LANES)
-            load_part_of_square(storage, strip + row * pitch, pitch, view_at(from, row, column),
+            load_part_of_square(strip + row * pitch, pitch, view_at(from, row, column),
                                 smaller(LANES, rows - row), width);
-    }
-}
-
-VECTOR_FN real load_element(int32_t dtype, const char *from)
-{
-    /* Through memcpy, because a pair of bf16 comes here as an f32 that is aligned to only two bytes. */
-    union {
-        float f32;
-        double f64;
-        uint16_t half;
-    } element;
-    switch (dtype) {
-    case OPS_I8: return *(const int8_t *)from;
-    case OPS_U8: return *(const uint8_t *)from;
-    case OPS_I32: return (real) * (const int32_t *)from;
-    case OPS_I64: return (real) * (const int64_t *)from;
-    case OPS_F32: memcpy(&element, from, sizeof element.f32); return element.f32;
-    case OPS_F64: memcpy(&element, from, sizeof element.f64); return (real)element.f64;
-    default:
-        memcpy(&element, from, sizeof element.half);
-        return dtype == OPS_F16 ? f16_to_float(element.half) : float_from_bits((uint32_t)element.half << 16);
-    }
-}
-
-/* The whole vectors at the start of a contiguous row of bytes. Returns how many elements that is. */
-VECTOR_FN int load_bytes(char *to, struct view from, int columns)
-{
-    int at = 0;
-#if REAL_BITS == 32 && !defined(SCALAR)
-    const uint32_t kept = from.dtype == OPS_U8 ? UINT8_MAX : UINT32_MAX;
-    for (; dtype_size(from.dtype) == 1 && from.column_step == 1 && at + LANES <= columns; at += LANES)
-        v_store(to + at * REAL_SIZE, v_from_integers((vints)(i_widen_bytes(from.data + at) & kept)));
-#endif
-    (void)to, (void)from, (void)columns;
-    return at;
-}
-
-/* Down the columns, so that short rows cost no more than long ones. */
-static void load_scattered_reals(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
-{
-    for (ptrdiff_t row = 0; row < rows; row++)
-        v_store(to + row * pitch + (columns - 1) / LANES * VECTOR_SIZE, v_set(0));
-    for (ptrdiff_t column = 0; column < columns; column++)
-        for (ptrdiff_t row = 0; row < rows; row++)
-            memcpy(to + row * pitch + column * REAL_SIZE, view_at(from, row, column).data, sizeof(real));
-}
-
-static void load_scattered(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
-{
-    for (int row = 0; row < rows; row++, to += pitch, from.data += from.row_step) {
-        v_store(to + (columns - 1) / LANES * VECTOR_SIZE, v_set(0));
-        for (int at = load_bytes(to, from, columns); at < columns; at++)
-            ((real *)to)[at] = load_element(from.dtype, from.data + at * from.column_step);
     }
 }
 
@@ -123,29 +76,63 @@ static void load_repeating(char *to, ptrdiff_t pitch, struct view from, int rows
     }
 }
 
-VECTOR_FN void load_contiguous(enum storage storage, char *to, ptrdiff_t pitch, const struct view *from,
-                               int rows, int columns)
+__attribute__((noinline)) static void widen(char *to, int32_t dtype, const char *from, int count)
 {
-    if (from->column_step == stored_size(storage))
-        load_rows(storage, to, pitch, *from, rows, columns);
-    else
-        load_transposing(storage, to, pitch, *from, rows, columns);
+    const ptrdiff_t size = (ptrdiff_t)dtype_size(dtype);
+    int at = 0;
+#ifdef HAS_NARROW_VECTORS
+    for (; size == 1 && at + LANES <= count; at += LANES)
+        v_store(to + at * REAL_SIZE, load_bytes(dtype, from + at));
+#endif
+    for (; at < count; at += LANES)
+        v_store(to + at * REAL_SIZE, load_any(dtype, from + at * size, smaller(LANES, count - at)));
+}
+
+/* Without vectors, the rows need not be contiguous. */
+static void load_converting(char *to, ptrdiff_t pitch, struct view from, int rows, int columns)
+{
+    for (; rows > 0; rows--, to += pitch, from.data += from.row_step)
+        if (LANES > 1)
+            widen(to, from.dtype, from.data, columns);
+        else
+            for (int at = 0; at < columns; at++)
+                ((real *)to)[at] = load_element(from.dtype, view_at(from, 0, at).data);
+}
+
+static void load_scattered_reals(char *to, ptrdiff_t pitch, const struct view *from, int rows, int columns)
+{
+    for (ptrdiff_t row = pitch == columns * REAL_SIZE ? rows - 1 : 0; row < rows; row++)
+        v_store(to + row * pitch + (columns - 1) / LANES * VECTOR_SIZE, v_set(0));
+    opsi_move_elements(&(struct view){to, REAL_DTYPE, pitch, REAL_SIZE}, from, rows, columns);
 }
 
 static void load(char *to, ptrdiff_t pitch, const struct view *from, int rows, int columns)
 {
     const ptrdiff_t size = (ptrdiff_t)dtype_size(from->dtype);
-    const bool contiguous = from->column_step == size || (from->row_step == size && rows > 2);
-    if (from->column_step == 0)
+    const bool contiguous = from->column_step == size;
+    if (contiguous && from->dtype == REAL_DTYPE && (HAS_QUICK_PARTS || columns >= LANES))
+        load_rows(STORED_REAL, to, pitch, *from, rows, columns);
+    else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_F16 && (HAS_QUICK_PARTS || columns >= LANES))
+        load_rows(STORED_F16, to, pitch, *from, rows, columns);
+    else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_BF16 &&
+             (HAS_QUICK_PARTS || columns >= LANES))
+        load_rows(STORED_BF16, to, pitch, *from, rows, columns);
+#ifdef HAS_NARROW_VECTORS
+    else if (has_few_planes(from, pitch, rows, columns))
+        v_store(to + (rows - 1) * pitch, v_set(0)), load_interleaving(to, *from, rows, columns);
+#endif
+    else if (from->column_step == 0)
         load_repeating(to, pitch, *from, rows, columns);
-    else if (contiguous && from->dtype == REAL_DTYPE)
-        load_contiguous(STORED_REAL, to, pitch, from, rows, columns);
-    else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_F16)
-        load_contiguous(STORED_F16, to, pitch, from, rows, columns);
-    else if (contiguous && REAL_BITS == 32 && from->dtype == OPS_BF16)
-        load_contiguous(STORED_BF16, to, pitch, from, rows, columns);
-    else if (from->dtype == REAL_DTYPE && rows > columns)
-        load_scattered_reals(to, pitch, *from, rows, columns);
+    else if (LANES == 1 || (contiguous && (rows == 1 || columns % LANES == 0 || columns > 4 * LANES)))
+        load_converting(to, pitch, *from, rows, columns);
+#ifdef HAS_NARROW_VECTORS
+    else if (!contiguous && has_short_step(from, columns) && (rows < LANES || !is_transposed(from)))
+        load_stepped(to, pitch, *from, rows, columns);
+#endif
+    else if (is_transposed(from) && is_worth_transposing(from->dtype, rows, columns))
+        load_transposing(to, pitch, *from, rows, columns);
+    else if (from->dtype == REAL_DTYPE)
+        load_scattered_reals(to, pitch, from, rows, columns);
     else
-        load_scattered(to, pitch, *from, rows, columns);
+        opsi_load_gathering(widen, &(struct view){to, REAL_DTYPE, pitch, REAL_SIZE}, from, rows, columns);
 }

@@ -1,11 +1,8 @@
 /* From dense rows of reals to a view in any type, on any strides, with one rounding.
  *
- * Parameters: a vocabulary. */
-#include "cpu/elements/integers.h"
-#include "cpu/elements/storage.h"
-#if REAL_BITS == 32
-#include "math/f32.h"
-#endif
+ * Parameters: a vocabulary, and load.h. */
+#include "cpu/elements/convert.h"
+#include "cpu/elements/move.h"
 
 VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from, int rows, int columns)
 {
@@ -19,84 +16,75 @@ VECTOR_FN void store_rows(enum storage storage, struct view to, const real *from
     }
 }
 
-/* All storages share this one. */
-__attribute__((noinline)) static void store_square(enum storage storage, struct view to, const real *from,
-                                                   ptrdiff_t pitch, int rows, int columns)
-{
-    vec square[LANES];
-    UNROLL
-    for (int i = 0; i < LANES; i++) /* an array has a vector of slack */
-        square[i] = v_load(from + smaller(i, rows - 1) * pitch);
-    v_transpose(square);
-    for (int i = 0; i < columns; i++)
-        store_as(storage, to.data + i * to.column_step, square[i], rows);
-}
-
-static void store_transposing(const struct view *to, const real *from, int rows, int columns)
+/* It may read a vector past the end of the last row. */
+static void store_transposing(struct view to, const real *from, int rows, int columns)
 {
     for (int column = 0; column < columns; column += LANES)
-        for (int row = 0; row < rows; row += LANES)
-            store_square(storage_of(to->dtype), view_at(*to, row, column),
-                         from + (ptrdiff_t)row * columns + column, columns, smaller(LANES, rows - row),
-                         smaller(LANES, columns - column));
-}
-
-static int64_t nearest_integer(real x)
-{
-    const real limit = (real)0x1p63F;
-    const real rounded = v_first(v_round(v_set(x)));
-    return x >= limit ? INT64_MAX : x <= -limit ? INT64_MIN : x == x ? (int64_t)rounded : 0;
-}
-
-/* The whole vectors at the start of a contiguous row of bytes. Returns how many elements that is. */
-VECTOR_FN int store_bytes(struct view to, const real *from, int columns)
-{
-    int at = 0;
-#if REAL_BITS == 32 && !defined(SCALAR)
-    const vec low = v_set(to.dtype == OPS_U8 ? 0 : INT8_MIN), high = low + v_set(UINT8_MAX);
-    for (; dtype_size(to.dtype) == 1 && to.column_step == 1 && at + LANES <= columns; at += LANES) {
-        const vec x = v_load(from + at),
-                  within = v_select(v_equal(x, x), v_min(v_max(x, low), high), v_set(0));
-        i_store_bytes(to.data + at, v_bits(within + v_set(ROUNDER)));
-    }
-#endif
-    (void)to, (void)from, (void)columns;
-    return at;
-}
-
-static void store_scattered(struct view to, const real *from, int rows, int columns)
-{
-    for (int row = 0; row < rows; row++, to.data += to.row_step, from += columns)
-        for (int column = store_bytes(to, from, columns); column < columns; column++) {
-            void *const element = to.data + column * to.column_step;
-            const real x = from[column];
-            if (to.dtype == OPS_F32)
-                *(float *)element = (float)x;
-            else if (to.dtype == OPS_F64)
-                *(double *)element = x;
-            else if (is_integer(to.dtype))
-                store_integer(to.dtype, element, nearest_integer(x));
-            else if (to.dtype == OPS_F16)
-                *(uint16_t *)element = f16_from_float(float_towards_odd(x));
-            else
-                *(uint16_t *)element = bf16_from_float(float_towards_odd(x));
+        for (int row = 0; row < rows; row += LANES) {
+            const int height = smaller(LANES, rows - row), width = smaller(LANES, columns - column);
+            const real *line = from + (ptrdiff_t)row * columns + column;
+            vec square[LANES];
+            UNROLL
+            for (int i = 0; i < LANES; i++, line += i < height ? columns : 0)
+                square[i] = v_load(line);
+            v_transpose(square);
+            for (int i = 0; i < width; i++)
+                if (to.dtype == REAL_DTYPE)
+                    store_as(STORED_REAL, view_at(to, row, column + i).data, square[i], height);
+                else
+                    store_any(to.dtype, view_at(to, row, column + i).data, square[i], height);
         }
+}
+
+__attribute__((noinline)) static void narrow(char *to, int32_t dtype, const char *from, int count)
+{
+    const ptrdiff_t size = (ptrdiff_t)dtype_size(dtype);
+    int at = 0;
+#ifdef HAS_NARROW_VECTORS
+    for (; size == 1 && at + LANES <= count; at += LANES)
+        store_bytes(dtype, to + at, v_load(from + at * REAL_SIZE));
+#endif
+    for (; at < count; at += LANES)
+        store_any(dtype, to + at * size,
+                  load_as(STORED_REAL, from + at * REAL_SIZE, smaller(LANES, count - at)),
+                  smaller(LANES, count - at));
+}
+
+/* Without vectors, the rows need not be contiguous. */
+static void store_converting(struct view to, const real *from, int rows, int columns)
+{
+    for (; rows > 0; rows--, to.data += to.row_step, from += columns)
+        if (LANES > 1)
+            narrow(to.data, to.dtype, (const char *)from, columns);
+        else
+            for (int at = 0; at < columns; at++)
+                opsi_store_element(to.dtype, view_at(to, 0, at).data, from[at]);
 }
 
 static void store(const struct view *to, const real *from, int rows, int columns)
 {
     const bool contiguous = to->column_step == dtype_size(to->dtype);
-    if (contiguous && to->dtype == REAL_DTYPE)
+    const struct view planes = {(char *)from, REAL_DTYPE, REAL_SIZE, columns * REAL_SIZE},
+                      dense = transposed(planes);
+    if (contiguous && to->dtype == REAL_DTYPE && (HAS_QUICK_PARTS || columns % LANES == 0))
         store_rows(STORED_REAL, *to, from, rows, columns);
-    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_F16)
+    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_F16 && (HAS_QUICK_PARTS || columns >= LANES))
         store_rows(STORED_F16, *to, from, rows, columns);
-    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_BF16)
+    else if (contiguous && REAL_BITS == 32 && to->dtype == OPS_BF16 && (HAS_QUICK_PARTS || columns >= LANES))
         store_rows(STORED_BF16, *to, from, rows, columns);
-    else if (LANES > 1 && REAL_BITS == 32 && rows > 2 && is_transposed(to) && is_float(to->dtype) &&
-             to->dtype != OPS_F64)
-        store_transposing(to, from, rows, columns);
+#ifdef HAS_NARROW_VECTORS
+    else if (to->dtype == REAL_DTYPE && is_transposed(to) &&
+             has_few_planes(&planes, to->column_step, columns, rows))
+        load_interleaving(to->data, planes, columns, rows);
+#endif
+    else if (REAL_BITS == 32 && is_transposed(to) && is_worth_transposing(to->dtype, rows, columns))
+        store_transposing(*to, from, rows, columns);
+    else if (LANES > 1 && to->dtype == REAL_DTYPE)
+        opsi_move_elements(to, &dense, rows, columns);
+    else if (LANES == 1 || (contiguous && (rows == 1 || columns % LANES == 0 || columns > 4 * LANES)))
+        store_converting(*to, from, rows, columns);
     else
-        store_scattered(*to, from, rows, columns);
+        opsi_store_scattering(narrow, to, &dense, rows, columns);
 }
 
 /* Stores around the caches go in aligned vectors. An ordinary store among them waits for its line to be read,

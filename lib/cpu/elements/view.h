@@ -17,6 +17,11 @@ static inline struct view view_at(struct view view, ptrdiff_t row, ptrdiff_t col
     return view;
 }
 
+static inline struct view transposed(struct view view)
+{
+    return (struct view){view.data, view.dtype, view.column_step, view.row_step};
+}
+
 static inline bool is_transposed(const struct view *view)
 {
     return view->row_step == dtype_size(view->dtype) && view->column_step != 0 &&

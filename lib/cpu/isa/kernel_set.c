@@ -39,10 +39,10 @@ static const unsigned features_of[] = {
 #endif
 };
 
-#define NAMED(text)                                                                                          \
-    .name = #text,                                                                                           \
-    .path = {"cpu/" #text "/map",       "cpu/" #text "/tile",     "cpu/" #text "/dot", "cpu/" #text "/rows", \
-             "cpu/" #text "/depthwise", "cpu/" #text "/winograd", "cpu/" #text "/pool"}
+#define NAMED(text)                                                                                    \
+    .name = #text, .path = {"cpu/" #text "/map",  "cpu/" #text "/tile",      "cpu/" #text "/dot",      \
+                            "cpu/" #text "/rows", "cpu/" #text "/depthwise", "cpu/" #text "/winograd", \
+                            "cpu/" #text "/pool", "cpu/" #text "/general"}
 
 #ifdef WITHOUT_DOUBLE /* dispatch then refuses f64, and the linker drops the kernels that nothing names */
 #define TABLES(base) .f32 = &opsi_kernels_##base##_f32, .f64 = &opsi_kernels_##base##_f32

@@ -9,7 +9,7 @@ struct kernel_set {
     enum isa isa;
     const char *name;
     struct {
-        const char *map, *tile, *dot, *rows, *depthwise, *winograd, *pool;
+        const char *map, *tile, *dot, *rows, *depthwise, *winograd, *pool, *general;
     } path;
     const struct kernels *f32, *f64;
 

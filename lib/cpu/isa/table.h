@@ -13,9 +13,15 @@
 #include "cpu/elements/evaluate.h"
 #if defined(HAVE_MAP) && !defined(SCALAR)
 #include "cpu/map/kernels/affine.h"
+#if REAL_BITS == 32
+#include "cpu/map/kernels/encode.h"
+#endif
 #endif
 #ifdef HAVE_PRODUCT
 #include "cpu/product/kernels/table.h"
+#ifdef HAS_NARROW_VECTORS
+#include "cpu/product/kernels/thin.h"
+#endif
 #endif
 #if defined(HAVE_ROWS) && HAS_EVERY_FAMILY
 #include "cpu/rows/kernels/table.h"
@@ -32,10 +38,16 @@ const struct kernels KERNEL_TABLE = {
     .lanes = LANES,
     .elements = {load, evaluate},
 #if defined(HAVE_MAP) && !defined(SCALAR)
-    .map = {evaluate_affine},
+    .map.affine = evaluate_affine,
+#if REAL_BITS == 32
+    .map.encode_q8_0 = IS_BUILT(OPS_Q8_0) ? encode_q8_0 : NULL,
+#endif
 #endif
 #ifdef HAVE_PRODUCT
     .product = &product_kernels,
+#ifdef HAS_NARROW_VECTORS
+    .thin = thin,
+#endif
 #endif
 #if defined(HAVE_ROWS) && HAS_EVERY_FAMILY
     .rows = &rows_kernels,

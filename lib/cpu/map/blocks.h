@@ -2,9 +2,10 @@
 #ifndef OPS_CPU_MAP_BLOCKS_H
 #define OPS_CPU_MAP_BLOCKS_H
 
-#include "cpu/elements/contract.h"
+#include "cpu/isa/kernel_set.h"
 
-/* A copy from `first` columns into a patch, one side of which has blocks. The kernels are those for f32. */
-void opsi_copy_blocks(const struct element_kernels *kernels, const struct patch *patch, ptrdiff_t first);
+/* Copies so many columns, from `first` on. One side has blocks. */
+void opsi_copy_blocks(const struct kernel_set *set, const struct view *to, const struct view *from,
+                      ptrdiff_t rows, ptrdiff_t first, ptrdiff_t columns);
 
 #endif

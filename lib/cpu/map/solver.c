@@ -1,12 +1,14 @@
 /* Runs the plan of a map: each thread walks its share. */
 #include "cpu/map/solver.h"
 
+#include "cpu/elements/move.h"
 #include "cpu/map/blocks.h"
 #include "cpu/map/plan.h"
-
-#include <string.h>
+#include "cpu/map/stack.h"
+#include "cpu/map/terms.h"
 
 struct job {
+    const struct kernel_set *set;
     const struct map *map;
     const struct map_plan *plan;
 };
@@ -14,6 +16,28 @@ struct job {
 static int64_t boundary(const struct map_plan *plan, int64_t share)
 {
     return least(plan->elements, round_up(share_start(plan->elements, share, plan->shares), plan->grain));
+}
+
+static void run_patch(const struct job *job, const struct patch *patch, int64_t column)
+{
+    const struct map_plan *const plan = job->plan;
+    if (plan->method == MAP_MOVE)
+        opsi_move_elements(&patch->out, &patch->in[0], patch->rows, patch->columns);
+    else if (plan->method == MAP_BLOCKS)
+        opsi_copy_blocks(job->set, &patch->out, &patch->in[0], patch->rows, (ptrdiff_t)column,
+                         patch->columns);
+    else if (HAS_VECTOR_SETS && plan->method == MAP_TERMS_FIRST)
+        opsi_evaluate_terms_first(plan->kernels, job->map, patch);
+    else if (plan->method == MAP_EVALUATE || !plan->kernels->map.affine(patch))
+        plan->kernels->elements.evaluate(patch);
+}
+
+static void start_patch(struct patch *patch, const struct job *job)
+{
+    patch->program = has_program(job->map) ? &job->map->program : NULL;
+    patch->sums = NULL;
+    patch->streaming = job->plan->streaming;
+    patch->count = job->map->count;
 }
 
 /* A patch is as many whole rows of one matrix as the share has left, or else a part of one row. */
@@ -25,10 +49,7 @@ static void patch_share(void *argument, size_t share)
     const int64_t rows = map->shape[ROW], columns = map->shape[COLUMN];
     const int64_t end = boundary(plan, (int64_t)share + 1);
     struct patch patch;
-    patch.program = has_program(map) ? &map->program : NULL;
-    patch.sums = NULL;
-    patch.streaming = plan->streaming;
-    patch.count = map->count;
+    start_patch(&patch, job);
     for (int64_t at = boundary(plan, (int64_t)share); at < end; at += (int64_t)patch.rows * patch.columns) {
         /* The divisions would show in a tiny call. */
         const int64_t line = at ? at / columns : 0, column = at - line * columns;
@@ -37,50 +58,43 @@ static void patch_share(void *argument, size_t share)
         patch.rows =
             patch.columns < columns || rows == 1 ? 1 : (ptrdiff_t)least(rows - row, (end - at) / columns);
         aim_patch(&patch, map, batch, row, plan->method == MAP_BLOCKS ? 0 : column);
-        if (plan->method == MAP_BLOCKS)
-            opsi_copy_blocks(&plan->kernels->elements, &patch, (ptrdiff_t)column);
-        else if (plan->method == MAP_EVALUATE || !plan->kernels->map.affine(&patch))
-            plan->kernels->elements.evaluate(&patch);
+        run_patch(job, &patch, column);
     }
 }
 
-/* Rows can be very short, as when windows are gathered for a convolution, so they are walked by counting,
- * with no division or set-up for each. */
-static void move_share(void *argument, size_t share)
+/* The grain is a matrix of each layer. Layers share their cache lines, so they take turns. */
+static void stack_share(void *argument, size_t share)
 {
+    enum { ELEMENTS_IN_TURN = 8192, FEWEST_IN_TURN = 64 };
     const struct job *const job = argument;
     const struct map *const map = job->map;
-    const int64_t size = dtype_size(map->out.dtype), columns = map->shape[COLUMN];
-    const int64_t start = boundary(job->plan, (int64_t)share);
-    int64_t index[OPS_MAX_RANK], column = start % columns, to = 0, from = 0;
-    for (int64_t axis = ROW, line = start / columns; axis < map->rank; line /= map->shape[axis++]) {
-        index[axis] = line % map->shape[axis];
-        to += index[axis] * map->out.stride[axis];
-        from += index[axis] * map->in[0].stride[axis];
-    }
-    for (int64_t left = boundary(job->plan, (int64_t)share + 1) - start; left > 0; column = 0) {
-        const int64_t count = least(columns - column, left);
-        memmove(map->out.data + (to + column) * size, map->in[0].data + (from + column) * size,
-                (size_t)(count * size));
-        left -= count;
-        for (int axis = ROW; axis < map->rank; axis++) {
-            const int64_t step = index[axis] + 1 < map->shape[axis] ? 1 : -index[axis];
-            index[axis] += step;
-            to += step * map->out.stride[axis];
-            from += step * map->in[0].stride[axis];
-            if (step == 1)
-                break;
+    const struct map_plan *const plan = job->plan;
+    const int64_t height = map->shape[FIRST_BATCH], end = boundary(plan, (int64_t)share + 1) / plan->grain;
+    struct patch first;
+    start_patch(&first, job);
+    first.rows = (ptrdiff_t)map->shape[ROW];
+    first.columns = (ptrdiff_t)map->shape[COLUMN];
+    const int64_t most = plan->layers > 1 ? greatest(FEWEST_IN_TURN, ELEMENTS_IN_TURN / plan->grain) : height;
+    for (int64_t at = boundary(plan, (int64_t)share) / plan->grain, count; at < end; at += count) {
+        count = least(most, least(height - at % height, end - at));
+        for (int layer = 0; layer < plan->layers; layer++) {
+            aim_patch(&first, map, (at / height * plan->layers + layer) * height + at % height, 0, 0);
+            if (plan->method == MAP_MOVE_STACKS)
+                opsi_move_stack(map, &first, (ptrdiff_t)count);
+            else
+                opsi_evaluate_stack(plan->kernels, map, &first, (ptrdiff_t)count);
         }
     }
 }
 
 static void run_shares(const struct cpu *cpu, const struct map *map, const struct map_plan *plan)
 {
-    struct job job = {map, plan};
-    team_run(&cpu->team, plan->shares, plan->method == MAP_MOVE ? move_share : patch_share, &job);
+    struct job job = {cpu->set, map, plan};
+    team_run(&cpu->team, plan->shares,
+             HAS_VECTOR_SETS && plan->method >= MAP_MOVE_STACKS ? stack_share : patch_share, &job);
 }
 
-void opsi_cpu_map(const struct cpu *cpu, const struct map *map)
+void opsi_cpu_map(const struct cpu *cpu, struct map *map)
 {
     const struct map_plan plan = opsi_plan_map(cpu, map);
     run_shares(cpu, map, &plan);
@@ -95,8 +109,7 @@ static ops_status plan_map(const ops_context *ctx, struct problem *problem, void
 static const char *path_of(const ops_context *ctx, const void *plan)
 {
     const struct cpu *const cpu = ctx->handle->state;
-    (void)plan;
-    return cpu->set->path.map;
+    return ((const struct map_plan *)plan)->is_general ? cpu->set->path.general : cpu->set->path.map;
 }
 
 static ops_status run_map(const ops_context *ctx, const struct problem *problem, const void *plan)

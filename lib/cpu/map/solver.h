@@ -7,6 +7,6 @@
 extern const struct solver opsi_cpu_map_solver;
 
 /* Plans and runs a map that is one pass of another problem. */
-void opsi_cpu_map(const struct cpu *cpu, const struct map *map);
+void opsi_cpu_map(const struct cpu *cpu, struct map *map);
 
 #endif

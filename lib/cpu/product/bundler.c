@@ -68,6 +68,7 @@ static ops_status run_bundle(const ops_context *ctx, const void *memory)
 {
     const struct wide_product *const wide = memory;
     opsi_run_products(ctx, wide->products, wide->plans, wide->count, NULL);
+    opsi_set_path(own_path(wide->plans));
     return OPS_OK;
 }
 

@@ -127,12 +127,6 @@ static inline tile_kernel *open_run(const struct nest *nest, struct tile *tile, 
     return method->in_place;
 }
 
-/* The last two tiles share their rows evenly: a very low one would have too few sums in flight. */
-static inline int next_height(int rows_left, int most)
-{
-    return rows_left <= most ? rows_left : rows_left < 2 * most ? (rows_left + 1) / 2 : most;
-}
-
 /* The innermost loop: all the region's rows against one run of a panel. */
 static inline void multiply_tiles(const struct nest *nest, tile_kernel *kernel, struct tile *tile,
                                   int64_t column, bool to_sink, struct prefetch_range *then)

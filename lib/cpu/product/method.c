@@ -143,11 +143,15 @@ static struct method choose_for_quantised(const struct facts *facts, int64_t scr
 
 /* ---- Floating-point weights ---- */
 
-/* Whether one instruction may multiply pairs of a by pairs of b. */
+/* Whether one instruction may multiply pairs of a by pairs of b. Rounding a gains nothing where reading b is
+ * the limit. */
 static bool has_both_in_pairs(const struct facts *facts)
 {
     const struct product *const product = facts->product;
-    return product->b.dtype == OPS_BF16 && product->a.dtype == OPS_BF16 && product->a.stride[COLUMN] == 1 &&
+    const bool may_round =
+        product->map.flags & OPS_FAST_MATH && facts->origin == MATRIX && facts->extent.m > FEW_ROWS;
+    return product->b.dtype == OPS_BF16 &&
+           (may_round || (product->a.dtype == OPS_BF16 && product->a.stride[COLUMN] == 1)) &&
            facts->set->pairs && !is_reproducible(facts);
 }
 

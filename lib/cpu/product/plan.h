@@ -55,6 +55,12 @@ bool opsi_prefers_transpose(const struct product *product);
 void opsi_plan_product(struct plan *plan, const struct cpu *cpu, struct product *product, size_t workspace,
                        const struct placing *placing, enum origin origin);
 
+/* The last two tiles share their rows evenly: a very low one would have too few sums in flight. */
+static inline int next_height(int rows_left, int most)
+{
+    return rows_left <= most ? rows_left : rows_left < 2 * most ? (rows_left + 1) / 2 : most;
+}
+
 static inline const char *own_path(const struct plan *plan)
 {
     return plan->method.access == ACCESS_DOT ? plan->set->path.dot : plan->set->path.tile;

@@ -118,5 +118,4 @@ void opsi_run_products(const ops_context *ctx, const struct product *products, c
     job.workspace = aligned_part(ctx->workspace, CACHE_LINE).data;
     atomic_init(&job.regions_taken, (size_t)plans->threads);
     team_run(&cpu->team, plans->threads, plans->workspace_share ? run_in_workspace : run_on_stack, &job);
-    opsi_set_path(own_path(plans));
 }

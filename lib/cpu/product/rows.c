@@ -1,26 +1,31 @@
 /* Stages rows of a. */
 #include "cpu/product/rows.h"
 
+#include "cpu/elements/move.h"
 #include "cpu/product/prefetch.h"
 #include "cpu/product/stacked.h"
 
 #include <string.h>
 
 /* With zeros to a whole step of the matrix unit. */
-static void stage_pairs(char *to, ptrdiff_t pitch, const struct view *a, int rows, int depth)
+__attribute__((noinline)) static void stage_pairs(const struct kernels *kernels, struct view to,
+                                                  const struct view *a, int rows, int depth)
 {
-    for (int row = 0; row < rows; row++) {
-        uint16_t *const halves = (uint16_t *)(to + row * pitch);
-        memcpy(halves, view_at(*a, row, 0).data, (size_t)depth * sizeof *halves);
-        memset(halves + depth, 0, (size_t)(-depth & (MATRIX_DEPTH - 1)) * sizeof *halves);
-    }
+    if (a->dtype == OPS_BF16)
+        opsi_move_elements(&to, a, rows, depth);
+    else
+        copy_view(&kernels->elements, &to, a, rows, depth);
+    for (int row = 0; row < rows; row++)
+        memset(view_at(to, row, depth).data, 0, (size_t)(-depth & (MATRIX_DEPTH - 1)) * sizeof(uint16_t));
 }
 
 static inline void stage(const struct plan *plan, char *to, struct view a, int rows, int depth)
 {
     const ptrdiff_t pitch = plan->k_block.a_pitch;
-    (plan->method.staging == STAGE_REALS ? plan->kernels->elements.load : stage_pairs)(to, pitch, &a, rows,
-                                                                                       depth);
+    if (plan->method.staging == STAGE_REALS)
+        plan->kernels->elements.load(to, pitch, &a, rows, depth);
+    else
+        stage_pairs(plan->kernels, (struct view){to, OPS_BF16, pitch, sizeof(uint16_t)}, &a, rows, depth);
     if (plan->method.quantise)
         plan->method.quantise(to, pitch, rows, depth);
 }

@@ -2,43 +2,65 @@
 #include "cpu/product/solver.h"
 
 #include "cpu/product/regions.h"
+#include "cpu/product/thin.h"
+#include "cpu/product/tiny.h"
 #include "cpu/vendor/openblas.h"
 
-/* OpenBLAS can be busy or unsafe at the moment of a run, so own kernels always have a plan too. */
+/* OpenBLAS can be busy or unsafe at the moment of a run, so own kernels always have a way too. */
 struct plans {
-    struct plan own;
-    bool on_openblas;
+    bool on_openblas, is_thin;
+    enum tiny_way tiny;
+    struct plan own; /* unless it is tiny */
     struct openblas_plan openblas;
 };
 
 static ops_status plan_product(const ops_context *ctx, struct problem *problem, void *memory)
 {
     const struct cpu *const cpu = ctx->handle->state;
+    struct product *const product = &problem->product;
     struct plans *const plans = memory;
-    opsi_plan_product(&plans->own, cpu, &problem->product, aligned_part(ctx->workspace, CACHE_LINE).size,
-                      NULL, MATRIX);
+    plans->tiny = cpu->openblas ? NOT_TINY : tiny_way_of(cpu->set->f32, product);
+    plans->on_openblas = plans->is_thin = false;
+    if (plans->tiny != NOT_TINY)
+        return OPS_OK;
+    opsi_plan_product(&plans->own, cpu, product, aligned_part(ctx->workspace, CACHE_LINE).size, NULL, MATRIX);
     const bool own_is_faster =
         plans->own.set != cpu->set && ctx->handle->settings.vendor != OPS_VENDOR_ALWAYS;
-    plans->on_openblas =
-        cpu->openblas && !own_is_faster && opsi_openblas_plan(&plans->openblas, &problem->product);
+    plans->on_openblas = cpu->openblas && !own_is_faster && opsi_openblas_plan(&plans->openblas, product);
+    plans->is_thin = is_thin(cpu, product);
     return OPS_OK;
+}
+
+static const char *path_on_own_kernels(const struct kernel_set *set, const struct plans *plans)
+{
+    if (plans->is_thin || plans->tiny == TINY_DOT)
+        return set->path.dot;
+    return plans->tiny != NOT_TINY ? set->path.tile : own_path(&plans->own);
 }
 
 static const char *path_of(const ops_context *ctx, const void *memory)
 {
+    const struct cpu *const cpu = ctx->handle->state;
     const struct plans *const plans = memory;
-    (void)ctx;
-    return plans->on_openblas ? "openblas" : own_path(&plans->own);
+    return plans->on_openblas ? "openblas" : path_on_own_kernels(cpu->set, plans);
 }
 
 static ops_status run_product(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct cpu *const cpu = ctx->handle->state;
+    const struct product *const product = &problem->product;
     const struct plans *const plans = memory;
-    if (plans->on_openblas && opsi_openblas_run(cpu, &problem->product, &plans->openblas))
+    if (plans->on_openblas && opsi_openblas_run(cpu, product, &plans->openblas)) {
         opsi_set_path("openblas");
+        return OPS_OK;
+    }
+    if (HAS_VECTOR_SETS && plans->tiny != NOT_TINY)
+        opsi_multiply_tiny(cpu->set->f32, product, plans->tiny);
+    else if (HAS_VECTOR_SETS && plans->is_thin)
+        opsi_multiply_thin(cpu, product);
     else
-        opsi_run_products(ctx, &problem->product, &plans->own, 1, NULL);
+        opsi_run_products(ctx, product, &plans->own, 1, NULL);
+    opsi_set_path(path_on_own_kernels(cpu->set, plans));
     return OPS_OK;
 }
 

@@ -19,6 +19,7 @@ enum { MOST_PARTS = 64 };
 struct rows_plan {
     const struct kernels *kernels;
     enum rows_method method;
+    bool is_general; /* it goes one element at a time */
     int shares;
     int64_t count; /* of rows, or of results */
     union {
@@ -37,7 +38,7 @@ struct rows_plan {
     };
 };
 
-/* It may reorder a reduction's axes, make the values of top k an input, or give a packed table strides. */
+/* It may reorder axes, make the values of top k an input, or give a packed table strides. */
 struct rows_plan opsi_plan_rows(const struct cpu *cpu, struct rows *rows);
 
 #endif

@@ -84,8 +84,7 @@ static ops_status plan_rows(const ops_context *ctx, struct problem *problem, voi
 static const char *path_of(const ops_context *ctx, const void *plan)
 {
     const struct cpu *const cpu = ctx->handle->state;
-    (void)plan;
-    return cpu->set->path.rows;
+    return ((const struct rows_plan *)plan)->is_general ? cpu->set->path.general : cpu->set->path.rows;
 }
 
 static ops_status run_rows(const ops_context *ctx, const struct problem *problem, const void *memory)

@@ -115,6 +115,7 @@ VECTOR_FN vhalves h_set(uint16_t x) { return _mm_set1_epi16((short)x); }
 
 typedef int32_t vints __attribute__((vector_size(32)));
 VECTOR_FN vec v_from_integers(vints x) { return __builtin_convertvector(x, vec); }
+VECTOR_FN vec v_permute(vec x, vints index) { return _mm256_permutevar8x32_ps(x, (__m256i)index); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from)); }
 VECTOR_FN void i_store_bytes(void *to, vbits x)
 {

@@ -159,6 +159,7 @@ VECTOR_FN vec v_from_integers(vints x) { return __builtin_convertvector(x, vec);
 /* By the low four bits of each lane. Other sets do without. */
 #define HAS_LOOKUP
 VECTOR_FN vec v_look_up(vec table, vbits index) { return _mm512_permutexvar_ps((__m512i)index, table); }
+VECTOR_FN vec v_permute(vec x, vints index) { return v_look_up(x, (vbits)index); }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)_mm512_cvtepi8_epi32(_mm_loadu_si128(from)); }
 VECTOR_FN void i_store_bytes(void *to, vbits x) { _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)x)); }
 VECTOR_FN vbits i_look_up_bytes(vbits table, vbits x)

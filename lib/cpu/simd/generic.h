@@ -76,8 +76,9 @@ typedef int32_t vints;
 VECTOR_FN vec v_from_integers(vints x) { return (real)x; }
 VECTOR_FN vbits i_widen_bytes(const void *from) { return (vbits)(int32_t) * (const int8_t *)from; }
 
-/* Sets with vectors also have these, for quantised weights. A quarter is 128 bits of a vector.
+/* Sets with vectors also have these, most of them for quantised weights. A quarter is 128 bits of a vector.
  *
+ *   v_permute(x, index)             each lane of the index, modulo LANES, picks a lane of x
  *   h_set(x)                        x in every lane of a vhalves
  *   i_load_quarters(from, offset)   quarter q from from[q] + offset
  *   i_repeat_quarter(from)          the same 16 bytes in every quarter

@@ -123,6 +123,10 @@ VECTOR_FN vbits i_look_up_bytes(vbits table, vbits x)
 {
     return (vbits)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)x);
 }
+VECTOR_FN vec v_permute(vec x, vints index)
+{
+    return v_from_bits(i_look_up_bytes(v_bits(x), ((vbits)index & (LANES - 1)) * 0x04040404U + 0x03020100U));
+}
 VECTOR_FN vbits i_max(vbits a, vbits b) { return vmaxq_u32(a, b); }
 VECTOR_FN uint32_t i_largest(vbits x) { return vmaxvq_u32(x); }
 VECTOR_FN vbits i_repeat_quarter(const void *from) { return (vbits)vld1q_u8(from); }

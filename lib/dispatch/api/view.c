@@ -1,4 +1,6 @@
 /* The helpers that make and reshape tensors. */
+#include "os/for_size.h"
+
 #include "dispatch/core/problem.h"
 #include "dispatch/core/spoiled.h"
 

@@ -144,6 +144,7 @@ void opsi_merge_pixels(struct map *map)
     merge_from(&axes, ACROSS);
     map->rank = CONV_AXES;
 }
+#endif
 
 void opsi_swap_axes(struct map *map, int first, int second)
 {
@@ -151,7 +152,6 @@ void opsi_swap_axes(struct map *map, int first, int second)
     collect(&axes, map);
     swap_axes(&axes, first, second);
 }
-#endif
 
 void opsi_product_transpose(struct product *product)
 {

@@ -7,8 +7,11 @@
 /* As evaluate, for a program whose form is affine. False if it declines the patch. */
 typedef bool affine_kernel(const struct patch *patch);
 
+/* NULL without vectors, or if maps are not built. */
 struct map_kernels {
-    affine_kernel *affine; /* NULL without vectors, or if maps are not built */
+    affine_kernel *affine;
+    /* The bytes of opsi_encode_blocks. NULL in f64 too. */
+    void (*encode_q8_0)(int32_t dtype, uint8_t *block, const float *from, ptrdiff_t count);
 };
 
 #endif

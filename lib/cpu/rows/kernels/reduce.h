@@ -13,10 +13,11 @@ static inline int64_t offset_by_number(const struct map *map, const struct opera
     return number == 0 ? offset : offset + number * operand->stride[axis];
 }
 
-/* Some terms: from one term of one result, rows along ROW by columns along an axis. */
+/* Some terms: from one term of one result, columns along an axis, by rows along ROW or else COLUMN. */
 struct term_patch {
     int64_t result, term;
     int axis, rows, columns;
+    bool rows_are_terms;
 };
 
 static struct view view_of_terms(const struct rows *rows, const struct operand *operand,
@@ -26,7 +27,7 @@ static struct view view_of_terms(const struct rows *rows, const struct operand *
     const int64_t offset = offset_by_number(&rows->map, operand, COLUMN, terms->term) +
                            offset_by_number(&rows->map, operand, rows->reduced_axes, terms->result);
     return (struct view){operand->data + offset * size, operand->dtype,
-                         (ptrdiff_t)(operand->stride[ROW] * size),
+                         (ptrdiff_t)(operand->stride[terms->rows_are_terms ? COLUMN : ROW] * size),
                          (ptrdiff_t)(operand->stride[terms->axis] * size)};
 }
 
@@ -97,8 +98,8 @@ static const real *read_part_of_terms(const struct rows *rows, int64_t result, i
     const int64_t columns = rows->map.shape[COLUMN], height = rows->map.shape[ROW];
     for (int done = 0;;) {
         const int64_t term = first + done, line = term < columns ? 0 : term / columns;
-        struct term_patch terms = {result, term, COLUMN, 1,
-                                   (int)least(count - done, (line + 1) * columns - term)};
+        struct term_patch terms = {
+            result, term, COLUMN, 1, (int)least(count - done, (line + 1) * columns - term), false};
         if (terms.columns == count)
             return read_terms(rows, &terms, true, buffer);
         if (terms.columns == columns)
@@ -276,8 +277,8 @@ static void reduce_across(const struct rows *rows, int64_t first, int64_t end)
     const int pitch = HELD_ROW / LANES / arrays * LANES;
     while (first < end) {
         const int width = neighbours(rows, first, least(end, first + pitch));
-        reduce_strip(rows, (struct term_patch){first, 0, rows->reduced_axes, 1, width}, lane_count, room,
-                     pitch);
+        reduce_strip(rows, (struct term_patch){first, 0, rows->reduced_axes, 1, width, false}, lane_count,
+                     room, pitch);
         first += width;
     }
 }

@@ -1,6 +1,6 @@
-/* Top k. The output's own indices are a heap of the best k so far, with the worst of them at its root.
- * Vectors pass over what cannot beat that, and a heapsort ends the row. So it takes no memory, about n steps
- * for a small k, and n log k at worst.
+/* Top k. Vectors pass over what cannot beat the worst of the best k so far. A few of those are a sorted list
+ * on the stack. More are a heap in the output's own indices, with the worst at its root, and a heapsort ends
+ * the row: that takes no memory, and n log k steps at worst.
  *
  * Parameters: a vocabulary, and elements/evaluate.h. */
 #include "cpu/rows/kernels/parts.h"
@@ -58,43 +58,76 @@ static void sift_down(const struct heap *heap, ptrdiff_t place, struct candidate
     put_index(heap, place, candidate.index);
 }
 
-/* Offers the heap a part of the row, which starts at index `first`. v_max lets a NaN in x through. */
-static void offer_part(const struct heap *heap, const real *x, ptrdiff_t first, int count)
+/* The first element from `at` on that beats the bar, or `count`. v_max lets a NaN in x through. */
+static int next_above(real bar, const real *x, int at, int count)
 {
-    real bar = candidate_at(heap, 0).value;
-    for (int at = 0; at < count && bar == bar;) {
-        while (at + LANES <= count && v_all(v_equal(v_max(v_set(bar), v_load(x + at)), v_set(bar))))
-            at += LANES;
-        for (const int end = smaller(at + LANES, count); at < end; at++)
-            if (!(x[at] <= bar) && bar == bar) {
-                sift_down(heap, 0, (struct candidate){first + at, x[at]});
-                bar = candidate_at(heap, 0).value;
-            }
+    if (bar != bar)
+        return count;
+    while (at + LANES <= count && v_all(v_equal(v_max(v_set(bar), v_load(x + at)), v_set(bar))))
+        at += LANES;
+    while (at < count && x[at] <= bar)
+        at++;
+    return at;
+}
+
+__attribute__((noinline)) static void put_result(const struct patch *patch, ptrdiff_t row, ptrdiff_t place,
+                                                 struct candidate chosen)
+{
+    const struct view *const values = &patch->in[ROW_VALUES];
+    store_integer(patch->out.dtype, view_at(patch->out, row, place).data, chosen.index);
+    if (values->data)
+        opsi_store_element(values->dtype, view_at(*values, row, place).data, chosen.value);
+}
+
+static void choose_in_heap(const struct patch *patch, ptrdiff_t row, ptrdiff_t k, real buffer[PART])
+{
+    struct heap heap = {view_at(patch->out, row, 0), view_at(patch->in[ROW_X], row, 0), k};
+    for (ptrdiff_t place = k - 1; place >= 0; place--) {
+        put_index(&heap, place, place);
+        sift_down(&heap, place, candidate_at(&heap, place));
     }
+    for (ptrdiff_t first = k; first < patch->columns; first += PART) {
+        const int count = part_length(patch->columns, first);
+        const real *const x = read_part(&heap.x, first, count, buffer);
+        for (int at = 0; (at = next_above(candidate_at(&heap, 0).value, x, at, count)) < count; at++)
+            sift_down(&heap, 0, (struct candidate){first + at, x[at]});
+    }
+    while (heap.size-- > 0) {
+        const struct candidate worst = candidate_at(&heap, 0);
+        sift_down(&heap, 0, candidate_at(&heap, heap.size));
+        put_result(patch, row, heap.size, worst);
+    }
+}
+
+enum { MOST_LISTED = 64 };
+
+static void choose_in_list(const struct patch *patch, ptrdiff_t row, int k, real buffer[PART])
+{
+    const struct view line = view_at(patch->in[ROW_X], row, 0);
+    struct candidate best[MOST_LISTED];
+    int listed = 0;
+    for (ptrdiff_t first = 0; first < patch->columns; first += PART) {
+        const int count = part_length(patch->columns, first);
+        const real *const x = read_part(&line, first, count, buffer);
+        for (int at = 0; (at = listed < k ? at : next_above(best[k - 1].value, x, at, count)) < count; at++) {
+            int place = listed < k ? listed++ : k - 1;
+            for (; place > 0 && !(x[at] <= best[place - 1].value) &&
+                   best[place - 1].value == best[place - 1].value;
+                 place--)
+                best[place] = best[place - 1];
+            best[place] = (struct candidate){first + at, x[at]};
+        }
+    }
+    for (int place = 0; place < listed; place++)
+        put_result(patch, row, place, best[place]);
 }
 
 static void top_k_rows(const struct rows *rows, const struct patch *patch)
 {
-    const ptrdiff_t k = (ptrdiff_t)rows->top.k;
     _Alignas(vec) real buffer[PART];
-    for (ptrdiff_t row = 0; row < patch->rows; row++) {
-        struct heap heap = {view_at(patch->out, row, 0), view_at(patch->in[ROW_X], row, 0), k};
-        for (ptrdiff_t place = k - 1; place >= 0; place--) {
-            put_index(&heap, place, place);
-            sift_down(&heap, place, candidate_at(&heap, place));
-        }
-        for (ptrdiff_t first = k; first < patch->columns; first += PART) {
-            const int count = part_length(patch->columns, first);
-            offer_part(&heap, read_part(&heap.x, first, count, buffer), first, count);
-        }
-        while (heap.size-- > 0) {
-            const struct candidate worst = candidate_at(&heap, 0);
-            sift_down(&heap, 0, candidate_at(&heap, heap.size));
-            put_index(&heap, heap.size, worst.index);
-            if (patch->in[ROW_VALUES].data) {
-                const struct view value = view_at(patch->in[ROW_VALUES], row, heap.size);
-                store_scattered(value, &worst.value, 1, 1);
-            }
-        }
-    }
+    for (ptrdiff_t row = 0; row < patch->rows; row++)
+        if (rows->top.k <= MOST_LISTED)
+            choose_in_list(patch, row, (int)rows->top.k, buffer);
+        else
+            choose_in_heap(patch, row, (ptrdiff_t)rows->top.k, buffer);
 }
