@@ -23,6 +23,11 @@ every_operator_is_checked() {
     done
 }
 
+the_suite_is_one_table() {
+    gives 0 '^| token, bf16 .*% | cpu/' $opstool bench --suite --device cpu --threads 1 &&
+        [ "$(grep -c '^|' "$scratch/printed")" = 17 ] && ! grep failed "$scratch/printed"
+}
+
 every_operator_is_timed() {
     for op in gemm,2x5x7 gemv,5x7 batch_k_scale,2x3 batch_k_scale_plus,2x3x4 batch_k_minus_scale,2x3 add,9 copy,2x9 \
         reduce,9x40 softmax,9x8x40 log_softmax,40 rms_norm,9x40 layer_norm,9x40 top_k,9x40x3 rope,9x8x6 gather,9x70 \
@@ -118,6 +123,12 @@ check "check of an absent backend says why" gives 3 'cuda.* SKIP .' env CUDA_VIS
 check "check of nothing is no success" gives 3 'no backend' $opstool check --only sparc
 check "bench prints a table" gives 0 '^own kernels packed .*% *cpu/' \
     $opstool bench --device cpu --op linear_map --expr 'gelu(x0) + x2' --weights bf16 3,40,64
+if [ -z "${OPS_TEST_SAMPLE:-}" ]; then
+    check "the suite is one table" the_suite_is_one_table
+else
+    skip "the suite is one table" "its layers are too large for a sample"
+fi
+check "the suite takes no shape" gives 2 'only --device and --threads' $opstool bench --suite 1x8x8
 check "bench takes every operator" every_operator_is_timed
 check "bench takes a causal prompt on a cold cache" gives 0 '^attention .* f32 on f16, causal, cold' \
     $opstool bench --device cpu --threads 1 --op attention --weights f16 --causal --cold 2x4x2x200x200x32

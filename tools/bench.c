@@ -6,11 +6,13 @@
 #include "hearing.h"
 #include "os/processors.h"
 #include "request.h"
+#include "suite.h"
 #include "usage.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 struct machine {
@@ -145,7 +147,31 @@ static void print_csv(const struct work *work, const struct results *results, co
     }
 }
 
-static bool time_shape(const struct request *request, const struct machine *machine)
+/* In Markdown. The first contender is libops. */
+static void print_suite_row(const char *name, const struct work *work, const struct results *results,
+                            const struct note *notes)
+{
+    const double time = results->seconds[0];
+    /* Where the arithmetic has no floor, memory's says little of a layer that computes far more than it
+     * reads. */
+    const bool has_floor = results->contenders[results->count - 1].number == ARITHMETIC ||
+                           work_multiply_adds(work) < 4 * work_bytes(work);
+    char flops[32] = "", share[32] = "";
+    if (time <= 0) {
+        printf("| %-17s | %-18s | failed | | | | |\n", name, results->shape);
+        return;
+    }
+    if (work_multiply_adds(work) > 0)
+        snprintf(flops, sizeof flops, "%.1f", 2e-9 * work_multiply_adds(work) / time);
+    if (has_floor)
+        snprintf(share, sizeof share, "%.0f%%", 100 * results->floor / time);
+    printf("| %-17s | %-18s | %9.1f | %7s | %6.1f | %8s | %s |\n", name, results->shape, time * 1e6, flops,
+           1e-9 * work_bytes(work) / time, share, notes[results->contenders[0].number].text);
+    fflush(stdout);
+}
+
+/* A layer of the suite has a name. */
+static bool time_shape(const struct request *request, const struct machine *machine, const char *name)
 {
     const struct work *const work = &request->work;
     struct results results = {.shape = ""};
@@ -154,18 +180,40 @@ static bool time_shape(const struct request *request, const struct machine *mach
                          (long long)work->shape.size[axis]);
     struct trial trial;
     const ops_status status = trial_plan(&trial, *work);
+    if (status == OPS_ERR_UNSUPPORTED && name) {
+        printf("| %-17s | %-18s | | | | | %s |\n", name, results.shape, ops_last_error());
+        return true;
+    }
     if (status != OPS_OK)
         quit(exit_status_for(status), "%s", ops_last_error());
     trial.excuse = work->expression ? rounding_explains : NULL;
-    const struct heat heat = {&trial, machine->device, allocate_shared(sizeof(struct note[ROLES]))};
+    const struct heat heat = {&trial, machine->device, allocate_shared(sizeof(struct note[ROLES])),
+                              request->suite};
     run_heat(&results, &heat, machine->threads);
-    (request->csv ? print_csv : print_table)(work, &results, heat.notes);
+    if (name)
+        print_suite_row(name, work, &results, heat.notes);
+    else
+        (request->csv ? print_csv : print_table)(work, &results, heat.notes);
     arrays_release();
     munmap(heat.notes, sizeof(struct note[ROLES]));
     for (int i = 0; i < results.count; i++)
         if (results.seconds[i] < 0)
             return false;
     return true;
+}
+
+static bool time_suite(struct request *request, const struct machine *machine)
+{
+    struct utsname system;
+    uname(&system);
+    printf("%s %s, %s\n\n| %-17s | %-18s | %9s | GFLOP/s |   GB/s | Of floor | What ran "
+           "|\n|---|---|--:|--:|--:|--:|---|\n",
+           system.sysname, system.release, system.machine, "Layer", "Shape", "us");
+    bool all_right = true;
+    const char *name;
+    for (int i = 0; (name = suite_layer(&request->work, i)); i++)
+        all_right &= time_shape(request, machine, name);
+    return all_right;
 }
 
 int bench_command(int argc, char **argv)
@@ -186,10 +234,10 @@ int bench_command(int argc, char **argv)
     else
         printf("libops %s on %s\n", ops_version(), machine.description);
     open_oracle(1);
-    bool all_right = true;
+    bool all_right = !request.suite || time_suite(&request, &machine);
     for (int i = optind; i < argc; i++) {
         read_shape(&request.work, argv[i]);
-        all_right &= time_shape(&request, &machine);
+        all_right &= time_shape(&request, &machine, NULL);
     }
     ops_close(&oracle);
     return all_right ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -167,6 +167,7 @@ static bool has_arithmetic_floor(const struct heat *heat)
 int enter_contenders(const struct heat *heat, struct contender contenders[ROLES])
 {
     const bool gpu = heat->device == OPS_DEVICE_CUDA, product = heat->planned->work.op->takes & TAKES_WEIGHTS;
+    const bool packs = product || heat->planned->work.op->takes & TAKES_FILTERS;
     void (*const call)(int64_t) = gpu ? replay : call_libops;
     const struct {
         bool entered;
@@ -174,11 +175,10 @@ int enter_contenders(const struct heat *heat, struct contender contenders[ROLES]
         bool (*prepare)(const struct entry *entry);
         void (*call)(int64_t number);
     } all[ROLES] = {
-        [OWN] = {true, "own kernels", prepare_libops, call},
-        [PACKED] = {product || heat->planned->work.op->takes & TAKES_FILTERS, "own kernels packed",
-                    prepare_libops, call},
-        [VENDOR] = {product, gpu ? "cuBLAS" : "OpenBLAS", prepare_libops, call},
-        [AUTO] = {product, "default choice", prepare_libops, call},
+        [OWN] = {!heat->one_way || !packs, "own kernels", prepare_libops, call},
+        [PACKED] = {packs, "own kernels packed", prepare_libops, call},
+        [VENDOR] = {product && !heat->one_way, gpu ? "cuBLAS" : "OpenBLAS", prepare_libops, call},
+        [AUTO] = {product && !heat->one_way, "default choice", prepare_libops, call},
         [MEMORY] = {true, "memory floor", gpu ? prepare_copy : prepare_read, gpu ? replay : floor_read},
         [ARITHMETIC] = {has_arithmetic_floor(heat), "arithmetic floor",
                         gpu ? prepare_large_product : prepare_peak, gpu ? replay : floor_peak},

@@ -19,6 +19,7 @@ struct heat {
     const struct trial *planned;
     ops_device device;
     struct note *notes; /* by role, in shared memory */
+    bool one_way;       /* libops enters only as a model would call it: on packed weights, if it has any */
 };
 
 /* Returns how many there are. */

@@ -97,12 +97,15 @@ void read_request(struct request *request, int argc, char **argv)
                                             {"group-size", required_argument, NULL, 'g'},
                                             {"channels-first", no_argument, NULL, 'C'},
                                             {"csv", no_argument, NULL, 's'},
+                                            {"suite", no_argument, NULL, 'u'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     *request = (struct request){.work = {next_op(NULL), .type = OPS_F32, .flags = OPS_TRANS_B, .alpha = 1,
                                          .epsilon = 1e-5, .lossless = true}};
     struct work *const work = &request->work;
-    for (int option; (option = next_option(argc, argv, options)) != -1;)
+    bool describes_work = false;
+    for (int option; (option = next_option(argc, argv, options)) != -1;) {
+        describes_work |= !strchr("dju", option);
         switch (option) {
         case 'o': work->op = op_named(choose("--op", optarg, operator_choices())); break;
         case 'e': work->expression = optarg; break;
@@ -119,11 +122,15 @@ void read_request(struct request *request, int argc, char **argv)
         case 'S': work->sliding.stride[0] = work->sliding.stride[1] = read_count("--stride", optarg); break;
         case 'g': work->group_size = read_count("--group-size", optarg); break;
         case 'C': work->channels_first = true; break;
+        case 'u': request->suite = true; break;
         default: request->csv = true;
         }
+    }
+    if (request->suite && (describes_work || optind < argc))
+        quit(EXIT_USAGE, "--suite has its own layers and table; it takes only --device and --threads");
     check_options(work);
     *work = settled(*work);
-    if (optind == argc)
+    if (optind == argc && !request->suite)
         quit(EXIT_USAGE, "bench needs a shape, as in: opstool bench 4x4096x4096");
 }
 

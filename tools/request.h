@@ -6,7 +6,7 @@
 
 struct request {
     struct work work; /* all but its shape */
-    bool csv;
+    bool csv, suite;
 };
 
 /* The shapes are left, from optind on. The device and the threads go into the environment. */

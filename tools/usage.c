@@ -70,6 +70,7 @@ void print_help(FILE *file)
     fputs("usage: opstool info                        what was built in, found and picked\n"
           "       opstool check [OPTION]...           every operator against the oracle, as TAP\n"
           "       opstool bench [OPTION]... SHAPE...  own kernels, the vendor library and the floor\n"
+          "       opstool bench --suite               a fixed set of layers, as a table for a report\n"
           "       opstool inspect FILE                the metadata and tensors of GGUF or safetensors\n"
           "       opstool --help | --version\n"
           "\n"
