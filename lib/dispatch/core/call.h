@@ -17,7 +17,7 @@ static inline ops_status check_context(const ops_context *ctx)
 ops_status opsi_check_direct(const ops_context *ctx);
 ops_status opsi_finish_direct(const ops_context *ctx, const char *function, ops_status status);
 
-HOT_PATH ops_status check_family(enum family family)
+__attribute__((always_inline)) static inline ops_status check_family(enum family family)
 {
     static const char names[FAMILY_COUNT][sizeof "attention"] = {[FAMILY_MAP] = "map",
                                                                  [FAMILY_PRODUCT] = "product",
@@ -36,7 +36,8 @@ ops_status opsi_check_call(const ops_context *ctx, unsigned flags, unsigned allo
 
 /* Checks the context, and the flags against those that the operator takes. Every operator starts here, so the
  * compiler drops the rest of one whose family is not built. */
-HOT_PATH ops_status check_call(const ops_context *ctx, enum family family, unsigned flags, unsigned allowed)
+__attribute__((always_inline)) static inline ops_status check_call(const ops_context *ctx, enum family family,
+                                                                   unsigned flags, unsigned allowed)
 {
     TRY(check_family(family));
     const bool usual =
