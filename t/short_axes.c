@@ -192,6 +192,14 @@ static void many_short_rows_are_gathered_and_scattered(void)
                                     false});
 }
 
+/* Rows whose bytes are a power of two fill a buffer to its very end. */
+static void a_gather_is_transposed_in_whole_buffers(void)
+{
+    for (int64_t length = 2; length <= 32; length *= 2)
+        check_indexing(&(struct indexing_case){
+            GATHER, SHAPE(1024), SHAPE(50, length), {OPS_F32, DENSE}, {OPS_F32, TRANSPOSED}, false});
+}
+
 static void products_of_one_row_and_a_few_columns(void)
 {
     for (int i = 0; i < 150; i++) {
@@ -248,6 +256,7 @@ int main(void)
     RUN_ON_TARGETS(rows_that_lie_side_by_side);
     RUN_ON_TARGETS(top_k_of_many_short_rows);
     RUN_ON_TARGETS(many_short_rows_are_gathered_and_scattered);
+    RUN_ON_TARGETS(a_gather_is_transposed_in_whole_buffers);
     RUN_ON_TARGETS(products_of_one_row_and_a_few_columns);
     RUN_ON_TARGETS(the_path_says_when_elements_go_one_at_a_time);
     return finish_tests();

@@ -67,7 +67,7 @@ struct element_kernels {
     void (*evaluate)(const struct patch *patch);
 };
 
-/* Converts, with one rounding. */
+/* Converts, with one rounding. If `to` is transposed, it may read a vector past the end of `from`. */
 static inline void copy_view(const struct element_kernels *kernels, const struct view *to,
                              const struct view *from, ptrdiff_t rows, ptrdiff_t columns)
 {

@@ -70,7 +70,7 @@ VECTOR_FN vec load_any(int32_t dtype, const char *from, int count)
 VECTOR_FN void store_any(int32_t dtype, char *to, vec x, int count)
 {
     (void)count;
-    opsi_store_element(dtype, to, x);
+    opsi_store_element(dtype, to, (widest_real)x);
 }
 #else
 /* As many of a type as a vector has reals, at any address. */
@@ -146,7 +146,7 @@ __attribute__((noinline)) static void store_any(int32_t dtype, char *to, vec x, 
         store_as(storage_of(dtype), to, x, count);
     else if (count < LANES || !store_converted(dtype, to, x))
         for (int i = 0; i < count; i++)
-            opsi_store_element(dtype, to + i * dtype_size(dtype), x[i]);
+            opsi_store_element(dtype, to + i * dtype_size(dtype), (widest_real)x[i]);
 }
 #endif
 

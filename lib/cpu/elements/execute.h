@@ -7,7 +7,7 @@
 #if REAL_BITS == 32
 #include "math/f32.h"
 #endif
-#if REAL_BITS == 32 && !defined(SCALAR)
+#if REAL_BITS == 32 && !defined(SCALAR) && !defined(WITHOUT_DOUBLE)
 #include "cpu/elements/circular.h"
 #endif
 
@@ -94,7 +94,7 @@ static void execute(int opcode, real *to, const struct source source[3], ptrdiff
     case OP_ELU: EACH(math_elu(A, B)); break;
     case OP_SWISH: EACH(math_swish(A, B)); break;
 #endif
-#if REAL_BITS == 32 && !defined(SCALAR)
+#if REAL_BITS == 32 && !defined(SCALAR) && !defined(WITHOUT_DOUBLE)
     case OP_SIN:
     case OP_COS:
     case OP_TAN: EACH(circular(opcode, A)); break;

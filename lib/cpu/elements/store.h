@@ -58,7 +58,7 @@ static void store_converting(struct view to, const real *from, int rows, int col
             narrow(to.data, to.dtype, (const char *)from, columns);
         else
             for (int at = 0; at < columns; at++)
-                opsi_store_element(to.dtype, view_at(to, 0, at).data, from[at]);
+                opsi_store_element(to.dtype, view_at(to, 0, at).data, (widest_real)from[at]);
 }
 
 static void store(const struct view *to, const real *from, int rows, int columns)

@@ -20,13 +20,14 @@ enum { SMALL_PATCH = 256 };
 enum { LEAST_STREAMED_ROW = 1024, LEAST_STREAMED_PATCH = 16384 };
 
 /* A copy within a type only moves bits, so wide integers can take the ways of floats. */
-static bool copies_in_f64(struct map *map)
+static bool copies_in_f64(const struct kernel_set *set, struct map *map)
 {
     struct operand *const in = &map->in[0];
-    if (in->dtype == OPS_I32 && map->out.dtype == OPS_I32)
+    const bool keeps_bits = set->f32->lanes > 1; /* x87 would make a signalling NaN quiet */
+    if (keeps_bits && in->dtype == OPS_I32 && map->out.dtype == OPS_I32)
         in->dtype = map->out.dtype = OPS_F32;
 #ifndef WITHOUT_DOUBLE
-    if (in->dtype == OPS_I64 && map->out.dtype == OPS_I64)
+    if (keeps_bits && in->dtype == OPS_I64 && map->out.dtype == OPS_I64)
         in->dtype = map->out.dtype = OPS_F64;
 #endif
     return takes_f64_kernels(map->out.dtype, in->dtype);
@@ -119,7 +120,7 @@ struct map_plan opsi_plan_map(const struct cpu *cpu, struct map *map)
         plan.is_general = map->out.dtype != OPS_Q8_0;
         return plan;
     }
-    plan.kernels = kernels_for(cpu->set, has_program(map) ? map->is_f64 : copies_in_f64(map));
+    plan.kernels = kernels_for(cpu->set, has_program(map) ? map->is_f64 : copies_in_f64(cpu->set, map));
     plan.streaming = is_worth_streaming(&cpu->tuning, map, elements) && has_long_runs(map, plan.kernels);
     plan.method = choose_method(&plan, map);
     plan.is_general = elements >= SMALL_PATCH && is_general(map);

@@ -21,7 +21,7 @@ static void take_sums(const struct kernels *kernels, const struct product *produ
     patch.out = view_at(view_of_elements(&map->out, map->out.data), 0, column);
     for (int i = 0; i < map->count; i++) {
         const struct view in = view_of_elements(&map->in[i], map->in[i].data);
-        patch.in[i] = view_at(in, 0, in.data ? column : 0);
+        patch.in[i] = in.data ? view_at(in, 0, column) : in;
     }
     kernels->elements.evaluate(&patch);
 }

@@ -137,7 +137,7 @@ static void skip_rows(struct patch *part, const struct patch *whole, ptrdiff_t r
 __attribute__((noinline)) static void gather_together(const struct kernel_set *set, const struct rows *rows,
                                                       const struct patch *patch, ptrdiff_t most)
 {
-    _Alignas(CACHE_LINE) char room[ROOM_BYTES];
+    _Alignas(CACHE_LINE) char room[ROOM_BYTES + CACHE_LINE];
     struct patch part;
     for (ptrdiff_t row = 0; row < patch->rows; row += most) {
         skip_rows(&part, patch, row, most);

@@ -76,7 +76,7 @@ __attribute__((noinline)) static void put_result(const struct patch *patch, ptrd
     const struct view *const values = &patch->in[ROW_VALUES];
     store_integer(patch->out.dtype, view_at(patch->out, row, place).data, chosen.index);
     if (values->data)
-        opsi_store_element(values->dtype, view_at(*values, row, place).data, chosen.value);
+        opsi_store_element(values->dtype, view_at(*values, row, place).data, (widest_real)chosen.value);
 }
 
 static void choose_in_heap(const struct patch *patch, ptrdiff_t row, ptrdiff_t k, real buffer[PART])
