@@ -3,8 +3,7 @@
 #include "cpu/attention/solver.h"
 
 #include "cpu/attention/block.h"
-
-#include <stdatomic.h>
+#include "cpu/runtime/tasks.h"
 
 /* Multiply-adds that are worth waking a thread for. Reading an element costs about as much as READING_ROWS.
  */
@@ -12,7 +11,7 @@ enum { LEAST_SHARE = 1 << 18, READING_ROWS = 4 };
 /* With this many blocks for each thread, the last to end keep the others waiting only briefly. */
 enum { ENOUGH_BLOCKS = 4 };
 
-struct job { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter has a cache line to itself */
+struct job {
     const struct attention *attention;
     const struct attention_plan *plan;
     char *workspace;
@@ -22,12 +21,11 @@ struct job { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter ha
      * then its summaries of the round's parts. It is NULL if threads take whole blocks. */
     char *kept;
     int64_t round_parts, parts_done;
-
-    _Alignas(CACHE_LINE) atomic_size_t tasks_taken;
 };
 
-static void attend_block(const struct job *job, int64_t number, char *scratch)
+static void attend_block(const void *argument, int64_t number, char *scratch)
 {
+    const struct job *const job = argument;
     const struct query_block block = opsi_query_block(job->attention, job->plan, number);
     opsi_start_block(&block, scratch + job->plan->at.totals);
     opsi_attend_parts(&block, block.first_part, block.end_part, scratch, NULL);
@@ -47,8 +45,9 @@ static int64_t parts_in_round(const struct job *job, const struct query_block *b
 }
 
 /* Each block has as many slices as there are threads. */
-static void attend_slice(const struct job *job, int64_t task, char *scratch)
+static void attend_slice(const void *argument, int64_t task, char *scratch)
 {
+    const struct job *const job = argument;
     const int64_t number = task / job->threads, slice = task % job->threads;
     const struct query_block block = opsi_query_block(job->attention, job->plan, number);
     const int64_t parts = parts_in_round(job, &block), start = block.first_part + job->parts_done;
@@ -57,31 +56,12 @@ static void attend_slice(const struct job *job, int64_t task, char *scratch)
     opsi_attend_parts(&block, start + first, start + end, scratch, kept_at(job, number, 1 + first));
 }
 
-static void run_tasks(struct job *job, size_t thread, char *scratch)
+static void run_team(const ops_context *ctx, const struct job *job)
 {
-    const int64_t tasks = job->plan->blocks * (job->kept ? job->threads : 1);
-    for (int64_t task = (int64_t)thread; task < tasks;
-         task = (int64_t)atomic_fetch_add_explicit(&job->tasks_taken, 1, memory_order_relaxed))
-        (job->kept ? attend_slice : attend_block)(job, task, scratch);
-}
-
-static void run_in_workspace(void *argument, size_t thread)
-{
-    struct job *const job = argument;
-    run_tasks(job, thread, job->workspace + thread * (size_t)job->plan->at.end);
-}
-
-/* Not inlined, so that a call with a workspace never has this frame. */
-__attribute__((noinline)) static void run_on_stack(void *argument, size_t thread)
-{
-    _Alignas(CACHE_LINE) char scratch[STACK_SCRATCH];
-    run_tasks(argument, thread, scratch);
-}
-
-static void run_team(const struct team *team, struct job *job)
-{
-    atomic_store_explicit(&job->tasks_taken, (size_t)job->threads, memory_order_relaxed);
-    team_run(team, job->threads, job->plan->on_stack ? run_on_stack : run_in_workspace, job);
+    const struct attention_plan *const plan = job->plan;
+    const struct tasks tasks = {plan->blocks * (job->kept ? job->threads : 1), job->threads,
+                                plan->on_stack ? 0 : (size_t)plan->at.end};
+    opsi_run_tasks(ctx, &tasks, job->kept ? attend_slice : attend_block, job);
 }
 
 /* In the order of the keys, so the bits are those of a single thread. */
@@ -100,10 +80,10 @@ static void merge_round(const struct job *job, int64_t number, bool is_last)
         opsi_finish_block(&block, totals);
 }
 
-static void run_rounds(const struct team *team, struct job *job, int64_t parts)
+static void run_rounds(const ops_context *ctx, struct job *job, int64_t parts)
 {
     for (job->parts_done = 0; job->parts_done < parts; job->parts_done += job->round_parts) {
-        run_team(team, job);
+        run_team(ctx, job);
         for (int64_t number = 0; number < job->plan->blocks; number++)
             merge_round(job, number, job->parts_done + job->round_parts >= parts);
     }
@@ -173,12 +153,10 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
     struct job job = {
         .attention = &problem->attention, .plan = plan, .workspace = workspace.data, .threads = 1};
     const int64_t parts = cpu->team.size > 1 ? survey(&job, &cpu->team) : 0;
-    if (job.threads > 1 && share_keys(&job, workspace.size, parts)) {
-        run_rounds(&cpu->team, &job, parts);
-    } else {
-        job.threads = (int)least(job.threads, plan->blocks);
-        run_team(&cpu->team, &job);
-    }
+    if (job.threads > 1 && share_keys(&job, workspace.size, parts))
+        run_rounds(ctx, &job, parts);
+    else
+        run_team(ctx, &job);
     opsi_set_path(path_of(ctx, plan));
     return OPS_OK;
 }

@@ -101,8 +101,7 @@ bool opsi_plan_channelwise(struct channelwise *plan, const ops_context *ctx, con
     const struct kernels *const kernels = plan->kernels =
         opsi_row_kernels_for(set_for(cpu, map->flags, map->is_f64), map->is_f64);
     const double taps = (double)conv->across.size * (double)conv->down.size;
-    plan->tasks =
-        opsi_tasks_for(ctx, (double)size_of_axes(map, COLUMN, CONV_AXES) * (taps + 2) / kernels->lanes);
+    plan->tasks = tasks_for(ctx, (double)size_of_axes(map, COLUMN, CONV_AXES) * (taps + 2) / kernels->lanes);
 
     /* A kernel that works in place steps its last vector back, so there must be a whole one. */
     const bool has_vectors = shape[COLUMN] >= kernels->lanes;

@@ -126,9 +126,9 @@ static void convolve_block(const struct conv *conv, const struct channelwise *pl
         }
 }
 
-void opsi_depthwise_block(const struct conv *conv, const void *memory, int64_t number, char *scratch)
+void opsi_depthwise_block(const struct conv *conv, const struct channelwise *plan, int64_t number,
+                          char *scratch)
 {
-    const struct channelwise *const plan = memory;
     const struct kernels *const kernels = plan->kernels;
     const struct program *const program = &conv->product.map.program;
     const struct sweeps sweeps = sweeps_of(&conv->across);

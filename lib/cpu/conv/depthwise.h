@@ -18,6 +18,7 @@ static inline bool is_depthwise(const struct conv *conv)
 /* The filters have strides. If this declines, the conv is as it was, and dense kernels give the same bits. */
 bool opsi_plan_depthwise(struct channelwise *plan, const ops_context *ctx, struct conv *conv);
 
-task_function opsi_depthwise_block;
+void opsi_depthwise_block(const struct conv *conv, const struct channelwise *plan, int64_t number,
+                          char *scratch);
 
 #endif

@@ -44,9 +44,8 @@ static ptrdiff_t step_between(int64_t count, int32_t pixels, ptrdiff_t pixel_ste
     return count > 1 ? pixels * pixel_step : 0;
 }
 
-void opsi_pool_block(const struct conv *conv, const void *memory, int64_t number, char *scratch)
+void opsi_pool_block(const struct conv *conv, const struct channelwise *plan, int64_t number, char *scratch)
 {
-    const struct channelwise *const plan = memory;
     const struct window_axis *const across = &conv->across, *const down = &conv->down;
     const bool in_pieces = !plan->reads_x && !plan->stages_block;
     struct block block;

@@ -6,6 +6,6 @@
 
 void opsi_plan_pooling(struct channelwise *plan, const ops_context *ctx, const struct conv *conv);
 
-task_function opsi_pool_block;
+void opsi_pool_block(const struct conv *conv, const struct channelwise *plan, int64_t number, char *scratch);
 
 #endif

@@ -58,17 +58,32 @@ static const char *path_of(const ops_context *ctx, const void *memory)
     }
 }
 
+struct job {
+    const struct conv *conv;
+    const struct conv_plan *plan;
+};
+
+static void run_task(const void *argument, int64_t number, char *scratch)
+{
+    const struct job *const job = argument;
+    const struct conv_plan *const plan = job->plan;
+    if (plan->way == WINOGRAD)
+        opsi_winograd_task(job->conv, &plan->winograd, number, scratch);
+    else if (plan->way == POOL)
+        opsi_pool_block(job->conv, &plan->channelwise, number, scratch);
+    else
+        opsi_depthwise_block(job->conv, &plan->channelwise, number, scratch);
+}
+
 static ops_status run_conv(const ops_context *ctx, const struct problem *problem, const void *memory)
 {
     const struct conv *const conv = &problem->conv;
     const struct conv_plan *const plan = memory;
     if (plan->way == DENSE)
         opsi_run_dense(ctx, conv, &plan->dense);
-    else if (plan->way == WINOGRAD)
-        opsi_run_tasks(ctx, &plan->winograd.tasks, opsi_winograd_task, conv, &plan->winograd);
     else
-        opsi_run_tasks(ctx, &plan->channelwise.tasks,
-                       plan->way == POOL ? opsi_pool_block : opsi_depthwise_block, conv, &plan->channelwise);
+        opsi_run_tasks(ctx, plan->way == WINOGRAD ? &plan->winograd.tasks : &plan->channelwise.tasks,
+                       run_task, &(struct job){conv, plan});
     opsi_set_path(path_of(ctx, plan));
     return OPS_OK;
 }

@@ -1,26 +1,17 @@
-/* Work in numbered tasks, which threads take in turn, each with scratch memory of its own. */
+/* How many threads a layer is worth. */
 #ifndef OPS_CPU_CONV_TASKS_H
 #define OPS_CPU_CONV_TASKS_H
 
-#include "cpu/cpu.h"
+#include "cpu/runtime/tasks.h"
 
-struct tasks {
-    int64_t count;
-    int threads;
-    size_t workspace_share; /* a thread's scratch memory; 0 if that is on its stack */
-};
-
-/* With the threads that so many vector operations are worth, and no count yet. */
-struct tasks opsi_tasks_for(const ops_context *ctx, double vector_operations);
-
-static inline int64_t scratch_of(const struct tasks *tasks)
+/* With no count yet. */
+static inline struct tasks tasks_for(const ops_context *ctx, double vector_operations)
 {
-    return tasks->workspace_share ? (int64_t)tasks->workspace_share : STACK_SCRATCH;
+    enum { LEAST_SHARE = 16384 }; /* about what handing a thread work costs */
+    const struct cpu *const cpu = ctx->handle->state;
+    const int threads = team_share_count(&cpu->team, vector_operations, LEAST_SHARE);
+    return (struct tasks){0, threads,
+                          workspace_share(aligned_part(ctx->workspace, CACHE_LINE).size, threads)};
 }
-
-typedef void task_function(const struct conv *conv, const void *plan, int64_t number, char *scratch);
-
-void opsi_run_tasks(const ops_context *ctx, const struct tasks *tasks, task_function *task,
-                    const struct conv *conv, const void *plan);
 
 #endif

@@ -45,9 +45,8 @@ void opsi_plan_winograd(struct winograd *plan, const ops_context *ctx, const str
     const int64_t squares = plan->squares = plan->across * plan->down * shape[IMAGE];
     const int64_t groups = shape[CHANNEL_GROUP],
                   panels = divide_up(shape[COLUMN], kernels->product->tile_columns);
-    plan->tasks =
-        opsi_tasks_for(ctx, (double)(squares * groups) * (double)opsi_winograd_bytes(kernels, conv) /
-                                (kernels->lanes * kernels->real_size));
+    plan->tasks = tasks_for(ctx, (double)(squares * groups) * (double)opsi_winograd_bytes(kernels, conv) /
+                                     (kernels->lanes * kernels->real_size));
 
     const int64_t room = scratch_of(&plan->tasks) - (int64_t)MOST_PLACES * STAGED_PIXEL;
     const int64_t sums = places * sums_pitch(kernels), run = places / 2 * ROW_BYTES;
@@ -192,9 +191,8 @@ static void store_outputs(const struct task *task, int64_t column, int channels)
     }
 }
 
-void opsi_winograd_task(const struct conv *conv, const void *memory, int64_t number, char *scratch)
+void opsi_winograd_task(const struct conv *conv, const struct winograd *plan, int64_t number, char *scratch)
 {
-    const struct winograd *const plan = memory;
     const struct kernels *const kernels = plan->kernels;
     const int64_t stack = number % plan->stacks, band = number / plan->stacks % plan->bands;
     const int64_t width = kernels->product->tile_columns, count = conv->product.map.shape[COLUMN];

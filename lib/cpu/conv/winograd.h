@@ -17,6 +17,6 @@ struct winograd {
 
 void opsi_plan_winograd(struct winograd *plan, const ops_context *ctx, const struct conv *conv);
 
-task_function opsi_winograd_task;
+void opsi_winograd_task(const struct conv *conv, const struct winograd *plan, int64_t number, char *scratch);
 
 #endif

@@ -62,7 +62,7 @@ HOT_PATH int open_nests(struct nest *nests, struct epilogue *epilogues, const st
 }
 
 /* A thread starts on the region of its own number, which is then likely to be in its cache, and goes on to
- * whichever is next. */
+ * whichever is next. It is written out, since the calls of opsi_run_tasks would show in a tiny product. */
 HOT_PATH void take_regions(struct job *job, int products, size_t thread, char *scratch)
 {
     const struct plan *const plan = job->plans;
