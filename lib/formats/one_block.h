@@ -44,6 +44,12 @@ FORMAT_FN format_real real_of(format_bits number)
     return (float)(int32_t)number;
 }
 
+/* A constant to multiply bits by. */
+FORMAT_FN uint32_t as_factor(uint32_t constant)
+{
+    return constant;
+}
+
 /* Each of four bytes, which are under 16, picks a byte of the table. */
 FORMAT_FN format_bits look_up_bytes(uint64_t lower_table, uint64_t upper_table, format_bits bytes)
 {

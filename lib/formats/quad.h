@@ -42,7 +42,7 @@ FORMAT_FN format_bits nibbles_at(block_reader block, unsigned offset, unsigned a
 /* Of a word with a bit for each weight. The multiplication spreads four of them out, to a byte each. */
 FORMAT_FN format_bits fifth_bits_at(block_reader block, unsigned offset, unsigned at)
 {
-    return (word_at(block, offset) >> at & 15U) * 0x02040810U & 0x10101010U;
+    return (word_at(block, offset) >> at & 15U) * as_factor(0x02040810U) & 0x10101010U;
 }
 
 /* For encoders: the first value of largest magnitude, or a NaN if there is one. */

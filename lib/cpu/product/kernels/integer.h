@@ -133,7 +133,10 @@ EACH_TUNED_TYPE(DEFINE_INTEGER_KERNELS)
 #define DEFINE_STRIP_KERNELS(dtype, name, length, bytes, access, bits, zero, minimum, span, ...)          \
     static void integer_row_##name(struct tile *tile)                                                     \
     {                                                                                                     \
-        integer_row(name##_decode, name##_format, tile);                                                  \
+        if (tile->b_pitch == WHOLE_PITCH)                                                                 \
+            integer_row(name##_decode, name##_format, tile);                                              \
+        else                                                                                              \
+            integer_on_strips(tile);                                                                      \
     }                                                                                                     \
     static const struct quantised_kernels on_strips_##name = {.tile = integer_on_strips,                  \
                                                               .row = HAS_ROW_KERNELS ? integer_row_##name \

@@ -38,6 +38,13 @@ FORMAT_FN format_real real_of(format_bits number)
     return v_from_integers((vints)number);
 }
 
+/* Hidden from GCC, which would make five shifts and sums of one multiplication. */
+FORMAT_FN uint32_t as_factor(uint32_t constant)
+{
+    __asm__("" : "+r"(constant));
+    return constant;
+}
+
 FORMAT_FN format_bits look_up_bytes(uint64_t lower_table, uint64_t upper_table, format_bits bytes)
 {
     return i_look_up_bytes(i_repeat_quarter((const uint64_t[]){lower_table, upper_table}), bytes);
