@@ -39,12 +39,16 @@ def read(name: str) -> list[list[str]]:
 
 
 def on_cpu(cpu: str, ours: str, *peers: str) -> list[Case]:
-    """On one thread, against whichever peer is fastest on each layer."""
-    times = {(work, who): float(time) for work, threads, who, time in read(CPUS[cpu]) if threads == "1"}
+    """Against whichever peer is fastest on each layer. Only one thread counts in the means."""
+    times = {(work, threads, who): float(time) for work, threads, who, time in read(CPUS[cpu])}
     return [
-        Case(work, min(times[work, peer] for peer in peers) / time, work not in TINY)
-        for (work, who), time in times.items()
-        if who == ours and all((work, peer) in times for peer in peers)
+        Case(
+            work if threads == "1" else f"{work} on {threads} threads",
+            min(times[work, threads, peer] for peer in peers) / time,
+            threads == "1",
+        )
+        for (work, threads, who), time in times.items()
+        if who == ours and work not in TINY and all((work, threads, peer) in times for peer in peers)
     ]
 
 
@@ -120,7 +124,7 @@ def main() -> None:
     )
     panels["H100"] = {f"{dtype}, against cuBLASLt": on_gpu(dtype) for dtype in ("bf16", "f32")}
 
-    head = f"| Speed of libops | {' | '.join(RANGES)} | Worst of all that were run |\n|---|--:|--:|--:|---|\n"
+    head = f"| Speed of libops | {' | '.join(RANGES)} | Worst case |\n|---|--:|--:|--:|---|\n"
     rows = [table_row(f"{device}, {name}", panels[device][name]) for device in panels for name in panels[device]]
     replace_tables(TOP / "README.md", head + "".join(rows), "Speed of libops")
     cpu_files = [operand for cpu, name in CPUS.items() for operand in (f"machine={cpu}", name)]
