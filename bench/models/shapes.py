@@ -1,5 +1,6 @@
 """Writes GGUF files of well-known shapes with random weights, which take the same time as trained ones."""
 
+import argparse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,3 +112,16 @@ def write_model(path: Path, shape: Shape, type_name: str) -> int:
     out.write_tensors_to_file()
     out.close()
     return read
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("type", choices=TYPES)
+    parser.add_argument("file", type=Path)
+    args = parser.parse_args()
+    write_model(args.file, SHAPES[args.shape], args.type)
+
+
+if __name__ == "__main__":
+    main()
