@@ -15,12 +15,9 @@ struct deal { /* NOLINT(clang-analyzer-optin.performance.Padding): the counter h
  * to whichever is next. */
 static inline void take_tasks(struct deal *deal, size_t thread, char *scratch)
 {
-    for (int64_t number = (int64_t)thread; number < deal->tasks.count;) {
+    for (int64_t number = (int64_t)thread; number < deal->tasks.count;
+         number = (int64_t)atomic_fetch_add_explicit(&deal->taken, 1, memory_order_relaxed))
         deal->task(deal->job, number, scratch);
-        if (deal->tasks.count <= deal->tasks.threads)
-            break;
-        number = (int64_t)atomic_fetch_add_explicit(&deal->taken, 1, memory_order_relaxed);
-    }
 }
 
 static void run_in_workspace(void *argument, size_t thread)
@@ -40,11 +37,6 @@ void opsi_run_tasks(const ops_context *ctx, const struct tasks *tasks, task_func
 {
     const struct cpu *const cpu = ctx->handle->state;
     const int threads = (int)least(tasks->threads, tasks->count);
-    struct deal deal;
-    deal.tasks = *tasks;
-    deal.task = task;
-    deal.job = job;
-    deal.workspace = aligned_part(ctx->workspace, CACHE_LINE).data;
-    atomic_init(&deal.taken, (size_t)threads);
+    struct deal deal = {*tasks, task, job, aligned_part(ctx->workspace, CACHE_LINE).data, (size_t)threads};
     team_run(&cpu->team, threads, tasks->workspace_share ? run_in_workspace : run_on_stack, &deal);
 }
