@@ -21,11 +21,17 @@ class Mailbox
     }
 
   public:
+    DEVICE_FN void open()
+    {
+#if __CUDA_ARCH__ >= 900
+        asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(shared_address(this)) : "memory");
+#endif
+    }
+
     DEVICE_FN void expect(uint32_t bytes)
     {
 #if __CUDA_ARCH__ >= 900
-        asm volatile("mbarrier.init.shared.b64 [%0], 1;"
-                     "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
                      "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(this)),
                      "r"(bytes)
                      : "memory");
@@ -53,6 +59,17 @@ class Mailbox
 #endif
     }
 
+    DEVICE_FN void send(int block, uint4 *place, uint4 chunk)
+    {
+#if __CUDA_ARCH__ >= 900
+        asm volatile(
+            "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::
+                "r"(address_in(block, place)),
+            "r"(chunk.x), "r"(chunk.y), "r"(chunk.z), "r"(chunk.w), "r"(address_in(block, this))
+            : "memory");
+#endif
+    }
+
     DEVICE_FN void await()
     {
 #if __CUDA_ARCH__ >= 900
@@ -70,6 +87,11 @@ class Mailbox
 /* Each is to get so many bytes. */
 template <int N> DEVICE_FN void open_mailboxes(Mailbox (&mailboxes)[N], uint32_t bytes)
 {
+    if (threadIdx.x == 0) {
+        for (Mailbox &mailbox : mailboxes)
+            mailbox.open();
+    }
+    __syncwarp(); /* opening is one instruction of the whole warp, which racecheck lays to every lane */
     if (threadIdx.x == 0) {
         for (Mailbox &mailbox : mailboxes)
             mailbox.expect(bytes);
