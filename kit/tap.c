@@ -21,7 +21,7 @@ static struct state {
 static const struct target *current;
 static int tests, failed_tests, failures;
 static const char *skipped;
-static bool absences_by_test, skips_gpu;
+static bool absences_by_test;
 static int too_large, small_enough;
 static char case_text[1024];
 static uint64_t seed, cases;
@@ -68,16 +68,11 @@ static void try_target(struct target *target, struct state *state)
     state->required = !state->opened.handle && is_required(target);
 }
 
-static bool is_passed_over(const struct target *target)
-{
-    return skips_gpu && target->config.device == OPS_DEVICE_CUDA;
-}
-
 const struct target *next_target(const struct target *previous)
 {
     for (current = previous ? previous + 1 : known_targets; current < known_targets + known_target_count;
          current++)
-        if (current->ctx.handle && !is_passed_over(current))
+        if (current->ctx.handle)
             return current;
     return current = NULL;
 }
@@ -183,17 +178,10 @@ void run_test(const char *name, void (*test)(void), bool on_targets)
     for (int i = 0; on_targets && i < known_target_count; i++) {
         const struct state *const state = &states[i];
         if (known_targets[i].ctx.handle)
-            report(name, known_targets[i].name, failures + state->failures > 0,
-                   is_passed_over(&known_targets[i]) ? "it has no such operator" : skipped);
+            report(name, known_targets[i].name, failures + state->failures > 0, skipped);
         else if (state->absence[0] && (state->required || absences_by_test))
             report(name, known_targets[i].name, state->required, state->absence);
     }
-    skips_gpu = false;
-}
-
-void skip_gpu(void)
-{
-    skips_gpu = true;
 }
 
 void report_absences_by_test(void)

@@ -33,8 +33,6 @@ const struct target *next_target(const struct target *previous);
 /* Names the case that is running, for a failure to print. */
 void describe_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void skip_test(const char *reason);
-/* For the rest of a test of convolution or pooling, which the GPU lacks. */
-void skip_gpu(void);
 bool fail_at(const char *file, int line, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 #define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)

@@ -159,6 +159,49 @@ static void pointwise_layers_in_every_type_and_width(void)
     }
 }
 
+/* Aligned and in one type, as in a network: few pixels on a long k, and many on a short one. */
+static void layers_of_networks_in_every_type(void)
+{
+    static const ops_dtype types[] = {OPS_F16, OPS_BF16, OPS_F32, OPS_F32};
+    static const char *const gated[] = {"x1 + silu(x0)", "gelu(x0)", "relu(x0) * x1",
+                                        "clamp(x0 + x1, -1, 6)"};
+    /* channels, side, filters, taps; no filters make a depthwise layer */
+    static const int64_t sizes[][4] = {{3, 37, 64, 7},   {3, 90, 24, 3},  {1, 9, 40, 5},    {16, 70, 96, 1},
+                                       {144, 45, 24, 1}, {960, 7, 40, 1}, {520, 1, 100, 1}, {64, 20, 72, 3},
+                                       {264, 5, 36, 3},  {520, 8, 64, 3}, {40, 21, 0, 3},   {136, 7, 0, 5}};
+    for (int i = 0; i < 8 * COUNT(sizes); i++) {
+        const int64_t *const size = sizes[i / 8];
+        struct conv_case c = plain_conv(types[i % 4], size[0], size[1], size[2] ? size[2] : size[0], size[3]);
+        c.window.groups = size[2] ? 1 : size[0];
+        c.window.stride[0] = c.window.stride[1] = random_in(0, 2) ? 1 : 2;
+        c.flags = i % 4 == 3 ? OPS_FAST_MATH : 0;
+        c.fill = c.flags ? INTEGERS : REALS;
+        c.packed = i % 8 < 4 || random_in(0, 1);
+        c.channels_first = i % 8 >= 4 && random_in(0, 1);
+        draw_conv_epilogue(&c);
+        c.expression = random_in(0, 3) ? c.expression : RANDOM_OF(gated);
+        check_conv(&c);
+    }
+}
+
+/* Small windows, and large ones on few outputs. */
+static void pools_of_networks_in_every_type(void)
+{
+    /* channels, side, taps, stride */
+    static const int64_t sizes[][4] = {
+        {64, 23, 3, 2}, {24, 10, 2, 2}, {520, 7, 7, 7}, {12, 41, 41, 41}, {32, 13, 5, 1}};
+    for (int i = 0; i < 12 * COUNT(sizes); i++) {
+        const int64_t *const size = sizes[i / 12];
+        struct conv_case c = plain_pool((const ops_dtype[]){OPS_F16, OPS_BF16, OPS_F32}[i % 3],
+                                        (ops_reduction)(OPS_REDUCE_SUM + i % 4), size[0], size[1], size[2]);
+        if (size[2] == size[3])
+            c.window = (ops_window){.size = {size[2], size[2]}};
+        c.window.stride[0] = c.window.stride[1] = size[3];
+        c.flags = random_in(0, 1) ? OPS_REPRODUCIBLE : 0;
+        check_conv(&c);
+    }
+}
+
 /* Pairs of bf16, the matrix unit and quantised activations each stage windows in a form of their own. */
 static void packed_filters_in_16_and_8_bits(void)
 {
@@ -342,6 +385,8 @@ int main(void)
     RUN_ON_TARGETS(depthwise_layers_on_any_view);
     RUN_ON_TARGETS(pools_on_any_view);
     RUN_ON_TARGETS(pointwise_layers_in_every_type_and_width);
+    RUN_ON_TARGETS(layers_of_networks_in_every_type);
+    RUN_ON_TARGETS(pools_of_networks_in_every_type);
     RUN_ON_TARGETS(packed_filters_in_16_and_8_bits);
     RUN_ON_TARGETS(winograd_layers_on_any_view);
     RUN_ON_TARGETS(large_images_are_shared_out);

@@ -12,6 +12,7 @@
 
 static struct story {
     int major; /* of the compute capability */
+    int shared_per_block;
     bool reaches_host, launches_nothing;
     int failing_heuristics;
     int first_candidates_are_66;
@@ -32,6 +33,9 @@ static CUresult attribute(int *value, CUdevice_attribute which, CUdevice device)
     const CUresult result = real_attribute(value, which, device);
     if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR && story.major != 0)
         *value = story.major;
+    if (which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN && story.shared_per_block != 0 &&
+        story.shared_per_block < *value)
+        *value = story.shared_per_block;
     if (which == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS && story.reaches_host)
         *value = 1;
     return result;
@@ -170,6 +174,32 @@ static void batches_that_overlap_are_kept_from_cublas_on_sm_12x(void)
     }
 }
 
+/* The library tells the driver that limit, which then refuses a launch that wants more. */
+static void convolutions_fit_the_shared_memory_of_sm_120(void)
+{
+    static const int64_t layers[][4] = {{OPS_F64, 8, 64, 64}, {OPS_F16, 56, 128, 32}, {OPS_F16, 48, 256, 32}};
+    FOR_EACH_TARGET(t) {
+        struct target own = open_under(t, (struct story){.shared_per_block = 99 << 10});
+        for (int i = 0; i < COUNT(layers); i++) {
+            const int64_t side = layers[i][1], channels = layers[i][2], filters = layers[i][3];
+            const int64_t shapes[][4] = {
+                {1, side - 2, side - 2, filters}, {1, side, side, channels}, {filters, 3, 3, channels}};
+            ops_tensor all[COUNT(shapes)];
+            for (int j = 0; j < COUNT(shapes); j++) {
+                const int64_t *const shape = shapes[j];
+                const ops_tensor flat =
+                    device_matrix(&own, (ops_dtype)layers[i][0], shape[0] * shape[1], shape[2] * shape[3]);
+                all[j] = ops_permute(ops_reshape(flat, 4, shape), (const int[]){0, 3, 1, 2});
+            }
+            CHECK_OK(ops_conv(&own.ctx, all[0], all[1], all[2], ops_none(), NULL, NULL, NULL, 0, 0));
+            CHECK_OK(ops_sync(&own.ctx));
+            for (int j = 0; j < COUNT(shapes); j++)
+                ops_free(own.ctx.handle, all[j].data);
+        }
+        close_target(&own);
+    }
+}
+
 static void a_gpu_that_reaches_host_memory_gets_only_what_the_host_can_use(void)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -215,6 +245,7 @@ int main(void)
     RUN_ON_TARGETS(a_failed_heuristic_is_asked_again);
     RUN_ON_TARGETS(algorithm_66_is_passed_over_where_it_is_faulty);
     RUN_ON_TARGETS(batches_that_overlap_are_kept_from_cublas_on_sm_12x);
+    RUN_ON_TARGETS(convolutions_fit_the_shared_memory_of_sm_120);
     RUN_ON_TARGETS(a_gpu_that_reaches_host_memory_gets_only_what_the_host_can_use);
     RUN(the_cache_of_algorithms_never_waits);
     return finish_tests();

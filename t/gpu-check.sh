@@ -33,8 +33,8 @@ run() {
 
 # Some tests make driver calls fail on purpose. The largest products would take minutes, and are left out.
 sanitizer="compute-sanitizer --error-exitcode 1 --report-api-errors no"
-kernels="t/cuda_kernels.t t/product.t t/quantised.t t/magnitudes.t t/map.t t/traps.t t/reproducible.t
-t/integers.t t/rows.t t/indexing.t t/orders.t t/attention.t t/attention_order.t t/graph_random.t t/graph_bundles.t"
+kernels="t/cuda_kernels.t t/cuda_conv.t t/product.t t/quantised.t t/magnitudes.t t/map.t t/traps.t t/reproducible.t
+t/integers.t t/rows.t t/indexing.t t/orders.t t/attention.t t/attention_order.t t/conv.t t/conv_order.t t/graph_conv.t t/graph_random.t t/graph_bundles.t"
 
 [ $# -gt 0 ] || set -- test memcheck racecheck
 # shellcheck disable=SC2086 # $kernels is a list

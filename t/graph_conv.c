@@ -94,7 +94,6 @@ static void maps_join_convolutions_only_where_nothing_can_tell(void)
                  {read_by_a_pool, 0},
                  {over_its_own_input, 0},
                  {after_a_pool, 0}};
-    skip_gpu();
     for (int i = 0; i < 4 * COUNT(plays); i++) {
         struct array *arrays[TENSORS];
         for (int j = 0; j < TENSORS; j++)
@@ -132,7 +131,6 @@ static void maps_join_convolutions_only_where_nothing_can_tell(void)
 static void filters_are_not_packed_on_a_recorder(void)
 {
     struct array *const filters = array_new(OPS_F32, SHAPE(1, 1, 1), DENSE, INTEGERS);
-    skip_gpu();
     FOR_EACH_TARGET(t) {
         ops_tensor packed = array_on(filters, t);
         size_t size;

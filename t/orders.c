@@ -116,8 +116,9 @@ static void check_rows_by_the_manual(const struct rows_case *c)
 }
 
 /* Each side of the lanes and the runs, and every shape of the tree above a few runs. */
-static const int64_t lengths[] = {1,    2,    7,    16,   31,   32,   33,   64,   100,   128,   576,  1023,
-                                  1024, 1025, 2048, 2049, 3100, 4096, 5000, 7168, 11008, 33000, 70001};
+static const int64_t lengths[] = {1,    2,    7,    16,   31,    32,    33,   64,   100,
+                                  128,  256,  257,  576,  1023,  1024,  1025, 2048, 2049,
+                                  3100, 4096, 5000, 7168, 11008, 33000, 70001};
 
 /* Most are in f32, since a narrower output hides the last bits. */
 static struct rows_case reproducible_case(enum row_op op, struct shape shape)

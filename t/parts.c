@@ -39,10 +39,10 @@ static void each_family_runs_or_names_its_option(void)
         check_status(ops_attention(&t->ctx, ops_reshape(array_on(y, t), 3, shape), head, key, key, NULL, 0),
                      has_family(FAMILY_ATTENTION), "--with-operators");
         CHECK_ALL(y, t, has_family(FAMILY_ATTENTION) ? 1 : 7);
-        const bool pools = has_family(FAMILY_CONV) && t->config.device != OPS_DEVICE_CUDA;
+        const bool pools = has_family(FAMILY_CONV);
         check_status(ops_pool(&t->ctx, ops_reshape(array_on(y, t), 3, shape), OPS_REDUCE_MAX, head,
                               &(ops_window){.size = {1}}, 0),
-                     pools, has_family(FAMILY_CONV) ? "OPS_DEVICE_CPU" : "--with-operators");
+                     pools, "--with-operators");
         CHECK_ALL(y, t, pools ? 1 : 7);
     }
 }

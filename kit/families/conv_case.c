@@ -132,7 +132,6 @@ struct job conv_job(const struct conv_case *c)
     const struct shape out = image_shape(&job.work, c->images, c->filters, c->height ? outputs_of(c, 0) : 0,
                                          outputs_of(c, axes_of(c) - 1));
     describe(c);
-    skip_gpu();
     job.out = array_new(c->out.dtype, out, c->out.arrangement, has_residual && c->in_place ? c->fill : NANS);
     job.in[IMAGES] =
         array_new(c->x.dtype, image_shape(&job.work, c->images, c->channels, c->height, c->width),

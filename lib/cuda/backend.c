@@ -1,5 +1,7 @@
 /* The CUDA backend's table, and the opening and closing of a handle. */
 #include "cuda/attention/solver.h"
+#include "cuda/conv/filters.h"
+#include "cuda/conv/solver.h"
 #include "cuda/map/solver.h"
 #include "cuda/product/bundle.h"
 #include "cuda/product/pack.h"
@@ -125,6 +127,11 @@ const struct backend opsi_cuda_backend = {
 #endif
 #ifdef HAVE_ATTENTION
     .solver[FAMILY_ATTENTION] = &opsi_cuda_attention_solver,
+#endif
+#ifdef HAVE_CONV
+    .solver[FAMILY_CONV] = &opsi_cuda_conv_solver,
+    .packed_filters_size = opsi_cuda_filters_size,
+    .pack_filters = opsi_cuda_pack_filters,
 #endif
     .replayer = &opsi_cuda_replayer,
     .alloc = opsi_cuda_alloc,

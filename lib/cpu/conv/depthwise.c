@@ -29,25 +29,18 @@ static ptrdiff_t table_length(const struct conv *conv)
     return (ptrdiff_t)conv->down.size * sweeps.in_row * sweeps.pixels;
 }
 
-static void swap_groups_and_filters(struct product *product)
-{
-    opsi_swap_axes(&product->map, COLUMN, CHANNEL_GROUP);
-    swap_sizes(&product->a.stride[COLUMN], &product->a.stride[CHANNEL_GROUP]);
-    swap_sizes(&product->b.stride[COLUMN], &product->b.stride[CHANNEL_GROUP]);
-}
-
 /* Scratch memory holds two tables, and then the weights and the bias. */
 bool opsi_plan_depthwise(struct channelwise *plan, const ops_context *ctx, struct conv *conv)
 {
     const struct map *const map = &conv->product.map;
     const struct needs needs = {round_up(2 * table_length(conv) * (int64_t)sizeof(uintptr_t), CACHE_LINE),
                                 (conv->product.k + 1) * dtype_size(OPS_F32), 0};
-    swap_groups_and_filters(&conv->product);
+    opsi_swap_groups_and_filters(&conv->product);
     const bool finishes = map->program.form.is_clamp && map->program.inputs <= 1;
     if (opsi_plan_channelwise(plan, ctx, conv, needs, finishes) &&
         (plan->kernels->lanes > 1 || !(map->flags & OPS_REPRODUCIBLE))) /* portable C does not fuse */
         return true;
-    swap_groups_and_filters(&conv->product);
+    opsi_swap_groups_and_filters(&conv->product);
     return false;
 }
 

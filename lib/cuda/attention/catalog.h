@@ -49,7 +49,12 @@
     X(FLASH, attention_flash_bf16_64x256,  Tensor, BF16, BF16,  64, 32, 256)
 
 #define ATTENTION_KERNELS(X) PARTS_KERNELS(X) MERGE_KERNELS(X) DECODE_KERNELS(X) FLASH_KERNELS(X)
+
+#define ATTENTION_FALLBACKS(X) \
+    X(attention_parts_f32_1) X(attention_parts_f32_2) X(attention_parts_f32_4) X(attention_parts_f32_8) \
+    X(attention_parts_f64_1)
 #else
+#define ATTENTION_FALLBACKS(X)
 #define ATTENTION_MODULES(X)
 #define ATTENTION_KERNELS(X)
 #endif

@@ -106,7 +106,7 @@ static const char *path_of(const ops_context *ctx, const void *memory)
 {
     const struct attention_plan *const plan = memory;
     (void)ctx;
-    return plan->launch.kernel->path;
+    return opsi_cuda_path_of(plan->launch.kernel);
 }
 
 static ops_status run_attention(const ops_context *ctx, const struct problem *problem, const void *memory)
@@ -128,7 +128,7 @@ static ops_status run_attention(const ops_context *ctx, const struct problem *pr
         .block_rows = divide_up(round_up(arguments.value_size, WARP) * arguments.tile_rows, MERGE_THREADS),
         .threads = MERGE_THREADS};
     TRY(opsi_cuda_launch(&call, &merge, &arguments));
-    opsi_set_path(launch.kernel->path);
+    opsi_set_path(opsi_cuda_path_of(launch.kernel));
     return OPS_OK;
 }
 

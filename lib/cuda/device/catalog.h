@@ -5,6 +5,7 @@
 #include "config.h"
 
 #include "cuda/attention/catalog.h"
+#include "cuda/conv/catalog.h"
 #include "cuda/rows/catalog.h"
 
 /* clang-format off */
@@ -147,8 +148,12 @@
 #define PRODUCT_KERNELS(X)
 #endif
 
-#define EACH_MODULE(X) MAP_MODULES(X) PRODUCT_MODULES(X) ROWS_MODULES(X) ATTENTION_MODULES(X)
-#define EACH_KERNEL(UNTILED, TILED) MAP_KERNELS(UNTILED) ROWS_KERNELS(UNTILED) PRODUCT_KERNELS(TILED) ATTENTION_KERNELS(TILED)
+#define EACH_MODULE(X) MAP_MODULES(X) PRODUCT_MODULES(X) ROWS_MODULES(X) ATTENTION_MODULES(X) CONV_MODULES(X)
+#define EACH_KERNEL(UNTILED, TILED) \
+    MAP_KERNELS(UNTILED) ROWS_KERNELS(UNTILED) PRODUCT_KERNELS(TILED) ATTENTION_KERNELS(TILED) CONV_KERNELS(TILED)
+
+/* The kernels that take what faster ones decline. Their paths say so. */
+#define EACH_FALLBACK(X) X(strided_f32) X(strided_f64) ROWS_FALLBACKS(X) ATTENTION_FALLBACKS(X) CONV_FALLBACKS(X)
 /* clang-format on */
 
 #endif

@@ -136,23 +136,41 @@ DEVICE_FN char *shared_pointer(uint32_t address)
     return (char *)__cvta_shared_to_generic(address);
 }
 
-/* The copy may still be in flight on return. */
-DEVICE_FN void copy_chunk(char *shared, const char *global)
+/* The copy may still be in flight on return. A kernel that walks on from there in small steps has L2 fetch
+ * the whole aligned SPAN at once: 128 or 256 bytes. */
+template <int SPAN = CHUNK> DEVICE_FN void copy_chunk(char *shared, const char *global)
 {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global)
-                 : "memory");
+    if constexpr (SPAN == CHUNK)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global)
+                     : "memory");
+    else
+        asm volatile("cp.async.cg.shared.global.L2::%2B [%0], [%1], 16;" ::"r"(shared_address(shared)),
+                     "l"(global), "n"(SPAN)
+                     : "memory");
 #else
     *(uint4 *)shared = *(const uint4 *)global;
 #endif
 }
 
-/* The same for a chunk or less. Two bytes are too few to be copied in the background. */
+/* Reads nothing unless it is present. */
+DEVICE_FN void copy_chunk_or_zeros(uint32_t shared, const char *global, bool is_present)
+{
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global),
+                 "r"(is_present ? CHUNK : 0)
+                 : "memory");
+#else
+    *(uint4 *)shared_pointer(shared) = is_present ? *(const uint4 *)global : uint4{};
+#endif
+}
+
+/* As copy_chunk, for a chunk or less. Two bytes are too few to be copied in the background. */
 template <class Piece> DEVICE_FN void copy_piece(Piece *shared, const Piece *global)
 {
 #if __CUDA_ARCH__ >= 800
     if constexpr (sizeof(Piece) == CHUNK)
-        copy_chunk((char *)shared, (const char *)global);
+        copy_chunk<128>((char *)shared, (const char *)global);
     else if constexpr (sizeof(Piece) == 4)
         asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)), "l"(global)
                      : "memory");
@@ -181,17 +199,23 @@ DEVICE_FN void close_copy_group()
 #endif
 }
 
-/* Waits for all of this thread's groups but the latest few. The instruction takes only a constant. */
-DEVICE_FN void await_copies(int pending)
+/* Waits for all of this thread's groups but the latest few. */
+template <int PENDING> DEVICE_FN void await_copies()
 {
 #if __CUDA_ARCH__ >= 800
-    static_assert(MAX_STAGES == 3, "one line for each number of stages");
-    asm volatile("cp.async.wait_group 2;" ::: "memory");
-    if (pending < 2)
-        asm volatile("cp.async.wait_group 1;" ::: "memory");
-    if (pending < 1)
-        asm volatile("cp.async.wait_group 0;" ::: "memory");
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 #endif
+}
+
+/* The instruction takes only a constant. */
+DEVICE_FN void await_copies(int pending)
+{
+    static_assert(MAX_STAGES == 3, "one line for each number of stages");
+    await_copies<2>();
+    if (pending < 2)
+        await_copies<1>();
+    if (pending < 1)
+        await_copies<0>();
 }
 
 /* ---- Tensor cores ---- */
@@ -237,10 +261,19 @@ template <bool TRANSPOSED> DEVICE_FN uint4 load_matrices(const char *shared)
     return m;
 }
 
-#define MMA_16(type)                                                                                      \
-    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}," \
-        "{%8, %9}, {%0, %1, %2, %3};"                                                                     \
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                                          \
+/* To the nearest, where the tensor cores would cut the lower bits off. */
+DEVICE_FN uint32_t to_tf32(uint32_t bits)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+#endif
+    return bits;
+}
+
+#define MMA_16(shape, type)                                                                                \
+    asm("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}," \
+        "{%8, %9}, {%0, %1, %2, %3};"                                                                      \
+        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                                           \
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b_low), "r"(b_high))
 #define MMA_8(a_top, a_bottom, b)                                                                          \
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, " \
@@ -248,22 +281,24 @@ template <bool TRANSPOSED> DEVICE_FN uint4 load_matrices(const char *shared)
         : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])                                           \
         : "r"(a_top), "r"(a_bottom), "r"(b))
 
-/* A 16 by 8 sum += a (16 by 16) b (16 by 8). sum[i] is in row lane / 4 + i / 2 * 8, column lane % 4 * 2 + i
- * % 2. */
+/* A 16 by 8 sum += a (16 by 16) b (16 by 8); in TF32, k is 8. sum[i] is in row lane / 4 + i / 2 * 8, column
+ * lane % 4 * 2 + i % 2. */
 template <int DTYPE>
 DEVICE_FN void multiply_matrices(float (&sum)[4], uint4 a, uint32_t b_low, uint32_t b_high)
 {
 #if __CUDA_ARCH__ >= 800
     if constexpr (DTYPE == OPS_F16)
-        MMA_16("f16");
+        MMA_16("m16n8k16", "f16");
+    else if constexpr (DTYPE == OPS_BF16)
+        MMA_16("m16n8k16", "bf16");
     else
-        MMA_16("bf16");
+        MMA_16("m16n8k8", "tf32");
 #else
     if constexpr (DTYPE == OPS_F16) {
         MMA_8(a.x, a.y, b_low);
         MMA_8(a.z, a.w, b_high);
     } else {
-        __trap(); /* Turing has no bf16 unit, so the host gives that type to the scalar kernels. */
+        __trap(); /* Turing has no unit for bf16 or TF32, so the host gives those to the scalar kernels. */
     }
 #endif
 }

@@ -85,7 +85,7 @@ static const char *path_of(const ops_context *ctx, const void *memory)
 {
     const struct map_plan *const plan = memory;
     (void)ctx;
-    return plan->launch.kernel ? plan->launch.kernel->path : "cuda, in pieces";
+    return plan->launch.kernel ? opsi_cuda_path_of(plan->launch.kernel) : "cuda, in pieces";
 }
 
 static ops_status run_problem(const ops_context *ctx, const struct problem *problem, const void *plan)
@@ -96,6 +96,13 @@ static ops_status run_problem(const ops_context *ctx, const struct problem *prob
 }
 
 const struct solver opsi_cuda_map_solver = {sizeof(struct map_plan), plan_problem, run_problem, path_of};
+
+ops_status opsi_cuda_run_map(const struct call *call, const struct map *map)
+{
+    struct map_plan plan;
+    plan_map(call->gpu, map, &plan);
+    return run_map(call, &plan);
+}
 
 ops_status opsi_cuda_copy_matrix(const struct call *call, const struct operand *to,
                                  const struct operand *from, const int64_t shape[2], int inner)
@@ -111,9 +118,7 @@ ops_status opsi_cuda_copy_matrix(const struct call *call, const struct operand *
     else
         copy.program = (struct program){
             .length = 1, .constant_count = 1, .code = {{OP_COPY, FIRST_TEMPORARY, {FIRST_CONSTANT}}}};
-    struct map_plan plan;
-    plan_map(call->gpu, &copy, &plan);
-    return run_map(call, &plan);
+    return opsi_cuda_run_map(call, &copy);
 }
 
 ops_status opsi_cuda_second_pass(const struct call *call, const struct map *map, const struct operand *sums,

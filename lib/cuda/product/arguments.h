@@ -71,8 +71,9 @@ enum {
 
 struct product_arguments {
     int64_t m, n, k;
-    bool early;    /* b may be read while earlier kernels still run */
-    uint8_t grain; /* of quantised weights: the widest copy, in bytes, that every line consists of */
+    bool early;     /* b may be read while earlier kernels still run */
+    bool may_round; /* under OPS_FAST_MATH */
+    uint8_t grain;  /* of quantised weights: the widest copy, in bytes, that every line consists of */
     struct tiling tiling;
     struct factor a, b;
     struct segments segments;

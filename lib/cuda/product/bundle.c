@@ -167,7 +167,7 @@ static const char *path_of(const ops_context *ctx, const void *memory)
 {
     const struct bundle_plan *const plan = memory;
     (void)ctx;
-    return plan->launch.kernel->path;
+    return opsi_cuda_path_of(plan->launch.kernel);
 }
 
 const struct bundler opsi_cuda_bundler = {sizeof(struct bundle_plan), plan_bundle, run_bundle, path_of};

@@ -10,7 +10,7 @@
 
 _Static_assert(sizeof(struct gemv_arguments) <= GEMV_BYTES, "the launch is a quick one");
 
-static union scale scale_of(const struct product *product)
+union scale opsi_cuda_scale_of(const struct product *product)
 {
     return product->map.is_f64 ? (union scale){.f64 = {product->alpha, product->beta}}
                                : (union scale){.f32 = {(float)product->alpha, (float)product->beta}};
@@ -22,7 +22,7 @@ static unsigned type_of_input(const struct map *map, int i)
     return i < map->count && map->in[i].data && is_float(map->in[i].dtype) ? (unsigned)map->in[i].dtype : 0;
 }
 
-static struct epilogue epilogue_of(const struct map *map)
+struct epilogue opsi_cuda_epilogue_of(const struct map *map)
 {
     const struct form *form = &map->program.form;
     const bool scripted = has_program(map) && (map->is_f64 || !form->is_layer || reads_integers(map));
@@ -53,8 +53,8 @@ void opsi_cuda_write_gemv(struct gemv_arguments *arguments, const struct product
                                          .n = map->shape[COLUMN],
                                          .k = product->k,
                                          .early = product->b.constant,
-                                         .epilogue = epilogue_of(map),
-                                         .scale = scale_of(product),
+                                         .epilogue = opsi_cuda_epilogue_of(map),
+                                         .scale = opsi_cuda_scale_of(product),
                                          .a = plane_of(&product->a, COLUMN),
                                          .b = plane_of(&product->b, ROW),
                                          .out = plane_of(&map->out, COLUMN)};
@@ -135,12 +135,13 @@ static struct launch plan_tiles(const struct gpu *gpu, const struct product *pro
                                             .n = map->shape[COLUMN],
                                             .k = product->k,
                                             .early = product->b.constant,
+                                            .may_round = map->flags & OPS_FAST_MATH,
                                             .grain = in_slabs ? (uint8_t)grain_of(product) : 0,
                                             .tiling = grid.tiling,
                                             .a = a,
                                             .b = b,
-                                            .scale = scale_of(product),
-                                            .epilogue = epilogue_of(map),
+                                            .scale = opsi_cuda_scale_of(product),
+                                            .epilogue = opsi_cuda_epilogue_of(map),
                                             .axes = axes_of(map->shape, FIRST_BATCH, map->rank),
                                             .out = view_of(&map->out, map->rank)};
     if (in_segments)

@@ -35,6 +35,9 @@ struct launch opsi_cuda_bundle_grid(const struct gpu *gpu, const struct product 
                                     const struct kernel *kernel, struct bundle_arguments *arguments,
                                     int branches);
 
+union scale opsi_cuda_scale_of(const struct product *product);
+struct epilogue opsi_cuda_epilogue_of(const struct map *map);
+
 /* All but the lookahead. */
 void opsi_cuda_write_gemv(struct gemv_arguments *arguments, const struct product *product);
 

@@ -119,7 +119,7 @@ static const char *path_of(const ops_context *ctx, const void *memory)
 {
     const struct product_plan *const plan = memory;
     (void)ctx;
-    return plan->route == OWN_KERNEL ? plan->own.launch.kernel->path : "cublas";
+    return plan->route == OWN_KERNEL ? opsi_cuda_path_of(plan->own.launch.kernel) : "cublas";
 }
 
 static ops_status run_product(const ops_context *ctx, const struct problem *problem, const void *memory)

@@ -36,7 +36,8 @@ struct chunked_arguments {
     struct view out, x, gamma, beta;
 };
 
-/* Here and below, a team is one warp, or a whole block of a power of two of them. */
+/* Here and below, a team is one warp, or a whole block of a power of two of them. On short rows it is a power
+ * of two of lanes. */
 struct ordered_arguments {
     int32_t normaliser, team_size;
     int64_t rows;

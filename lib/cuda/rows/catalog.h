@@ -31,6 +31,8 @@
     X(CHUNKED_ROWS, long_rows_bf16,       BF16) \
     X(ORDERED_ROWS, ordered_rows_f32,     F32) \
     X(ORDERED_ROWS, ordered_rows_f64,     F64) \
+    X(ORDERED_ROWS, short_rows_f32,       F32) \
+    X(ORDERED_ROWS, short_rows_f64,       F64) \
     X(REDUCE,       reduce_f32,           F32) \
     X(REDUCE,       reduce_f64,           F64) \
     X(REDUCE,       reduce_parts_f32,     F32) \
@@ -55,7 +57,12 @@
     X(INDEXED,      indexed_strided_f32,  F32) \
     X(INDEXED,      indexed_strided_f64,  F64) \
     X(INDEXED,      indexed_blocks,       F32)
+
+#define ROWS_FALLBACKS(X) \
+    X(ordered_rows_f32) X(ordered_rows_f64) X(top_k_f32) X(top_k_f64) X(rope_strided_f32) X(rope_strided_f64) \
+    X(indexed_strided_f32) X(indexed_strided_f64)
 #else
+#define ROWS_FALLBACKS(X)
 #define ROWS_MODULES(X)
 #define ROWS_KERNELS(X)
 #endif

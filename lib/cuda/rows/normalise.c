@@ -140,10 +140,13 @@ static void plan_chunked(const struct gpu *gpu, const struct rows *rows, struct 
 static void plan_ordered(const struct rows *rows, struct rows_plan *plan)
 {
     const struct map *map = &rows->map;
-    const int64_t team = block_of(divide_up(map->shape[COLUMN], SUM_RUN) * WARP);
-    const int64_t threads = team == WARP ? TEAMS_THREADS : team;
-    plan->first =
-        launch_over(KERNEL_FOR_PRECISION(ordered_rows, map->is_f64), row_count(map), threads / team, threads);
+    const int64_t lanes = divide_up(map->shape[COLUMN], LOADS_IN_FLIGHT / (map->is_f64 ? 2 : 1));
+    const bool is_short = lanes <= WARP;
+    const int64_t team = is_short ? team_of(lanes) : block_of(divide_up(map->shape[COLUMN], SUM_RUN) * WARP);
+    const int64_t threads = team <= WARP ? TEAMS_THREADS : team;
+    const struct kernel *const kernel = is_short ? KERNEL_FOR_PRECISION(short_rows, map->is_f64)
+                                                 : KERNEL_FOR_PRECISION(ordered_rows, map->is_f64);
+    plan->first = launch_over(kernel, row_count(map), threads / team, threads);
     plan->arguments.ordered = (struct ordered_arguments){.normaliser = (int32_t)normaliser_of(rows),
                                                          .team_size = (int32_t)team,
                                                          .rows = row_count(map),

@@ -118,7 +118,7 @@ static const char *path_of(const ops_context *ctx, const void *memory)
 {
     const struct rows_plan *const plan = memory;
     (void)ctx;
-    return plan->first.kernel->path;
+    return opsi_cuda_path_of(plan->first.kernel);
 }
 
 static ops_status run_rows(const ops_context *ctx, const struct problem *problem, const void *memory)

@@ -19,6 +19,16 @@ static const struct {
 #define MAP_ROW(module, name, type) PRODUCT_ROW(module, name, , type, type, 0, 0, 0)
 const struct kernel opsi_cuda_kernels[KERNEL_COUNT] = {EACH_KERNEL(MAP_ROW, PRODUCT_ROW)};
 
+const char *opsi_cuda_path_of(const struct kernel *kernel)
+{
+    switch (kernel - opsi_cuda_kernels) {
+#define FALLBACK_CASE(name) \
+    case KERNEL_##name: return "cuda/" #name "/general";
+        EACH_FALLBACK(FALLBACK_CASE)
+    default: return kernel->usual_path;
+    }
+}
+
 const struct kernel *opsi_cuda_find_kernel(enum module module, int32_t a_type, int32_t b_type, int64_t rows)
 {
     const struct kernel *found = NULL;
@@ -115,6 +125,6 @@ ops_status opsi_cuda_launch(const struct call *call, const struct launch *launch
     };
     void *parameters[] = {(void *)(uintptr_t)arguments}; /* the driver only reads them */
     CUfunction function = gpu->functions[launch->kernel - opsi_cuda_kernels];
-    opsi_set_path(launch->kernel->path);
+    opsi_set_path(opsi_cuda_path_of(launch->kernel));
     return checked(&gpu->driver, gpu->driver.launch(&config, function, parameters, NULL), "launch a kernel");
 }

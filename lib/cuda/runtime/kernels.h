@@ -7,7 +7,7 @@
 
 /* A line of the catalog. A map kernel's type is a_type and b_type, and it has no tile. */
 struct kernel {
-    const char *name, *path;
+    const char *name, *usual_path;
     enum module module;
     int32_t a_type, b_type;
     int rows, columns, depth;
@@ -16,6 +16,9 @@ struct kernel {
 extern const struct kernel opsi_cuda_kernels[KERNEL_COUNT];
 
 #define KERNEL_NAMED(name) (&opsi_cuda_kernels[KERNEL_##name])
+
+/* What ops_last_path calls it. */
+const char *opsi_cuda_path_of(const struct kernel *kernel);
 
 /* Among a module's kernels for these types, the first with enough rows, or else the tallest. NULL if it has
  * none. */

@@ -94,7 +94,6 @@ struct packing {
 static ops_status measure(const ops_handle *handle, struct packing *packing, const ops_tensor *filters,
                           const ops_window *window, unsigned flags)
 {
-    TRY(opsi_check_has_windows(handle));
     TRY(opsi_check_flags(flags, MODES));
     if (filters->layout != 0 && filters->rank > 0)
         return opsi_fail(OPS_ERR_ARGUMENT, "filters is packed already");

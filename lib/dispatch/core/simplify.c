@@ -144,6 +144,15 @@ void opsi_merge_pixels(struct map *map)
     merge_from(&axes, ACROSS);
     map->rank = CONV_AXES;
 }
+
+void opsi_swap_groups_and_filters(struct product *product)
+{
+    struct axes axes;
+    collect(&axes, &product->map);
+    axes.operand[axes.count++] = &product->a;
+    axes.operand[axes.count++] = &product->b;
+    swap_axes(&axes, COLUMN, CHANNEL_GROUP);
+}
 #endif
 
 void opsi_swap_axes(struct map *map, int first, int second)

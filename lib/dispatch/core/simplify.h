@@ -23,6 +23,9 @@ void opsi_merge_pixels(struct map *map);
 /* Swaps two axes of a map. */
 void opsi_swap_axes(struct map *map, int first, int second);
 
+/* Swaps COLUMN and CHANNEL_GROUP, so that a depthwise layer has all its channels side by side. */
+void opsi_swap_groups_and_filters(struct product *product);
+
 /* The same numbers as out' = b' a'. See may_transpose. */
 void opsi_product_transpose(struct product *product);
 

@@ -7,13 +7,6 @@
 
 enum { CHANNEL_AXIS = 1, FIRST_SPATIAL_AXIS }; /* of the caller's tensors */
 
-ops_status opsi_check_has_windows(const ops_handle *handle)
-{
-    if (handle->backend->pack_filters)
-        return OPS_OK;
-    return opsi_fail(OPS_ERR_UNSUPPORTED, "the GPU has no convolution or pooling; use OPS_DEVICE_CPU");
-}
-
 static ops_status read_field(int32_t *field, const int64_t given[2], int number, const char *name,
                              int32_t by_default)
 {
@@ -55,7 +48,6 @@ ops_status opsi_start_windows(const ops_context *ctx, struct window_call *call, 
 {
     struct conv *const conv = &call->problem.conv;
     struct product *const product = &conv->product;
-    TRY(opsi_check_has_windows(ctx->handle));
     TRY(start_map(&product->map, &call->out, out, "out"));
     TRY(opsi_argument_check(&call->x, x, "x"));
     if (x->rank != 3 && x->rank != 4)

@@ -10,9 +10,6 @@ struct window_call {
     struct argument out, x, workspace;
 };
 
-/* Refuses a backend that has no such kernels. */
-ops_status opsi_check_has_windows(const ops_handle *handle);
-
 /* Takes what a window, which may be NULL, says of so many spatial axes. The sizes may still be 0, and the
  * groups are at least 1. */
 ops_status opsi_read_window(struct conv *conv, int64_t *groups, const ops_window *window, int axes);

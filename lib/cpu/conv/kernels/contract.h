@@ -4,6 +4,7 @@
 #define OPS_CPU_CONV_KERNELS_CONTRACT_H
 
 #include "cpu/elements/contract.h"
+#include "dispatch/core/order.h"
 
 /* A depthwise kernel computes these many neighbours in a row. */
 enum { DEPTHWISE_PIXELS = 8 };
@@ -29,9 +30,6 @@ struct depthwise_tile {
     char *out;
     ptrdiff_t out_step;
 };
-
-/* A pool's sum takes each row of a window in runs of this length. OPS_REPRODUCIBLE promises it. */
-enum { POOL_RUN = 256 };
 
 /* Neighbouring windows of the same size, with no padding in them. */
 struct pool_windows {

@@ -13,9 +13,17 @@ struct Position {
 
 template <int A, int B, int ROWS, int COLUMNS> class TensorEngine
 {
+    static constexpr int CHUNK_DEPTH = CHUNK / SIZE<A>;
     float sum[ROWS / 16][COLUMNS / 8][4] = {};
 
-    /* Each lane points at one segment of one quarter of 16 lines by 16 of k. */
+    /* Factors of f32 are rounded to TF32, and must lie along k. */
+    template <bool ACROSS> DEVICE_FN static uint4 load_factor(const char *shared)
+    {
+        const uint4 m = load_matrices<ACROSS>(shared);
+        return A == OPS_F32 ? uint4{to_tf32(m.x), to_tf32(m.y), to_tf32(m.z), to_tf32(m.w)} : m;
+    }
+
+    /* Each lane points at one segment of one quarter of 16 lines by two chunks of k. */
     DEVICE_FN static Position start(bool across, int line, int k)
     {
         return across ? Position{line, k + lane_index() % 8} : Position{line + lane_index() % 8, k};
@@ -25,25 +33,25 @@ template <int A, int B, int ROWS, int COLUMNS> class TensorEngine
     /* The instruction wants a's quarters in the order of lines, and b's in that of k. */
     DEVICE_FN static Position a_start(bool across)
     {
-        return start(across, lane_index() & 8, lane_index() / 16 * 8);
+        return start(across, lane_index() & 8, lane_index() / 16 * CHUNK_DEPTH);
     }
 
     DEVICE_FN static Position b_start(bool across)
     {
-        return start(across, lane_index() / 16 * 8, lane_index() & 8);
+        return start(across, lane_index() / 16 * 8, (lane_index() & 8) / (8 / CHUNK_DEPTH));
     }
 
     template <int DEPTH, class LayoutA, class LayoutB> DEVICE_FN void accumulate(const char *a, const char *b)
     {
         UNROLL
-        for (int k = 0; k < DEPTH; k += 16) {
+        for (int k = 0; k < DEPTH; k += 2 * CHUNK_DEPTH) {
             uint4 weights[COLUMNS / 16];
             UNROLL
             for (int j = 0; j < COLUMNS / 16; j++)
-                weights[j] = load_matrices<LayoutB::ACROSS>(b + LayoutB::offset(j * 16, k));
+                weights[j] = load_factor<LayoutB::ACROSS>(b + LayoutB::offset(j * 16, k));
             UNROLL
             for (int i = 0; i < ROWS / 16; i++) {
-                const uint4 x = load_matrices<LayoutA::ACROSS>(a + LayoutA::offset(i * 16, k));
+                const uint4 x = load_factor<LayoutA::ACROSS>(a + LayoutA::offset(i * 16, k));
                 UNROLL
                 for (int j = 0; j < COLUMNS / 16; j++) {
                     multiply_matrices<B>(sum[i][2 * j], x, weights[j].x, weights[j].y);
