@@ -40,17 +40,29 @@ def convolve(x, name, norm, outputs, size, stride):
     return (sums - mean) / np.sqrt(variance + 1e-5) * scale + shift
 
 
-def network(x):
+def residual_block(x, name, width, stride, bottleneck):
+    layers = (
+        [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+        if bottleneck
+        else [(width, 3, stride), (width, 3, 1)]
+    )
+    hidden = x
+    for number, layer in enumerate(layers, 1):
+        hidden = convolve(hidden.clip(0), f"{name}.conv{number}", f"{name}.bn{number}", *layer)
+    if hidden.shape != x.shape:
+        x = convolve(x, f"{name}.downsample.0", f"{name}.downsample.1", hidden.shape[2], 1, stride)
+    return (x + hidden).clip(0)
+
+
+def network(x, bottleneck=False):
     """The first call makes the weights up as it goes."""
     x = windows(convolve(x, "conv1", "bn1", 64, 7, 2).clip(0), 3, 2).max((3, 4))
-    for stage in range(4):
-        for block in range(2):
-            name, channels, stride = f"layer{stage + 1}.{block}", 64 << stage, 2 if stage > 0 == block else 1
-            hidden = convolve(x, f"{name}.conv1", f"{name}.bn1", channels, 3, stride).clip(0)
-            if stride == 2:
-                x = convolve(x, f"{name}.downsample.0", f"{name}.downsample.1", channels, 1, 2)
-            x = (x + convolve(hidden, f"{name}.conv2", f"{name}.bn2", channels, 3, 1)).clip(0)
-    head = weight("fc.weight", random.standard_normal((1000, 512)) / 100)
+    for stage, blocks in enumerate([3, 4, 6, 3] if bottleneck else [2, 2, 2, 2]):
+        for block in range(blocks):
+            x = residual_block(
+                x, f"layer{stage + 1}.{block}", 64 << stage, 2 if stage > 0 == block else 1, bottleneck
+            )
+    head = weight("fc.weight", random.standard_normal((1000, x.shape[2])) / 100)
     return head @ x.mean((0, 1)) + weight("fc.bias", random.standard_normal(1000))
 
 
@@ -89,14 +101,14 @@ def exif(orientation, order=">"):
     return (b"MM" if order == ">" else b"II") + directory
 
 
-def run(changes, **options):
+def run(changes, *flags, **options):
     """Returns the process, and the input and logits that it saved."""
     with tempfile.TemporaryDirectory() as folder:
         for name, content in (files | changes).items():
             if content is not None:
                 Path(folder, name).write_bytes(content)
         saved = Path(folder, "saved")
-        command = [PROGRAM, "-o", saved, folder, Path(folder, "photo")]
+        command = [PROGRAM, *flags, "-o", saved, folder, Path(folder, "photo")]
         process = subprocess.run(
             command, **{"stdout": subprocess.PIPE} | options, stderr=subprocess.PIPE, text=True
         )
@@ -135,6 +147,11 @@ results = [
         process,
     ),
 ]
+
+for flag in ("-f", "-H"):
+    process, saved = run({}, flag)
+    near = process.returncode == 0 and np.abs(saved[-1000:] - logits).max() < 0.01 * np.abs(logits).max()
+    results.append((f"with {flag} the logits are near", near, process))
 
 stored = {"PNG": input_of(photo)[1], "JPEG": input_of(jpeg(64))[1]}
 upright = {
@@ -197,6 +214,15 @@ for name, content, cause in [
     process, saved = run({name: content})
     refused = process.returncode == 1 and saved is None and name in process.stderr and cause in process.stderr
     results.append((f"a bad {name}: {cause}", refused, process))
+
+tensors.clear()
+network(pixels[:32, :32], bottleneck=True)
+process, saved = run({"model.safetensors": safetensors(tensors)})
+same = (
+    process.returncode == 0
+    and np.abs(saved[-1000:] - network(saved[:-1000].reshape(pixels.shape), True)).max() < 1e-3
+)
+results.append(("ResNet-50's logits are NumPy's", same, process))
 for name, passed, process in results:
     expect(name, passed, process)
 report()

@@ -64,8 +64,9 @@ def time_peer(run: Callable[[], object], runs: int) -> float:
 
 def load_model(args: argparse.Namespace, layout: torch.memory_format) -> torch.nn.Module:
     """With batch normalisation folded into the convolutions, as the example has it."""
-    model = timm.create_model("resnet18")
-    model.load_state_dict(load_file(args.folder / "model.safetensors"))
+    weights = load_file(args.folder / "model.safetensors")
+    model = timm.create_model("resnet50" if "layer1.0.conv3.weight" in weights else "resnet18")
+    model.load_state_dict(weights)
     return fuse(model.eval()).to(args.device, memory_format=layout)
 
 

@@ -1,7 +1,12 @@
 #!/bin/sh
-# Fills a folder with what the example reads: the weights (47 MB, Apache-2.0) and the names of the classes.
+# Fills a folder with what the example reads: the weights (47 or 102 MB, Apache-2.0) and the names of the classes.
 set -eu
-folder=${1:?usage: fetch.sh FOLDER}
+usage="usage: fetch.sh FOLDER [resnet18|resnet50]"
+folder=${1:?$usage} model=${2:-resnet18}
+case $model in
+resnet18 | resnet50) ;;
+*) echo "$usage" >&2; exit 2 ;;
+esac
 mkdir -p "$folder"
 
 fetch() {
@@ -9,5 +14,5 @@ fetch() {
     mv "$folder/$2.part" "$folder/$2"
 }
 
-fetch timm/resnet18.a1_in1k model.safetensors
+fetch "timm/$model.a1_in1k" model.safetensors
 fetch microsoft/resnet-50 config.json

@@ -1,88 +1,53 @@
-/* ResNet-18's layers, as views and libops calls. Nothing here knows which device it runs on. */
+/* ResNet's layers, as libops calls. Nothing here knows which device it runs on. */
 #include "network.h"
 
-/* A view of the window under each output pixel: [height, width, size, size * channels]. */
-static ops_tensor windows(ops_tensor in, const struct convolution *layer)
+/* [1, channels, side, side], held channels last. */
+static ops_tensor feature_map(const struct network *net, void *memory, int64_t channels, int64_t side)
 {
-    const int64_t row = in.stride[0], pixel = in.stride[1];
-    return (ops_tensor){
-        .data = (float *)in.data - layer->size / 2 * (row + pixel),
-        .dtype = OPS_F32,
-        .rank = 4,
-        .shape = {in.shape[0] / layer->stride, in.shape[1] / layer->stride, layer->size, layer->size * pixel},
-        .stride = {layer->stride * row, layer->stride * pixel, row, 1}};
+    return ops_permute(ops_dense(memory, net->dtype, SIZES(1, side, side, channels)),
+                       (const int[]){0, 3, 1, 2});
 }
 
-/* out = finish(x0 = the windows' products with the filters, x1 = out) */
-static void convolve_band(const struct network *net, ops_tensor out, ops_tensor view,
-                          const struct convolution *layer, const ops_expr *finish)
+/* In the expression, x1 is what the memory held before. */
+static ops_tensor convolve(const struct network *net, const ops_context *ctx, void *memory, ops_tensor x,
+                           const struct convolution *layer, const char *expression, bool adds)
 {
-    const int64_t shape[] = {out.shape[0], out.shape[1], layer->weights.shape[1]};
-    must(ops_copy(&net->ctx, ops_dense(net->patches, OPS_F32, 4, view.shape), view));
-    must(ops_linear_map(&net->ctx, out, ops_dense(net->patches, OPS_F32, 3, shape), layer->weights,
-                        layer->bias, finish, &out, 1, OPS_TRANS_B));
+    const ops_tensor out =
+        feature_map(net, memory, layer->bias.shape[0], x.shape[2] / layer->window.stride[0]);
+    const ops_expr expr = parsed(expression);
+    must(ops_conv(ctx, out, x, layer->filters, layer->bias, &layer->window, &expr, &out, adds, net->flags));
+    return out;
 }
 
-/* Goes down the image in bands whose patches stay in cache. Each band reads all the filters, so a band
- * smaller than they are would save nothing. */
-static void convolve(const struct network *net, ops_tensor out, ops_tensor in,
-                     const struct convolution *layer, const ops_expr *finish)
+/* It adds to its input in place, or to what its shortcut makes of that. */
+static ops_tensor run_block(const struct network *net, const ops_context *ctx, const struct block *block,
+                            ops_tensor x)
 {
-    const int64_t height = out.shape[0], window = layer->weights.shape[1];
-    const int64_t cached = (int64_t)(net->band_size / sizeof(float)) / window;
-    const int64_t band_pixels = cached > out.shape[2] ? cached : out.shape[2];
-    const int64_t bands = (height * out.shape[1] + band_pixels - 1) / band_pixels;
-    for (int64_t band = 0; band < bands; band++) {
-        const int64_t first = height * band / bands, rows = height * (band + 1) / bands - first;
-        convolve_band(net, ops_slice(out, 0, first, rows), ops_slice(windows(in, layer), 0, first, rows),
-                      layer, finish);
+    void *features = x.data;
+    if (block->shortcut.bias.data) {
+        features = net->features[x.data == net->features[0]];
+        convolve(net, ctx, features, x, &block->shortcut, "x0", false);
     }
+    for (int i = 0; i + 1 < net->depth; i++)
+        x = convolve(net, ctx, net->hidden[i], x, &block->layers[i], "relu(x0)", false);
+    return convolve(net, ctx, features, x, &block->layers[net->depth - 1], "relu(x0 + x1)", true);
 }
 
-/* The largest of three neighbours along an axis, at every second place. After a relu, zeros can pad. */
-static void pool(const struct network *net, ops_tensor out, ops_tensor in, int axis)
+void network_forward(const struct network *net, const ops_context *ctx)
 {
-    ops_tensor neighbours[3];
-    for (int i = 0; i < 3; i++) {
-        neighbours[i] = in;
-        neighbours[i].data = (float *)in.data + (i - 1) * in.stride[axis];
-        neighbours[i].shape[axis] /= 2;
-        neighbours[i].stride[axis] *= 2;
-    }
-    must(ops_map(&net->ctx, out, &net->largest, neighbours, 3, 0));
-}
+    const ops_expr normalise = parsed("(x0 / 255 - x1) / x2");
+    must(ops_map(ctx, net->input, &normalise, (ops_tensor[]){net->photo, net->means, net->deviations}, 3, 0));
+    const ops_tensor input = feature_map(net, net->input.data, COLOURS, SIDE);
+    const ops_tensor stem = convolve(net, ctx, net->hidden[0], input, &net->stem, "relu(x0)", false);
 
-/* Each block adds to the stage's features in place. */
-static void run_stage(const struct network *net, const struct stage *stage, ops_tensor in)
-{
-    if (stage->shortcut.size > 0)
-        convolve(net, stage->features, in, &stage->shortcut, &net->unchanged);
-    for (int block = 0; block < BLOCKS; block++) {
-        convolve(net, stage->hidden, block == 0 ? in : stage->features, &stage->first[block], &net->relu);
-        convolve(net, stage->features, stage->hidden, &stage->second[block], &net->relu_of_sum);
-    }
-}
+    const ops_window halving = {.size = {3, 3}, .stride = {2, 2}, .pad_before = {1, 1}, .pad_after = {1, 1}};
+    ops_tensor x = feature_map(net, net->features[0], stem.shape[1], stem.shape[2] / 2);
+    must(ops_pool(ctx, x, OPS_REDUCE_MAX, stem, &halving, 0));
+    for (int i = 0; i < net->block_count; i++)
+        x = run_block(net, ctx, &net->blocks[i], x);
 
-/* With its border, which adds nothing to the sum, a feature map is one matrix of pixels by channels. */
-static void average(const struct network *net, ops_tensor in)
-{
-    const ops_tensor pixels =
-        ops_matrix((float *)in.data - in.stride[0] - in.stride[1], OPS_F32, net->ones.shape[0], in.shape[2]);
-    must(ops_gemv(&net->ctx, net->averages, 1.0 / (double)(in.shape[0] * in.shape[1]), pixels, net->ones, 0,
-                  OPS_TRANS_A));
-}
-
-void network_run(const struct network *net, float pixels[SIDE][SIDE][COLOURS], float logits[CLASSES])
-{
-    const ops_context *const ctx = &net->ctx;
-    must(ops_upload(ctx, net->photo.data, pixels, sizeof(float[SIDE][SIDE][COLOURS])));
-    must(ops_copy(ctx, net->padded_photo, net->photo));
-    convolve(net, net->stem_features, net->padded_photo, &net->stem, &net->relu);
-    pool(net, net->half_pooled, net->stem_features, 0);
-    pool(net, net->stages[0].features, net->half_pooled, 1);
-    for (int i = 0; i < STAGES; i++)
-        run_stage(net, &net->stages[i], net->stages[i > 0 ? i - 1 : 0].features);
-    average(net, net->stages[STAGES - 1].features);
-    must(ops_linear(ctx, net->logits, net->averages, net->head_weights, net->head_bias, OPS_TRANS_B));
-    must(ops_download(ctx, logits, net->logits.data, sizeof(float[CLASSES])));
+    const ops_tensor means = feature_map(net, net->hidden[0], x.shape[1], 1);
+    must(ops_pool(ctx, means, OPS_REDUCE_MEAN, x, &(ops_window){.size = {x.shape[2], x.shape[3]}}, 0));
+    must(ops_linear(ctx, net->logits, ops_reshape(means, SIZES(-1)), net->head_weights, net->head_bias,
+                    OPS_TRANS_B | net->flags));
 }

@@ -20,7 +20,7 @@ cJSON *read_class_names(const char *folder, const char *names[CLASSES]);
 enum { UPRIGHT = 1, ORIENTATIONS = 8 };
 int orientation_of(const struct file *photo);
 
-/* Turned upright, scaled, cropped and normalised as the network was trained to expect. */
-void read_photo(const char *path, float pixels[SIDE][SIDE][COLOURS]);
+/* Turned upright, scaled and cropped as the network was trained to expect. */
+void read_photo(const char *path, unsigned char pixels[SIDE][SIDE][COLOURS]);
 
 #endif

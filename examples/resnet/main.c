@@ -1,4 +1,5 @@
-/* Classifies a photo with the pretrained timm/resnet18.a1_in1k, on whichever device is there. */
+/* Classifies a photo with the pretrained timm/resnet18.a1_in1k or timm/resnet50.a1_in1k, on whichever device
+ * is there. */
 #define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 #include "network.h"
@@ -12,13 +13,24 @@
 
 enum { SHOWN = 5, MOST_RUNS = 10000 };
 
-static const char usage[] = "usage: resnet [-t RUNS] [-o FILE] MODEL_FOLDER PHOTO\n"
+static const char usage[] = "usage: resnet [-f] [-H] [-t RUNS] [-o FILE] MODEL_FOLDER PHOTO\n"
+                            "  -f       pass OPS_FAST_MATH\n"
+                            "  -H       hold the weights and feature maps in f16, which is for a GPU\n"
                             "  -t RUNS  time that many runs, from pixels on the host to logits on the host\n"
                             "  -o FILE  write the input [224, 224, 3] and the logits [1000] as raw f32\n";
 
+static unsigned char photo[SIDE][SIDE][COLOURS];
 static struct {
-    float pixels[SIDE][SIDE][COLOURS], logits[CLASSES];
+    float input[SIDE][SIDE][COLOURS], logits[CLASSES];
 } run;
+
+static void classify(const struct network *net)
+{
+    const ops_context *const ctx = &net->device.ctx;
+    must(ops_upload(ctx, net->photo.data, photo, sizeof photo));
+    must(ops_graph_run(ctx, net->graph));
+    must(ops_download(ctx, run.logits, net->logits.data, sizeof run.logits));
+}
 
 static int likelier_first(const void *first, const void *second)
 {
@@ -48,14 +60,17 @@ static void print_latency(const struct network *net, long runs)
     static double times[MOST_RUNS];
     for (long i = 0; i < runs; i++) {
         const double start = milliseconds();
-        network_run(net, run.pixels, run.logits);
+        classify(net);
         times[i] = milliseconds() - start;
     }
     printf("%.3f ms, the median of %ld runs\n", median_of(times, (size_t)runs), runs);
 }
 
-static void save_run(const char *path)
+static void save_run(struct network *net, const char *path)
 {
+    const ops_tensor widened = device_tensor(&net->device, OPS_F32, net->input.rank, net->input.shape);
+    must(ops_copy(&net->device.ctx, widened, net->input));
+    must(ops_download(&net->device.ctx, run.input, widened.data, sizeof run.input));
     FILE *const stream = fopen(path, "wb");
     if (!stream || fwrite(&run, sizeof run, 1, stream) != 1 || fclose(stream) != 0)
         fail("%s: %s", path, strerror(errno));
@@ -76,9 +91,15 @@ int main(int argc, char **argv)
     }
     long runs = 0;
     const char *saved = NULL;
-    for (int option; (option = getopt(argc, argv, "t:o:")) != -1;) {
+    ops_dtype dtype = OPS_F32;
+    unsigned flags = 0;
+    for (int option; (option = getopt(argc, argv, "fHt:o:")) != -1;) {
         if (option == 'o')
             saved = optarg;
+        else if (option == 'f')
+            flags = OPS_FAST_MATH;
+        else if (option == 'H')
+            dtype = OPS_F16;
         else if (option == 't')
             runs = (long)integer_in("-t", optarg, 1, MOST_RUNS);
         else
@@ -90,19 +111,19 @@ int main(int argc, char **argv)
     static struct network net;
     const char *names[CLASSES];
     struct checkpoint checkpoint;
-    read_photo(argv[optind + 1], run.pixels);
+    read_photo(argv[optind + 1], photo);
     open_weights(&checkpoint, argv[optind]);
     cJSON *const config = read_class_names(argv[optind], names);
-    network_open(&net, &checkpoint);
+    network_open(&net, &checkpoint, dtype, flags);
     close_weights(&checkpoint);
 
-    printf("libops %s on %s\n", ops_version(), ops_handle_describe(net.ctx.handle));
-    network_run(&net, run.pixels, run.logits);
+    printf("libops %s on %s\n", ops_version(), ops_handle_describe(net.device.ctx.handle));
+    classify(&net);
     print_likeliest(names);
     if (runs > 0)
         print_latency(&net, runs);
     if (saved)
-        save_run(saved);
+        save_run(&net, saved);
     network_close(&net);
     cJSON_Delete(config);
     flush_output();

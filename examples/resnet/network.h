@@ -1,40 +1,39 @@
-/* ResNet-18 on one device. Any failure ends the program. */
+/* ResNet-18 or ResNet-50 on one device. Any failure ends the program. */
 #ifndef RESNET_NETWORK_H
 #define RESNET_NETWORK_H
 
+#include "common/device.h"
 #include "inputs.h"
 
-enum { STAGES = 4, BLOCKS = 2, MOST_BUFFERS = 64 };
+enum { MOST_BLOCKS = 16, MOST_DEPTH = 3 };
 
-/* With its batch normalisation folded in. */
+/* With its batch normalisation folded in. One that is absent has no bias. */
 struct convolution {
-    int size, stride;
-    ops_tensor weights; /* [outputs, size * size * inputs], packed */
-    ops_tensor bias;
+    ops_tensor filters, bias;
+    ops_window window;
 };
 
-/* Feature maps are [height, width, channels], and lie inside a border of zeros that is their padding. */
-struct stage {
-    struct convolution first[BLOCKS], second[BLOCKS], shortcut;
-    ops_tensor features, hidden;
+struct block {
+    struct convolution layers[MOST_DEPTH], shortcut;
 };
 
 struct network {
-    ops_context ctx;
-    ops_expr unchanged, relu, relu_of_sum, largest;
+    struct device device;
+    ops_dtype dtype;
+    unsigned flags;
+    int block_count, depth; /* the second in layers of a block */
     struct convolution stem;
-    struct stage stages[STAGES];
-    ops_tensor head_weights, head_bias, ones;
-    ops_tensor photo, padded_photo, stem_features, half_pooled, averages, logits;
-    void *patches;
-    size_t band_size; /* bytes of patches to gather at a time */
-    void *buffers[MOST_BUFFERS];
-    int buffer_count;
+    struct block blocks[MOST_BLOCKS];
+    ops_tensor head_weights, head_bias, means, deviations;
+    ops_tensor photo, input, logits; /* the first two are [height, width, colours] */
+    void *features[2], *hidden[2];   /* room for any feature map */
+    ops_graph *graph;
 };
 
-void network_open(struct network *net, struct checkpoint *checkpoint);
+void network_open(struct network *net, struct checkpoint *checkpoint, ops_dtype dtype, unsigned flags);
 void network_close(struct network *net);
-/* One upload, the layers, one download. */
-void network_run(const struct network *net, float pixels[SIDE][SIDE][COLOURS], float logits[CLASSES]);
+
+/* From the photo's bytes to the logits, both on the device. */
+void network_forward(const struct network *net, const ops_context *ctx);
 
 #endif

@@ -11,7 +11,6 @@
 
 /* From the model's card. The input is this fraction of the photo's shorter side. */
 static const float crop = 0.95F;
-static const float mean[COLOURS] = {0.485F, 0.456F, 0.406F}, deviation[COLOURS] = {0.229F, 0.224F, 0.225F};
 
 /* The caller gives the result to stbi_image_free. */
 static stbi_uc *decode(const struct file *file, int *width, int *height)
@@ -49,7 +48,7 @@ static void scale_centre(const struct file *file, unsigned char square[SIDE][SID
     stbi_image_free(photo);
 }
 
-void read_photo(const char *path, float pixels[SIDE][SIDE][COLOURS])
+void read_photo(const char *path, unsigned char pixels[SIDE][SIDE][COLOURS])
 {
     static const struct turn {
         bool swap, flip_rows, flip_columns;
@@ -66,7 +65,6 @@ void read_photo(const char *path, float pixels[SIDE][SIDE][COLOURS])
             const int row = turn.swap ? x : y, column = turn.swap ? y : x;
             const unsigned char *const pixel =
                 square[turn.flip_rows ? SIDE - 1 - row : row][turn.flip_columns ? SIDE - 1 - column : column];
-            for (int c = 0; c < COLOURS; c++)
-                pixels[y][x][c] = ((float)pixel[c] / 255 - mean[c]) / deviation[c];
+            memcpy(pixels[y][x], pixel, COLOURS);
         }
 }
