@@ -85,6 +85,26 @@ static void quantised_layers_in_every_format(void)
     }
 }
 
+/* The integer kernel takes up to four times as long there. */
+static void fast_math_on_several_rows_stays_on_tensor_cores(void)
+{
+    enum { N = 72, K = 576 };
+    for (int i = 0; i < 4; i++) {
+        const int64_t m = i % 2 ? 2 : 4;
+        const ops_dtype weights = i / 2 ? OPS_Q8_0 : OPS_Q4_0;
+        FOR_EACH_TARGET(t) {
+            if (t->config.vendor == OPS_VENDOR_ALWAYS || !is_built(weights))
+                continue;
+            CHECK_OK(ops_linear(&t->ctx, array_on(array_new(OPS_F32, SHAPE(m, N), DENSE, NANS), t),
+                                array_on(array_new(OPS_F16, SHAPE(m, K), DENSE, REALS), t),
+                                array_on(array_new(weights, SHAPE(N, K), DENSE, REALS), t), ops_none(),
+                                OPS_TRANS_B | OPS_FAST_MATH));
+            CHECK_PATH("quantised_gemv");
+        }
+        arrays_release();
+    }
+}
+
 /* With an odd pitch, runs start at every even address. The last one ends where its memory does. */
 static void few_rows_on_runs_that_start_anywhere(void)
 {
@@ -310,7 +330,8 @@ static void maps_at_each_length_of_row(void)
             check_map("(x0 - x1) * (x2 + 1) - max(x0, x2)", dtype, shape, shapes, arrangement,
                       arrangement != DENSE ? "cuda/"
                       : streams            ? "stream"
-                                           : "strided");
+                      : dtype == OPS_F64   ? "strided_f64/general"
+                                           : "strided_f32/general");
         }
 }
 
@@ -349,6 +370,7 @@ int main(void)
     RUN_ON_TARGETS(few_rows_of_many_columns);
     RUN_ON_TARGETS(few_rows_of_mid_sized_layers);
     RUN_ON_TARGETS(quantised_layers_in_every_format);
+    RUN_ON_TARGETS(fast_math_on_several_rows_stays_on_tensor_cores);
     RUN_ON_TARGETS(few_rows_on_runs_that_start_anywhere);
     RUN_ON_TARGETS(wide_tiles_in_every_layout);
     RUN_ON_TARGETS(awkward_products_are_staged_for_cublas);

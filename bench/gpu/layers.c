@@ -153,6 +153,9 @@ void bench_variants(bool alone)
         run((struct group){"other", alone, .type = OPS_BF16}, ROWS(m), other_layers);
         run((struct group){"other", alone, .type = OPS_F32}, ROWS(m), other_layers);
     }
+    static const struct layer odd_pitches[] = {COLD_WEIGHTS(3001, 1027), COLD_WEIGHTS(4099, 4099), {0}};
+    run((struct group){"other", alone, .type = OPS_BF16}, ROWS(16, 32), odd_pitches);
+    run((struct group){"other", alone, .type = OPS_BF16}, ROWS(12), LAYER(5632, 2048));
 }
 
 void bench_fused(bool alone)

@@ -40,7 +40,8 @@ static struct choice try_tile(const struct gpu *gpu, const struct product *produ
         return (struct choice){.cycles = INFINITY};
 
     const int64_t band = kernel->b_type == OPS_I8 ? EXACT_BAND : ROUNDED_BAND;
-    const int64_t arithmetic = across * (DECODING + kernel->rows / 8 * band);
+    /* A block on its own has too few warps to hide their latency. */
+    const int64_t arithmetic = across * (DECODING + kernel->rows / 8 * band) * (in_twos ? 5 : 6) / 5;
     const int64_t step =
         larger(larger(arithmetic, stage / BYTES_A_CYCLE), LATENCY / (stages - 1) / (in_twos ? 2 : 1));
     const struct launch launch = {.kernel = kernel,

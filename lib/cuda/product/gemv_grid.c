@@ -22,18 +22,19 @@ static bool on_tensor_cores(const struct kernel *kernel)
     return kernel->rows >= OUTPUT_ROW_STEP;
 }
 
-/* The warps that a block can have with the whole grid there at once; 0 if it never is. */
+/* The warps that a block can have with the whole grid there at once, on the busiest multiprocessor too; 0 if
+ * it never is. */
 static int64_t room_for_warps(const struct gpu *gpu, struct work work)
 {
-    return (int64_t)gpu->multiprocessors * MAX_GEMV_WARPS / work.blocks;
+    return MAX_GEMV_WARPS / divide_up(work.blocks, gpu->multiprocessors);
 }
 
 /* These kernels need half the registers, so twice the warps have room. Their blocks end so quickly that
- * several waves of them cost less than a third round. */
+ * the mean multiprocessor counts, and several waves cost less than a third round. */
 static int64_t warps_for_one_row(const struct gpu *gpu, struct work work)
 {
     enum { MOST_ROUNDS = 2 };
-    const int64_t room = 2 * room_for_warps(gpu, work);
+    const int64_t room = 2 * ((int64_t)gpu->multiprocessors * MAX_GEMV_WARPS / work.blocks);
     return MOST_ROUNDS * room >= work.shares ? room : MAX_GEMV_WARPS;
 }
 

@@ -24,7 +24,7 @@ struct grid opsi_cuda_quantised_grid(const struct gpu *gpu, const struct product
     const int64_t slabs = divide_up(product->k, kernel->depth);
     const int64_t slab_bytes = kernel->columns * (bytes_of(kernel->b_type, kernel->depth) | CHUNK);
     const bool one_wave = blocks <= 2 * (int64_t)gpu->multiprocessors;
-    const bool in_terms = kernel->a_type == OPS_F32;
+    const bool in_terms = kernel->a_type == OPS_F32 && !(product->map.flags & OPS_FAST_MATH);
     const int64_t most = one_wave ? MAX_QUANTISED_WARPS : warps_in_large_grid(gpu, kernel, blocks);
     const int64_t turns = divide_up(slabs, most);
     /* Idle warps keep the blocks of a small grid from crowding on a few multiprocessors. */

@@ -6,8 +6,7 @@
 /* Counts of blocks and bytes are per multiprocessor. */
 enum {
     GEMV_WAVE = 4,               /* the smallest blocks of the tensor-core kernels that are there at once */
-    REREAD_BYTES = 96 << 10,     /* of b, over all bands, that L2 delivers within cuBLAS's fixed cost */
-    SHORT_TILE_REREAD = 1 << 20, /* the same for tiles of under FEW_ROWS rows */
+    SHORT_TILE_REREAD = 1 << 20, /* as REREAD_BYTES, for tiles of under FEW_ROWS rows */
     DECODED_ROWS = 128,          /* past which cuBLAS in f32 beats three terms of bf16 on quantised weights */
     ROWS_WORTH_A_PASS = 128,     /* past which cuBLAS makes up for widening quantised weights in memory */
     SKINNY_OVERHEAD = 600,       /* what a wave of skinny blocks costs besides its k, in steps of k */
@@ -19,13 +18,10 @@ static bool gemv_beats_vendor(const struct gpu *gpu, const struct product *produ
 {
     const struct map *map = &product->map;
     const int64_t blocks = tile_count(map, kernel);
-    const int64_t block_bytes = kernel->columns * product->k * dtype_size(kernel->b_type);
     if (2 * blocks < gpu->multiprocessors && kernel->columns * product->k > LONELY_BLOCK)
         return false;
     const int64_t per_multiprocessor = divide_up(blocks, gpu->multiprocessors);
-    const int64_t reread = blocks * block_bytes / gpu->multiprocessors;
-    if (is_unaligned_gemv(kernel))
-        return map->shape[ROW] <= FEW_ROWS / 2 || reread <= REREAD_BYTES;
+    const int64_t reread = reread_bytes(gpu, product, kernel);
     /* The scalar kernels, and the tensor-core 8x16 ones. Past FEW_ROWS only scalar ones are picked, for an
      * f32 a, where cuBLAS is slow. */
     if (kernel->rows < FEW_ROWS)
@@ -47,9 +43,13 @@ static bool skinny_beats_vendor(const struct gpu *gpu, const struct product *pro
     /* Each band of rows decodes all of b again, where staging for cuBLAS decodes it once. */
     if (is_quantised(product->b.dtype))
         return m <= FEW_ROWS;
-    /* Over more than one step, tiles that load misaligned words take 1.4 to 2.8 times cuBLASLt's time. */
-    if (!in_chunks_either_way(&product->b, map->rank))
-        return waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP;
+    /* Tiles load misaligned elements one by one. Over more than a step, that keeps up with cuBLAS only for 16
+     * bits that lie along k, on one band of rows or with all blocks there at once. */
+    if (!in_chunks_either_way(&product->b, map->rank)) {
+        const bool keeps_up = dtype_size(kernel->a_type) == 2 && product->b.stride[ROW] == 1 &&
+                              2 * blocks >= gpu->multiprocessors && (m <= FEW_ROWS || waves <= 2);
+        return keeps_up || (waves == 1 && product->k <= kernel->depth * BLOCK_THREADS / WARP);
+    }
     if (product->a.dtype != product->b.dtype && m <= ROWS_WORTH_A_COPY)
         return true;
 

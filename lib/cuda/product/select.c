@@ -64,13 +64,17 @@ static bool fits_in_warps(const struct gpu *gpu, const struct product *product, 
     return tile_count(&product->map, kernel) <= warps * gpu->multiprocessors / shares;
 }
 
-static const struct kernel *unaligned_gemv(const struct product *product, struct types types)
+/* Each band of four rows reads b again, so past two of them a large b is better tiled. */
+static const struct kernel *unaligned_gemv(const struct gpu *gpu, const struct product *product,
+                                           struct types types)
 {
-    if (product->map.shape[ROW] > FEW_ROWS)
+    const struct kernel *const kernel = types.a == OPS_F16    ? KERNEL_NAMED(gemv_f16_unaligned)
+                                        : types.a == OPS_BF16 ? KERNEL_NAMED(gemv_bf16_unaligned)
+                                                              : NULL;
+    const int64_t m = product->map.shape[ROW];
+    if (!kernel || m > FEW_ROWS)
         return NULL;
-    return types.a == OPS_F16    ? KERNEL_NAMED(gemv_f16_unaligned)
-           : types.a == OPS_BF16 ? KERNEL_NAMED(gemv_bf16_unaligned)
-                                 : NULL;
+    return m <= FEW_ROWS / 2 || reread_bytes(gpu, product, kernel) <= REREAD_BYTES ? kernel : NULL;
 }
 
 static const struct kernel *pick_gemv(const struct gpu *gpu, const struct product *product,
@@ -82,7 +86,7 @@ static const struct kernel *pick_gemv(const struct gpu *gpu, const struct produc
         return NULL;
     if (product->k * dtype_size(types.b) % CHUNK != 0 || !in_chunks(&product->a, 2, COLUMN) ||
         !in_chunks(&product->b, 2, ROW))
-        return unaligned_gemv(product, types);
+        return unaligned_gemv(gpu, product, types);
     const struct kernel *kernel = find(MODULE_GEMV, types, m);
     if (!kernel)
         return NULL;
@@ -146,11 +150,12 @@ static const struct kernel *pick_quantised(const struct gpu *gpu, const struct p
                                                                          pick_integer_gemv(gpu, product);
     if (decoded && product->map.shape[COLUMN] * product->k <= (int64_t)DECODED_WEIGHTS * gpu->multiprocessors)
         return decoded;
-    if (integer)
-        return integer;
     const struct types types = {product->a.dtype, product->b.dtype};
     const struct kernel *const in_slabs =
         can_decode_in_slabs(gpu, product) ? find(MODULE_QUANTISED, types, m) : NULL;
+    /* Tensor cores take several rows for the price of one. */
+    if (integer && (m == 1 || !in_slabs))
+        return integer;
     if (in_slabs && m <= FEW_ROWS)
         return in_slabs;
     const struct kernel *const in_tiles = has_tensor_cores(gpu, types.a) && can_be_segmented(product)

@@ -7,9 +7,10 @@
 #include "cuda/runtime/layout.h"
 
 enum {
-    FEW_ROWS = 16,          /* one tile of a gemv or skinny kernel holds them all */
-    LONELY_BLOCK = 1 << 17, /* weights in one block, past which idle multiprocessors should have split k */
-    ROWS_WORTH_A_COPY = 64  /* with more, a product outweighs staging its b in another type or alignment */
+    FEW_ROWS = 16,           /* one tile of a gemv or skinny kernel holds them all */
+    LONELY_BLOCK = 1 << 17,  /* weights in one block, past which idle multiprocessors should have split k */
+    REREAD_BYTES = 96 << 10, /* of b for a multiprocessor, that L2 delivers within cuBLAS's fixed cost */
+    ROWS_WORTH_A_COPY = 64   /* with more, a product outweighs staging its b in another type or alignment */
 };
 
 static inline bool reads_integers(const struct map *map)
@@ -25,6 +26,14 @@ static inline int64_t tile_count(const struct map *map, const struct kernel *ker
 {
     return divide_up(map->shape[ROW], kernel->rows) * divide_up(map->shape[COLUMN], kernel->columns) *
            batch_count(map);
+}
+
+/* What a multiprocessor reads of b, over all the bands of rows. */
+static inline int64_t reread_bytes(const struct gpu *gpu, const struct product *product,
+                                   const struct kernel *kernel)
+{
+    return tile_count(&product->map, kernel) * kernel->columns * product->k * dtype_size(kernel->b_type) /
+           gpu->multiprocessors;
 }
 
 /* Gemv kernels, quantised or not, end with a thread for each of these outputs. */

@@ -115,36 +115,36 @@ template <int DTYPE, int LINES, int DEPTH, int THREADS, bool DECODES = false> cl
             return false;
     }
 
-    /* For any strides and alignment. Only an f32 panel can have a source of another type. */
+    /* For any strides and alignment. A thread goes down the segments at one place in them, and then at the
+     * next. Only an f32 panel can have a source of another type. */
     DEVICE_FN void copy_elements(uint32_t stage, const char *chunk, int depth) const
     {
-        constexpr int IN_FLIGHT = 8;
+        /* A warp on its own needs more in flight. Twice these would slow the path for chunks too. */
+        constexpr int IN_FLIGHT = THREADS == WARP && BYTES == 2 && LINES >= WARP ? 16 : 8;
         const int dtype = DTYPE == OPS_F32 ? source.view.dtype : DTYPE;
-        const char *corner = corner_of(chunk);
-        char *const panel = panel_in(stage);
         const int64_t element_stride = source.view.stride[across ? NEXT_LINE : ALONG_K];
-        const int shift = __ffs(segment_length()) - 1, end = (across ? DEPTH : lines) << shift;
+        const int shift = __ffs(segment_length()) - 1, step = max(1, THREADS >> shift);
+        const int segments = across ? DEPTH : lines;
 #pragma unroll 1
-        for (int first = threadIdx.x % THREADS; first < end; first += IN_FLIGHT * THREADS) {
-            Raw<Real<DTYPE>> raw[IN_FLIGHT];
-            UNROLL
-            for (int i = 0; i < IN_FLIGHT; i++) {
-                const int segment = (first + i * THREADS) >> shift,
-                          at = (first + i * THREADS) & (segment_length() - 1);
-                const bool present = (across ? at : segment) < lines && (across ? segment : at) < depth;
-                const char *const element = corner + segment * segment_stride() + at * element_stride;
-                raw[i] = !present  ? 0
-                         : DECODES ? load_any<Real<DTYPE>>(element, dtype)
-                                   : load_raw<Real<DTYPE>>(element, dtype);
-            }
-            UNROLL
-            for (int i = 0; i < IN_FLIGHT; i++) {
-                const int index = first + i * THREADS;
-                char *place = panel + index * BYTES + (index >> shift) * CHUNK;
-                if (index < end && BYTES == 2)
-                    *(uint16_t *)place = (uint16_t)raw[i];
-                else if (index < end)
-                    *(Real<DTYPE> *)place = widen(raw[i], dtype);
+        for (int at = threadIdx.x % THREADS & (segment_length() - 1); at < segment_length(); at += THREADS) {
+            const int present = at >= (across ? lines : depth) ? 0 : across ? depth : lines;
+#pragma unroll 1
+            for (int first = threadIdx.x % THREADS >> shift; first < segments; first += IN_FLIGHT * step) {
+                const char *element = corner_of(chunk) + first * segment_stride() + at * element_stride;
+                char *place = panel_in(stage) + first * pitch() + at * BYTES;
+                Raw<Real<DTYPE>> raw[IN_FLIGHT];
+                UNROLL
+                for (int i = 0; i < IN_FLIGHT; i++, element += step * segment_stride())
+                    raw[i] = first + i * step >= present ? 0
+                             : DECODES                   ? load_any<Real<DTYPE>>(element, dtype)
+                                                         : load_raw<Real<DTYPE>>(element, dtype);
+                UNROLL
+                for (int i = 0; i < IN_FLIGHT; i++, place += step * pitch()) {
+                    if (first + i * step < segments && BYTES == 2)
+                        *(uint16_t *)place = (uint16_t)raw[i];
+                    else if (first + i * step < segments)
+                        *(Real<DTYPE> *)place = widen(raw[i], dtype);
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-/* Products with quantised weights, on tensor cores, with no operand rounded.
+/* Products with quantised weights, on tensor cores, with no operand rounded unless the call allows it.
  *
  * Codes are exact in 16 bits, and so are activations, if f32 ones are cut into three terms. A block's 32
  * products are summed as they are, and then scaled in f32. The warps take turns along k, each with a ring of
@@ -103,14 +103,18 @@ template <int B> class Slab
     }
 };
 
-/* Eight activations as the sum of TERMS sets of 16-bit numbers, the smallest first. */
-template <int A> struct Terms {
-    static constexpr int COUNT = A == OPS_F32 ? 3 : 1;
+/* Eight activations as the sum of COUNT sets of 16-bit numbers, the smallest first. */
+template <int A, bool ROUNDS> struct Terms {
+    static constexpr int COUNT = A == OPS_F32 && !ROUNDS ? 3 : 1;
     uint32_t pair[COUNT][4];
 
     DEVICE_FN explicit Terms(const Pack<A, 8> &x)
     {
-        if constexpr (A == OPS_F32) {
+        if constexpr (A == OPS_F32 && ROUNDS) {
+            float values[8];
+            memcpy(values, x.word, sizeof values);
+            memcpy(pair, Pack<OPS_BF16, 8>::of(values).word, sizeof pair);
+        } else if constexpr (A == OPS_F32) {
             uint32_t rest[8];
             memcpy(rest, x.word, sizeof rest);
             UNROLL
@@ -166,7 +170,7 @@ template <int A, int B, int ROWS> class QuantisedWarp
         }
     }
 
-    DEVICE_FN void accumulate(const char *slab)
+    template <bool ROUNDS> DEVICE_FN void accumulate(const char *slab)
     {
         const int column = lane_index() / 4;
         UNROLL
@@ -177,7 +181,7 @@ template <int A, int B, int ROWS> class QuantisedWarp
                                    Slab<B>::scale(slab, column + 8, block)};
             UNROLL
             for (int i = 0; i < GROUPS; i++) {
-                const Terms<A> terms(x[i][block]);
+                const Terms<A, ROUNDS> terms(x[i][block]);
                 float unscaled[4] = {};
                 UNROLL
                 for (const uint32_t(&pair)[4] : terms.pair) {
@@ -228,7 +232,10 @@ template <int A, int B, int ROWS> DEVICE_FN void quantised_gemv(const product_ar
         warp.load_activations(k);
         await_copies(p.tiling.stages - 1);
         __syncwarp();
-        warp.accumulate(ring + stage * BYTES);
+        if (A == OPS_F32 && p.may_round)
+            warp.template accumulate<true>(ring + stage * BYTES);
+        else
+            warp.template accumulate<false>(ring + stage * BYTES);
         __syncwarp();
         weights.load(ring + stage * BYTES, k + p.tiling.stages * round);
     }

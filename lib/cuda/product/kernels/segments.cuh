@@ -54,7 +54,7 @@ struct Line {
         UNROLL
         for (int at = 0; at < MOST_BYTES + CHUNK; at += LANES * CHUNK) {
             if (at < in_chunks - own)
-                copy_chunk(shared_pointer(target) + at, source + at);
+                copy_chunk<256>(shared_pointer(target) + at, source + at);
         }
         if (in_chunks < bytes && own == 0)
             copy_last_part(slot + in_chunks, from + in_chunks, bytes - in_chunks);
