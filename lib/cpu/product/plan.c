@@ -89,9 +89,7 @@ static int panels_ahead(const struct facts *facts, const struct method *method)
     case ACCESS_PACKED: /* one stream, if a single tile reads it in order, and about as fast as it comes */
         if (lead_for(facts, method->access) > 0)
             return 0;
-        return facts->tuning->follows_streams && !method->decoder && m <= (is_quantised(dtype) ? 1 : FEW_ROWS)
-                   ? 0
-                   : 1;
+        return facts->tuning->follows_streams && !is_quantised(dtype) && m <= FEW_ROWS ? 0 : 1;
     case ACCESS_SKINNY: return 2; /* its runs are short */
     case ACCESS_SWEEP: return 0;
     case ACCESS_DOT: return m == 1 && is_float(dtype) ? 0 : 1; /* that kernel has its lead */

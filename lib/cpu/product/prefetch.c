@@ -11,12 +11,11 @@ static int steps_per_panel(const struct plan *plan, int rows, int depth)
     return depth / plan->method.step * across * (int)divide_up(rows, plan->method.height);
 }
 
-/* Over these many steps, as thinly as will do. If a packed panel needs more than one stream, its kernel soon
- * waits for memory, and is better served by the most. */
-static struct prefetch_range spread(int rows, ptrdiff_t row_bytes, ptrdiff_t pitch, int steps, bool packed)
+/* Over these many steps, as thinly as will do. */
+static struct prefetch_range spread(int rows, ptrdiff_t row_bytes, ptrdiff_t pitch, int steps)
 {
     const int lines = rows * (int)divide_up(row_bytes, CACHE_LINE);
-    const int streams = lines <= steps ? 1 : lines <= 2 * steps && !packed ? 2 : MOST_STREAMS;
+    const int streams = lines <= steps ? 1 : lines <= 2 * steps ? 2 : MOST_STREAMS;
     const int stream_rows = (int)divide_up(rows, streams), row_steps = steps / stream_rows;
     const int64_t even = row_steps > 0 ? divide_up(row_bytes, row_steps) : CACHE_LINE;
     const int64_t advance = even < CACHE_LINE / 2 ? CACHE_LINE / 2 : least(even, CACHE_LINE);
@@ -30,7 +29,7 @@ static struct prefetch_range spread(int rows, ptrdiff_t row_bytes, ptrdiff_t pit
 
 struct prefetch_range opsi_stream_range(ptrdiff_t bytes, int steps)
 {
-    return spread(MOST_STREAMS, bytes / MOST_STREAMS, bytes / MOST_STREAMS, steps, true);
+    return spread(MOST_STREAMS, bytes / MOST_STREAMS, bytes / MOST_STREAMS, steps);
 }
 
 struct prefetch_range opsi_panel_range(const struct plan *plan, const struct view *b, int rows, int depth)
@@ -42,12 +41,12 @@ struct prefetch_range opsi_panel_range(const struct plan *plan, const struct vie
                                  steps);
     /* A row that starts inside a cache line also ends inside one. Along n, that is the next panel's first. */
     if (b->column_step == element && !has_blocks(b->dtype))
-        return spread(depth, plan->panel.width * element, b->row_step, steps, false);
+        return spread(depth, plan->panel.width * element, b->row_step, steps);
     if (b->row_step != element)
         return (struct prefetch_range){.steps = 0};
     const bool aligned = ((uintptr_t)b->data | (uintptr_t)b->column_step) % CACHE_LINE == 0;
     return spread(plan->panel.width, (ptrdiff_t)bytes_of(b->dtype, depth) + (aligned ? 0 : CACHE_LINE - 1),
-                  b->column_step, steps, false);
+                  b->column_step, steps);
 }
 
 struct prefetch_range opsi_rows_range(const struct view *corner, int rows, int columns)

@@ -30,6 +30,11 @@ static inline void stage(const struct plan *plan, char *to, struct view a, int r
         plan->method.quantise(to, pitch, rows, depth);
 }
 
+void opsi_stage_rows(const struct plan *plan, char *to, const struct view *a, int rows, int depth)
+{
+    stage(plan, to, *a, rows, depth);
+}
+
 static void stage_plain(const struct nest *nest, char *to, int64_t start, int depth)
 {
     const struct matrix_rows *const self = (const struct matrix_rows *)nest->source;

@@ -12,6 +12,9 @@ struct matrix_rows {
 
 extern const struct source opsi_plain_rows, opsi_stacked_rows;
 
+/* As the plan's method wants them, and at its pitch. */
+void opsi_stage_rows(const struct plan *plan, char *to, const struct view *a, int rows, int depth);
+
 /* For the region that the nest holds. */
 static inline void open_rows(struct matrix_rows *rows, const struct nest *nest, const struct product *product)
 {

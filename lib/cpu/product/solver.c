@@ -10,7 +10,7 @@
 struct plans {
     bool on_openblas, is_thin;
     enum tiny_way tiny;
-    struct plan own; /* unless it is tiny */
+    struct plan own; /* if it is tiny, at most its method */
     struct openblas_plan openblas;
 };
 
@@ -21,6 +21,8 @@ static ops_status plan_product(const ops_context *ctx, struct problem *problem, 
     struct plans *const plans = memory;
     plans->tiny = cpu->openblas ? NOT_TINY : tiny_way_of(cpu->set->f32, product);
     plans->on_openblas = plans->is_thin = false;
+    if (plans->tiny == TINY_PACKED && !opsi_plan_tiny_packed(&plans->own, cpu, product))
+        plans->tiny = NOT_TINY;
     if (plans->tiny != NOT_TINY)
         return OPS_OK;
     opsi_plan_product(&plans->own, cpu, product, aligned_part(ctx->workspace, CACHE_LINE).size, NULL, MATRIX);
@@ -35,7 +37,7 @@ static const char *path_on_own_kernels(const struct kernel_set *set, const struc
 {
     if (plans->is_thin || plans->tiny == TINY_DOT)
         return set->path.dot;
-    return plans->tiny != NOT_TINY ? set->path.tile : own_path(&plans->own);
+    return plans->tiny != NOT_TINY && plans->tiny != TINY_PACKED ? set->path.tile : own_path(&plans->own);
 }
 
 static const char *path_of(const ops_context *ctx, const void *memory)
@@ -54,7 +56,9 @@ static ops_status run_product(const ops_context *ctx, const struct problem *prob
         opsi_set_path("openblas");
         return OPS_OK;
     }
-    if (HAS_VECTOR_SETS && plans->tiny != NOT_TINY)
+    if (HAS_VECTOR_SETS && plans->tiny == TINY_PACKED)
+        opsi_multiply_tiny_packed(&plans->own, product);
+    else if (HAS_VECTOR_SETS && plans->tiny != NOT_TINY)
         opsi_multiply_tiny(cpu->set->f32, product, plans->tiny);
     else if (HAS_VECTOR_SETS && plans->is_thin)
         opsi_multiply_thin(cpu, product);

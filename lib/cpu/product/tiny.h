@@ -2,12 +2,12 @@
 #ifndef OPS_CPU_PRODUCT_TINY_H
 #define OPS_CPU_PRODUCT_TINY_H
 
-#include "cpu/cpu.h"
+#include "cpu/product/plan.h"
 
 /* Its staged rows, its sums and one copied panel fit on the stack. */
 enum { MOST_TINY_ROWS = 16, DEEPEST_TINY_COPY = 64 };
 
-enum tiny_way { NOT_TINY, TINY_DOT, TINY_IN_PLACE, TINY_COPY };
+enum tiny_way { NOT_TINY, TINY_DOT, TINY_IN_PLACE, TINY_COPY, TINY_PACKED };
 
 static inline enum tiny_way tiny_way_of(const struct kernels *kernels, const struct product *product)
 {
@@ -17,8 +17,11 @@ static inline enum tiny_way tiny_way_of(const struct kernels *kernels, const str
     const int64_t m = map->shape[ROW], n = map->shape[COLUMN], k = product->k;
     /* Without vectors, the stack of a microcontroller is the limit. */
     if (!HAS_VECTOR_SETS || m > MOST_TINY_ROWS || n > MOST_WEIGHTS || k > RUN || k == 0 ||
-        n * k > MOST_WEIGHTS || m * n * k > MOST_MULTIPLY_ADDS || map->rank > 2 || b->dtype != OPS_F32 ||
-        b->packed || map->flags & OPS_REPRODUCIBLE || kernels->lanes == 1)
+        n * k > MOST_WEIGHTS || m * n * k > MOST_MULTIPLY_ADDS || map->rank > 2 || kernels->lanes == 1)
+        return NOT_TINY;
+    if (b->packed && !map->is_f64)
+        return TINY_PACKED;
+    if (b->dtype != OPS_F32 || map->flags & OPS_REPRODUCIBLE)
         return NOT_TINY;
     if (b->stride[ROW] == 1 && 2 * k >= m * kernels->lanes)
         return TINY_DOT;
@@ -28,5 +31,9 @@ static inline enum tiny_way tiny_way_of(const struct kernels *kernels, const str
 }
 
 void opsi_multiply_tiny(const struct kernels *kernels, const struct product *product, enum tiny_way way);
+
+/* Packed weights need the first part of a plan: its method. Says whether that suits a tiny product. */
+bool opsi_plan_tiny_packed(struct plan *plan, const struct cpu *cpu, const struct product *product);
+void opsi_multiply_tiny_packed(const struct plan *plan, const struct product *product);
 
 #endif
