@@ -129,7 +129,6 @@ def main() -> None:
     replace_tables(TOP / "README.md", head + "".join(rows), "Speed of libops")
     cpu_files = [operand for cpu, name in CPUS.items() for operand in (f"machine={cpu}", name)]
     summaries = summary("bench/cpu/summary.awk", *cpu_files) + summary("bench/gpu/summary.awk", "gpu.csv")
-    summaries += summary("bench/gpu/summary.awk", "gpu-formats.csv")
     tables = "Work on the CPU", "Work on the GPU", "n, k", "Weights of", "Host time"
     replace_tables(TOP / "docs/performance.md", summaries, *tables)
 
