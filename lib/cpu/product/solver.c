@@ -37,7 +37,7 @@ static const char *path_on_own_kernels(const struct kernel_set *set, const struc
 {
     if (plans->is_thin || plans->tiny == TINY_DOT)
         return set->path.dot;
-    return plans->tiny != NOT_TINY && plans->tiny != TINY_PACKED ? set->path.tile : own_path(&plans->own);
+    return plans->tiny != NOT_TINY ? set->path.tile : own_path(&plans->own);
 }
 
 static const char *path_of(const ops_context *ctx, const void *memory)
